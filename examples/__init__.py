@@ -1,0 +1,1 @@
+"""The project and the scripted model that `epcv demo` uses."""

@@ -1,0 +1,1 @@
+"""Takes a change request to verified git commits."""

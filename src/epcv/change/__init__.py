@@ -1,0 +1,1 @@
+"""A change: its plan, its state and where they are kept."""

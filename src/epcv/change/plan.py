@@ -1,0 +1,84 @@
+"""What the flows see of a plan, whatever its format."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+TaskStatus = Literal["pending", "running", "done", "failed", "blocked", "skipped"]
+PlanStatus = TaskStatus | Literal["incomplete"]
+"""`incomplete` is work that another tool's inspector sent back: it is run first."""
+Risk = Literal["low", "medium", "high"]
+
+
+@dataclass(frozen=True)
+class Phase:
+    number: int
+    title: str
+    outline: str = ""
+    """Set while the phase has no tasks yet: what it is to achieve."""
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    title: str
+    text: str = ""
+    """All that the plan says of the task, without statuses or feedback. Empty: it can be listed but not run."""
+    status: PlanStatus = "pending"
+    phase: int = 1
+    depends_on: tuple[str, ...] = ()
+    """Tasks that must be done first. If one fails, this task is blocked."""
+    after: tuple[str, ...] = ()
+    """Tasks that must have ended first, in any way: the order of a format that states no dependencies."""
+    action: Literal["code", "create_file", "terminal"] = "code"
+    command: str = ""
+    """What a terminal step runs."""
+    files: tuple[str, ...] = ()
+    criteria: tuple[str, ...] = ()
+    proof: tuple[str, ...] = ()
+    risk: Risk = "medium"
+    commit_type: str = "feat"
+    test_first: bool = False
+    """Its purpose is a failing test, so it is committed with the tasks that make it pass."""
+    feedback: str = ""
+    """What an inspector wants mended, where the status is `incomplete`."""
+
+    def digest(self) -> str:
+        return digest(repr(replace(self, status="pending", feedback="")))
+
+
+@dataclass(frozen=True)
+class Plan:
+    format: str
+    path: Path
+    """The file or folder that names the plan."""
+    title: str
+    tasks: tuple[Task, ...]
+    phases: tuple[Phase, ...] = ()
+    """Empty where the plan has none; every task is then in phase 1."""
+    context: str = ""
+    """What every task's coder must know: READBEFORE, or the like."""
+    specification: str = ""
+    design: str = ""
+    """02-plan.md, or the like."""
+    do_not_touch: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    """Commands that the format itself marks as checks."""
+    files: tuple[Path, ...] = field(default=(), compare=False)
+    """Every file that was read for this plan, or that marking it writes."""
+
+    def task(self, task_id: str) -> Task:
+        return next(task for task in self.tasks if task.id == task_id)
+
+    def all_phases(self) -> tuple[Phase, ...]:
+        return self.phases or (Phase(1, self.title),)
+
+    def digest(self) -> str:
+        """Of the content that a person approves, so without statuses."""
+        shared = (self.phases, self.context, self.specification, self.design, self.do_not_touch, self.checks)
+        return digest(repr(shared), *(task.digest() for task in self.tasks))
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:20]

@@ -1,0 +1,135 @@
+"""What each role answers. The descriptions are shown to the model, in the reply's schema."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from epcv.change.plan import Risk
+
+Complexity = Literal["simple", "moderate", "complex"]
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, value: Any) -> Any:
+        return {name: item for name, item in value.items() if item is not None} if isinstance(value, dict) else value
+
+
+class Question(Reply):
+    question: str = Field(min_length=1)
+    suggested: str = Field(default="", description="The answer you would choose.")
+    choices: list[str] = Field(default=[], description="The sensible answers, where they are few.")
+
+
+class Requirement(Reply):
+    text: str = Field(min_length=1, description="One behaviour that can be observed. No code.")
+    user_facing: bool = Field(default=False, description="A user reaches it through a command, page or API.")
+
+
+class Specification(Reply):
+    overview: str = ""
+    requirements: list[Requirement] = Field(default=[], description="They are numbered R1, R2… in this order.")
+    edge_cases: list[str] = []
+    non_functional: list[str] = []
+    integration_points: list[str] = []
+    constraints: list[str] = Field(default=[], description="Constraints and assumptions.")
+    out_of_scope: list[str] = []
+    success_criteria: list[str] = []
+    open_questions: list[str] = []
+
+
+class ExplorerReply(Reply):
+    summary: str = Field(min_length=1, description="What is asked, what exists, and the direction you propose.")
+    complexity: Complexity
+    findings: list[str] = Field(default=[], description="Facts about the code, each with its path.")
+    risks: list[str] = []
+    questions: list[Question] = []
+    specification: Specification | None = None
+
+
+class PlannedTask(Reply):
+    id: str = Field(pattern=r"^[0-9]{1,4}[a-z]?$", description='Two digits, such as "01".')
+    title: str = Field(min_length=1, description="An imperative line, fit to be a commit's subject.")
+    objective: str = Field(min_length=1)
+    files: list[str] = Field(description="Paths from the repository's root, tests included.")
+    acceptance: list[str] = Field(description="Criteria that a verifier can observe.")
+    phase: int | None = Field(default=None, ge=1)
+    depends_on: list[str] = []
+    proof: list[str] = Field(default=[], description="One-line shell commands that use the real entry point.")
+    covers: list[str] = Field(default=[], description='The requirements it meets, such as "R1".')
+    type: Literal["feat", "fix", "refactor", "test", "docs", "perf", "build", "ci", "chore"] = "feat"
+    risk: Risk = "medium"
+    non_goals: list[str] = []
+    steps: list[str] = []
+    definition_of_done: list[str] = []
+    tests: list[str] = []
+    manual_steps: list[str] = []
+    rollback: str = ""
+    patterns: list[str] = Field(default=[], description="Existing code to follow, each with its path.")
+
+
+class PlannedPhase(Reply):
+    number: int = Field(ge=1)
+    title: str = Field(min_length=1)
+    outline: str = Field(default="", description="For a phase that has no tasks yet: what it is to achieve.")
+    covers: list[str] = Field(default=[], description="For such a phase: the requirements left to it.")
+
+
+class PlannerReply(Reply):
+    summary: str = Field(min_length=1)
+    tasks: list[PlannedTask] = Field(min_length=1)
+    phases: list[PlannedPhase] = []
+    read_before: str = Field(default="", description="Markdown that every task's coder needs: conventions, commands.")
+    do_not_touch: list[str] = Field(default=[], description="Paths that no task may change, in .gitignore syntax.")
+    architecture: str = ""
+    testing_strategy: str = ""
+    risks: list[str] = []
+    rollout: str = ""
+
+
+class ChangedTest(Reply):
+    path: str
+    reason: str = Field(min_length=1)
+
+
+class CoderReply(Reply):
+    status: Literal["done", "blocked", "already_done"]
+    summary: str
+    changed_tests: list[ChangedTest] = Field(default=[], description="Existing tests whose old form no longer passes.")
+
+
+class Criterion(Reply):
+    number: int
+    met: bool
+    evidence: str = Field(description="What you ran or read, and what you saw.")
+
+
+class Layers(Reply):
+    automated: str = Field(min_length=1)
+    behavioural: str = Field(min_length=1)
+    operational: str = Field(min_length=1)
+    security: str = Field(min_length=1)
+
+
+class VerifierReply(Reply):
+    verdict: Literal["PASS", "PASS_WITH_WARNINGS", "FAIL"]
+    summary: str
+    criteria: list[Criterion] = []
+    layers: Layers | None = Field(default=None, description="Required for a pass.")
+    warnings: list[str] = []
+    fix: str = Field(default="", description="For FAIL: what the coder must do, with files and lines.")
+
+
+class Reopening(Reply):
+    task: str
+    fix: str = Field(min_length=1)
+
+
+class InspectorReply(Reply):
+    verdict: Literal["PASS", "FAIL"]
+    summary: str
+    findings: list[str] = []
+    reopen: list[Reopening] = Field(default=[], description="For FAIL: the tasks that must be worked on again.")

@@ -1,0 +1,231 @@
+"""Everything that is known about a change. It is stored as state.json, so fields are only ever added."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from epcv.change.plan import PlanStatus, TaskStatus
+from epcv.change.replies import CoderReply, Complexity, Question, VerifierReply
+from epcv.change.spend import Call
+
+FORMAT_VERSION = 1
+
+GateKind = Literal["interview", "direction", "plan", "phase", "escalation"]
+Decision = Literal["approve", "revise", "reject", "replan", "skip"]
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Finding(Record):
+    level: Literal["fail", "warning"]
+    message: str
+    """One line that says what is wrong and what to do about it."""
+    detail: str = ""
+    """Bounded output, or a list of places."""
+    check: str = ""
+    """The command of the check that was red, if one was."""
+
+
+class RuleResult(Record):
+    rule: str
+    outcome: Literal["passed", "warned", "failed", "not run"]
+    note: str = ""
+    """What was looked at, such as the commands run and their counts."""
+    findings: list[Finding] = []
+
+
+class Failure(Record):
+    """One failed round."""
+
+    source: str
+    """A rule's name, or the role."""
+    findings: list[Finding]
+
+    @property
+    def reason(self) -> str:
+        return self.findings[0].message
+
+
+class Work(Record):
+    """A task's uncommitted work, held under refs/epcv/."""
+
+    commit: str
+    stage: Literal["coding", "coded", "verified", "carried"] = "coding"
+    reply: CoderReply | None = None
+    task_digest: str = ""
+    """The task as it read when this stage was reached."""
+    examined: str = ""
+    """The code that passed the evidence rules."""
+    green: bool = True
+
+
+class TaskRecord(Record):
+    title: str = ""
+    phase: int = 1
+    depends_on: list[str] = []
+    status: TaskStatus = "pending"
+    exported: PlanStatus | None = None
+    """How the plan read after epcv last marked it. None while a mark is being written."""
+    run: int = 1
+    """The Epcv-Run trailer."""
+    attempts: int = 0
+    first: bool = False
+    """Reopened or interrupted, so it goes before the others."""
+    landed: bool = False
+    """Done by a commit of epcv's, and not just ticked in the plan."""
+    blocked_by: str | None = None
+    escalate: bool = False
+    """It failed in a supervised run, and nobody has decided what follows."""
+    notes: list[str] = []
+    """Guidance for the coder, from people, inspectors and explorers."""
+    explored_round: int | None = None
+    failures: list[Failure] = []
+    work: Work | None = None
+    stash: str | None = None
+    reason: str | None = None
+    warnings: list[str] = []
+    criteria: list[str] = []
+    evidence: list[RuleResult] = []
+    verdict: VerifierReply | None = None
+    ended: datetime | None = None
+    flow_run_id: str | None = None
+
+
+class PhaseRecord(Record):
+    title: str = ""
+    outline: bool = False
+    status: Literal["open", "passed", "failed"] = "open"
+    needs_inspection: bool = False
+    """Work has landed in it since it was last inspected."""
+    inspections: int = 0
+    summary: str = ""
+    report: str = ""
+    """The name of the inspector's report in the change folder."""
+    needs_approval: bool = False
+    validated_by: str = ""
+    validated: datetime | None = None
+    note: str = ""
+    """A person's steer for the phases after it."""
+
+
+class Answer(Record):
+    decision: Decision
+    note: str = ""
+    answers: list[str] = []
+    """For an interview, in the order of its questions. A blank one takes the suggestion."""
+    complexity: Complexity | None = None
+    by: str = ""
+    digest: str = ""
+    """Of the content that it was given for."""
+
+
+class Gate(Record):
+    key: str
+    """`<kind>-<sequence>`, which is also Prefect's pause key."""
+    kind: GateKind
+    subject: str = ""
+    """The phase's number or the task's id."""
+    digest: str = ""
+    """Of the content last shown."""
+    flow_run_id: str | None = None
+    suspended: bool = False
+    """A worker suspended its run here, so the answer must go through Prefect."""
+    answer: Answer | None = None
+
+
+class Answered(Record):
+    question: str
+    answer: str
+
+
+class PlanOrder(Record):
+    """Planning that is due."""
+
+    scope: Literal["all", "phase", "rest", "amendment"] = "all"
+    phase: int | None = None
+    notes: list[str] = []
+    keep: list[str] = []
+    """Ids of the tasks that stand as they are."""
+    written: bool = False
+    """Its files exist, and wait for the plan gate."""
+
+
+class Planning(Record):
+    """The way from a request to an approved plan."""
+
+    complexity: Complexity | None = None
+    complexity_by_person: bool = False
+    plan_all: bool = False
+    explored: bool = False
+    questions: list[Question] = []
+    interviews: int = 0
+    answered: list[Answered] = []
+    notes: list[str] = []
+    """What people said at the direction gate."""
+    direction_approved: bool = False
+    order: PlanOrder | None = None
+
+
+class LogEntry(Record):
+    time: datetime = Field(default_factory=now)
+    task: str = ""
+    action: str
+    actor: str = "epcv"
+    details: str = ""
+
+
+class State(Record):
+    version: int = FORMAT_VERSION
+    generation: int = 0
+    """Rises with each committed export, so that the newer of two copies is known."""
+    change: str
+    key: str = ""
+    title: str = ""
+    folder: str
+    """The change folder, from the repository's root."""
+    plan: str
+    """The plan's file or folder, likewise."""
+    request_digest: str = ""
+    ticket: str = ""
+    """The address of the ticket that it came from."""
+    posted: list[str] = []
+    """What has been posted back to that ticket."""
+    started: datetime = Field(default_factory=now)
+    base: str | None = None
+    """The commit at which its branch began."""
+    base_branch: str | None = None
+    planning: Planning | None = None
+    """None for a plan written elsewhere."""
+    approved: str | None = None
+    """The digest of the approved plan."""
+    rejected: GateKind | None = None
+    hitl: bool = False
+    allow_red: bool = False
+    queued: bool = False
+    gates: int = 0
+    gate: Gate | None = None
+    tasks: dict[str, TaskRecord] = {}
+    phases: dict[int, PhaseRecord] = {}
+    carried: list[str] = []
+    """Tasks whose work waits for the checks to turn green."""
+    calls: list[Call] = []
+    log: list[LogEntry] = []
+    stopped: str | None = None
+    """Why the last run ended part-way."""
+    still_red: str | None = None
+    """With `allow_red`: the check that has yet to be mended."""
+    flow_run_id: str | None = None
+
+    @property
+    def branch(self) -> str:
+        return f"epcv/{self.change}"
+
+    def record(self, action: str, *, task: str = "", actor: str = "epcv", details: str = "") -> None:
+        self.log.append(LogEntry(task=task, action=action, actor=actor, details=details))

@@ -1,0 +1,1 @@
+"""Commands and terminal output. Prefect is imported only inside the commands that run flows."""

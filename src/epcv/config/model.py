@@ -1,0 +1,42 @@
+"""The whole of epcv.toml."""
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from epcv.config.agent import AgentsSettings
+from epcv.config.base import Settings
+from epcv.config.evidence import EvidenceSettings
+from epcv.config.services import ForgeSettings, TrackerSettings
+
+CONFIG_FILE = "epcv.toml"
+
+
+class Budget(Settings):
+    tokens: PositiveInt | None = None
+    """Input and output tokens, per change."""
+    dollars: PositiveFloat | None = None
+    """Reported cost, per change."""
+
+
+class CommitSettings(Settings):
+    template: str = "{type}: {subject}\n\n{body}"
+    """Fields: type, subject, title, body, key, change, task. The trailers are added after it."""
+
+
+class Config(EvidenceSettings):
+    fix_rounds: int = Field(default=3, ge=0, le=20)
+    """Further attempts after a task's first."""
+    agent: AgentsSettings = Field(default_factory=AgentsSettings)
+    commit: CommitSettings = Field(default_factory=CommitSettings)
+    budget: Budget = Field(default_factory=Budget)
+    max_wait: NonNegativeFloat = 6 * 3600
+    """Seconds that one call may wait for rate limits."""
+    delay: NonNegativeFloat = 0
+    """Seconds between the starts of tasks."""
+    sandbox: bool = False
+    """Run agents and checks under bubblewrap."""
+    setup: list[str] = []
+    """Shell commands that prepare a new worktree or clone."""
+    copy_files: list[str] = Field(default=[], alias="copy")
+    """Ignored files that a new worktree needs, such as .env."""
+    tracker: TrackerSettings = Field(default_factory=TrackerSettings)
+    forge: ForgeSettings = Field(default_factory=ForgeSettings)

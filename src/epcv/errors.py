@@ -1,0 +1,64 @@
+"""Every error that epcv reports to a person, and the exit code it ends in.
+
+EpcvError
+├── Refused        2  nothing was started
+│   ├── ConfigError
+│   └── PlanError
+└── Stopped        3  the same command continues
+    ├── Interrupted
+    ├── RateLimited
+    ├── GitError
+    └── ServiceError
+"""
+
+from datetime import datetime
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    REFUSED = 2
+    STOPPED = 3
+
+
+class EpcvError(Exception):
+    """The message says what happened, where, and the command that mends it."""
+
+    exit_code = Exit.FAILED
+
+
+class Refused(EpcvError):
+    exit_code = Exit.REFUSED
+
+
+class ConfigError(Refused):
+    pass
+
+
+class PlanError(Refused):
+    pass
+
+
+class Stopped(EpcvError):
+    exit_code = Exit.STOPPED
+
+
+class Interrupted(Stopped):
+    """A signal, `epcv stop` or a cancellation in Prefect."""
+
+
+class RateLimited(Stopped):
+    """An agent's limit ends later than this run will wait."""
+
+    def __init__(self, message: str, until: datetime) -> None:
+        super().__init__(message)
+        self.until = until
+
+
+class GitError(Stopped):
+    pass
+
+
+class ServiceError(Stopped):
+    """Prefect, a tracker or a forge failed or could not be reached."""

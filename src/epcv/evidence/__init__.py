@@ -1,0 +1,1 @@
+"""The rules that work must pass before a verifier sees it."""

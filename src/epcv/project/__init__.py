@@ -1,0 +1,1 @@
+"""Setting epcv up in a repository."""

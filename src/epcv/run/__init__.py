@@ -1,0 +1,1 @@
+"""The mechanics of one run, without Prefect: everything the flows and tasks act on."""

@@ -1,0 +1,1 @@
+"""The phases, each a Prefect task."""
