@@ -1,0 +1,240 @@
+"""Git's plumbing, behaving the same whatever the user's settings."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from epcv.errors import GitError, Refused
+from epcv.text import one_line
+from epcv.workspace.environment import GIT_LOCATION
+
+# Each of these could hide a change, or run somebody's program in the middle of a snapshot.
+_PINNED = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.ignoreStat": "false",
+    "core.trustctime": "true",
+    "core.checkStat": "default",
+    "core.splitIndex": "false",
+    "core.safecrlf": "false",
+    "core.quotePath": "false",
+    "color.ui": "false",
+    "log.showSignature": "false",
+    "trailer.separators": ":",
+    "rerere.enabled": "false",
+    "submodule.recurse": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+# For commits that only hold work under refs/epcv/: saving must succeed even where the user has no identity.
+_KEEPER = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "epcv"), ("EMAIL", "epcv@localhost"))
+}
+ABSENT = "000000"
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """One path that differs between two trees. A move is a deletion and an addition."""
+
+    path: str
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
+
+    @property
+    def added(self) -> bool:
+        return self.old_mode == ABSENT
+
+    @property
+    def deleted(self) -> bool:
+        return self.new_mode == ABSENT
+
+
+Entry = tuple[str, str] | None
+"""A path's mode and object, or None for no such path."""
+
+
+class Git:
+    """One working tree of a repository."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.settings = dict(_PINNED)
+
+    @classmethod
+    def find(cls, path: Path) -> "Git | None":
+        """The working tree that holds `path`, if any."""
+        path = path.resolve()
+        root = next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
+        return cls(root) if root and shutil.which("git") else None
+
+    @classmethod
+    def require(cls, path: Path) -> "Git":
+        if not shutil.which("git"):
+            raise Refused("git is not installed, or not on PATH.")
+        if not (git := cls.find(path)):
+            raise Refused(f"{path} is not in a git repository. Make one with: git init")
+        return git
+
+    def execute(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, may_prompt: bool = False
+    ) -> tuple[int, bytes, str]:
+        """Exit code, output and errors. Unless it `may_prompt`, Ctrl-C does not reach it half-way through."""
+        from git.cmd import Git as Program  # Slow to import, and `status` often needs no git.
+
+        settings = [part for name, value in self.settings.items() for part in ("-c", f"{name}={value}")]
+        for name in GIT_LOCATION:
+            os.environ.pop(name, None)
+        with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
+            if stdin:
+                source.write(stdin)
+                source.seek(0)
+            code, out, err = Program(self.root).execute(  # type: ignore[call-overload]
+                ["git", "--literal-pathspecs", "--no-replace-objects", *settings, *args],
+                istream=source,
+                env=dict(env or {}),
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+                start_new_session=not may_prompt,
+            )
+        return code, out, err
+
+    def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        code, out, err = self.execute(*args, stdin=stdin, env=env)
+        if code:
+            raise GitError(f"git {args[0]} failed in {self.root}: {one_line(err or os.fsdecode(out), 600)}")
+        return out
+
+    def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.raw(*args, stdin=stdin, env=env)).rstrip("\n")
+
+    def attempt(self, *args: str) -> str | None:
+        """The output, or None if git says no."""
+        code, out, _ = self.execute(*args)
+        return None if code else os.fsdecode(out).rstrip("\n")
+
+    def paths(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> list[str]:
+        """The output of a command that was given -z."""
+        return [os.fsdecode(item) for item in self.raw(*args, stdin=stdin, env=env).split(b"\0") if item]
+
+    @cached_property
+    def directory(self) -> Path:
+        """This working tree's own git directory."""
+        link = self.root / ".git"
+        if link.is_dir():
+            return link.resolve()
+        return (self.root / os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()).resolve()
+
+    @cached_property
+    def common_directory(self) -> Path:
+        pointer = self.directory / "commondir"
+        return (self.directory / pointer.read_text().strip()).resolve() if pointer.exists() else self.directory
+
+    def setting(self, name: str, *flags: str) -> str | None:
+        """The user's own value, not the pinned one."""
+        unpinned = Git(self.root)
+        unpinned.settings = {}
+        return unpinned.attempt("config", *flags, "--get", name)
+
+    def commit_id(self, name: str) -> str | None:
+        return self.attempt("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
+
+    def tree_id(self, name: str) -> str:
+        return self("rev-parse", "--verify", f"{name}^{{tree}}")
+
+    def branch(self) -> str | None:
+        """None when HEAD is detached."""
+        ref = self.attempt("symbolic-ref", "-q", "HEAD")
+        return ref.removeprefix("refs/heads/") if ref else None
+
+    def refs(self, prefix: str) -> dict[str, str]:
+        lines = self("for-each-ref", "--format=%(refname) %(objectname)", prefix).splitlines()
+        return dict(line.rsplit(" ", 1) for line in lines)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", older, newer) is not None
+
+    def checkouts(self) -> dict[Path, str | None]:
+        """Every working tree that exists, with its branch."""
+        found: dict[Path, str | None] = {}
+        for block in self("worktree", "list", "--porcelain").split("\n\n"):
+            fields = dict(line.partition(" ")[::2] for line in block.splitlines())
+            if "bare" not in fields and ((path := Path(fields["worktree"])) / ".git").exists():
+                found[path.resolve()] = fields.get("branch", "").removeprefix("refs/heads/") or None
+        return found
+
+    def changes(self, before: str, after: str) -> list[FileChange]:
+        if before == after:
+            return []
+        fields = self.paths("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after)
+        return [FileChange(path, *head[1:].split()[:4]) for head, path in zip(fields[::2], fields[1::2], strict=True)]
+
+    def diff(self, before: str, after: str, *paths: str, options: Iterable[str] = ()) -> str:
+        """A patch. No attribute or driver of the repository's can change it; pass --text to defeat `-diff` too."""
+        flags = ("-r", "-p", "--no-ext-diff", "--no-textconv", *options)
+        return self.raw("diff-tree", *flags, before, after, "--", *paths).decode(errors="replace")
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        code, out, _ = self.execute("cat-file", "blob", f"{tree}:{path}")
+        return None if code else out
+
+    def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
+        """In bytes. A submodule's commit, which is elsewhere, is left out."""
+        lines = self("cat-file", "--batch-check", stdin="".join(f"{blob}\n" for blob in blobs).encode()).splitlines()
+        return {fields[0]: int(fields[2]) for line in lines if len(fields := line.split()) == 3}
+
+    def files(self, tree: str, *paths: str) -> dict[str, tuple[str, str]]:
+        """Mode and object of each file in a tree, or of those under `paths`."""
+        return self.entries("-r", tree, "--", *paths)
+
+    def entries(self, *args: str) -> dict[str, tuple[str, str]]:
+        rows = (row.split("\t", 1) for row in self.paths("ls-tree", "-z", *args))
+        return {path: (head[:6], head.rpartition(" ")[2]) for head, path in rows}
+
+    def graft(self, tree: str | None, entries: Mapping[str, Entry]) -> str:
+        """A tree like this one, with these paths replaced. Only the folders on the way to them are read."""
+        if tree and not entries:
+            return tree
+        level: dict[str, Entry] = dict(self.entries(tree)) if tree else {}
+        below: dict[str, dict[str, Entry]] = {}
+        for path, entry in entries.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                below.setdefault(name, {})[rest] = entry
+            else:
+                level[name] = entry
+        for name, inner in below.items():
+            old = level.get(name)
+            folder = old[1] if old and old[0] == "040000" else None
+            if folder or any(inner.values()):
+                made = self.graft(folder, inner)
+                level[name] = None if made == self.empty_tree else ("040000", made)
+        kinds = {"040000": "tree", "160000": "commit"}
+        rows = (f"{e[0]} {kinds.get(e[0], 'blob')} {e[1]}\t{name}" for name, e in level.items() if e)
+        return self("mktree", "-z", "--missing", stdin=nul_separated(rows))
+
+    @cached_property
+    def empty_tree(self) -> str:
+        return self("mktree")
+
+    def keep(self, tree: str, message: str, *parents: str) -> str:
+        """A commit that only holds work: unsigned, and never on a branch."""
+        flags = [part for parent in parents for part in ("-p", parent)]
+        return self("commit-tree", "--no-gpg-sign", *flags, tree, stdin=message.encode(errors="replace"), env=_KEEPER)
+
+    def point(self, ref: str, commit: str) -> None:
+        self("update-ref", "-m", "epcv", ref, commit, env=_KEEPER)
+
+
+def nul_separated(items: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(item) + b"\0" for item in items)

@@ -1,0 +1,136 @@
+"""Turning a working tree into a git tree and back, through a private index."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from epcv.errors import GitError
+from epcv.workspace.git import Git, nul_separated
+
+
+class Snapshots:
+    """The user's index is never read again after `seed`, so nothing that is staged or flagged there hides a change."""
+
+    def __init__(self, git: Git, index: Path, omits: Callable[[str], bool]) -> None:
+        """For a path that `omits` accepts, a snapshot keeps what the last tree had, and the file is left alone."""
+        self.git = git
+        self.omits = omits
+        self._index = index
+        self._env = {"GIT_INDEX_FILE": str(index)}
+        self._tree = ""
+
+    def seed(self, tree: str) -> list[str]:
+        """Start from `tree`. Returns the files that the user has told git to overlook."""
+        self._index.parent.mkdir(parents=True, exist_ok=True)
+        Path(f"{self._index}.lock").unlink(missing_ok=True)
+        self._index.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            # Its file times spare hashing every file, and its own time tells git which of them to distrust.
+            shutil.copy2(self.git.directory / "index", self._index)
+        rows = self.git.paths("ls-files", "-z", "-v", env=self._env)
+        # A flagged file that is absent belongs to a sparse checkout, and must not read as deleted.
+        flagged = [row[2:] for row in rows if row[0] in "hsS" and os.path.lexists(self.git.root / row[2:])]
+        for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
+            self.git("update-index", flag, "-z", "--stdin", stdin=nul_separated(flagged), env=self._env)
+        self.git("read-tree", "--reset", "-i", "--no-sparse-checkout", tree, env=self._env)
+        self._tree = tree
+        return flagged
+
+    def differences(self) -> tuple[list[str], list[str]]:
+        """The tracked and the untracked paths that differ from the last tree, omitted ones too."""
+        if not self._index.exists():
+            self.seed(self._tree)
+        flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+        rows = self.git.paths("status", *flags, env=self._env)
+        return [row[3:] for row in rows if row[1] not in " ?"], [row[3:] for row in rows if row[1] == "?"]
+
+    def take(self) -> str:
+        tracked, untracked = self.differences()
+        # A path that ends in a slash is a nested repository, which a tree cannot hold.
+        paths = [path for path in tracked + untracked if not path.endswith("/") and not self.omits(path)]
+        if paths:
+            gone = [path for path in tracked if path in paths and self._replaced_by_folder(path)]
+            self._update("--force-remove", paths=gone)
+            self._update("--add", "--remove", "--replace", paths=[path for path in paths if path not in gone])
+            self._tree = self.git("write-tree", env=self._env)
+        return self._tree
+
+    def _replaced_by_folder(self, path: str) -> bool:
+        file = self.git.root / path
+        if any(parent.is_symlink() for parent in file.parents if parent.is_relative_to(self.git.root)):
+            return True
+        return file.is_dir() and not file.is_symlink() and not (file / ".git").exists()
+
+    def put(self, tree: str, *, omitted_too: bool = False) -> None:
+        """Make the files match `tree`. They must match the last tree now: `take` first."""
+        changes = self.git.changes(self._tree, tree)
+        if not changes:
+            return
+        rows = (f"{change.new_mode} {change.new_blob}\t{change.path}" for change in changes)
+        self.git("update-index", "--add", "--replace", "-z", "--index-info", stdin=nul_separated(rows), env=self._env)
+        self._tree = tree
+        on_disk = [change for change in changes if omitted_too or not self.omits(change.path)]
+        for change in on_disk:
+            if change.deleted and change.old_mode != "160000":
+                remove_file(self.git.root, change.path)
+        written = [change.path for change in on_disk if not change.deleted]
+        if written:
+            self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=nul_separated(written), env=self._env)
+
+    def merge(self, base: str, theirs: str, *, prefer_theirs: bool = False) -> list[str]:
+        """Apply the changes from `base` to `theirs` on the last tree. Returns the files left with conflict markers."""
+        self.git.execute("update-index", "-q", "--refresh", env=self._env)
+        labels = {f"GITHEAD_{self._tree}": "branch", f"GITHEAD_{theirs}": "this task"}
+        options = ["--theirs"] if prefer_theirs else []
+        code, _, errors = self.git.execute(
+            "merge-recursive", *options, base, "--", self._tree, theirs, env=self._env | labels
+        )
+        conflicts = sorted({row.split("\t", 1)[1] for row in self.git.paths("ls-files", "-z", "-u", env=self._env)})
+        if code and not conflicts and errors:
+            raise GitError(f"Cannot apply saved work in {self.git.root}: {errors}")
+        self._update("--add", "--remove", "--replace", paths=conflicts)
+        self._tree = self.git("write-tree", env=self._env)
+        return conflicts
+
+    def with_files(self, tree: str, paths: list[str]) -> str:
+        """`tree`, with these paths as they are on disk, ignored or not."""
+        present = [path for path in paths if (self.git.root / path).is_file() or (self.git.root / path).is_symlink()]
+        with self._scratch_index() as env:
+            self.git("update-index", "--add", "-z", "--stdin", stdin=nul_separated(present), env=env)
+            rows = (row.split("\t", 1) for row in self.git.paths("ls-files", "-z", "-s", env=env))
+            found = {path: (head[:6], head.split()[1]) for head, path in rows}
+        return self.git.graft(tree, {path: found.get(path) for path in paths})
+
+    @contextlib.contextmanager
+    def staged(self) -> Iterator[dict[str, str]]:
+        """The environment in which git sees the last tree as staged, as a hook expects."""
+        with self._scratch_index() as env:
+            shutil.copy2(self._index, env["GIT_INDEX_FILE"])
+            yield env
+
+    def listed(self, *args: str) -> list[str]:
+        """`git ls-files`, against the last tree."""
+        return self.git.paths("ls-files", "-z", *args, env=self._env)
+
+    @contextlib.contextmanager
+    def _scratch_index(self) -> Iterator[dict[str, str]]:
+        index = self._index.with_name(f"index-{os.urandom(4).hex()}")
+        try:
+            yield {"GIT_INDEX_FILE": str(index)}
+        finally:
+            index.unlink(missing_ok=True)
+
+    def _update(self, *flags: str, paths: list[str]) -> None:
+        if paths:
+            self.git("update-index", *flags, "-z", "--stdin", stdin=nul_separated(paths), env=self._env)
+
+
+def remove_file(root: Path, path: str) -> None:
+    """Remove a file, and the folders that this leaves empty."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        (root / path).unlink()
+    with contextlib.suppress(OSError):
+        for parent in Path(path).parents[:-1]:
+            (root / parent).rmdir()

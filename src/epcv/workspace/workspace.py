@@ -1,0 +1,217 @@
+"""A working tree that epcv works in, handled as git trees. Whatever is undone here is saved first."""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from epcv.files import DRAFT_SUFFIX
+from epcv.text import some
+from epcv.workspace.git import Git
+from epcv.workspace.snapshots import Snapshots
+
+
+@dataclass(frozen=True)
+class Saved:
+    ref: str
+    commit: str
+    paths: list[str]
+
+    @property
+    def command(self) -> str:
+        return f"git cherry-pick -n {self.ref}"
+
+    def __str__(self) -> str:
+        return f"{some(self.paths)}. To get it back: {self.command}"
+
+
+@dataclass
+class Belongings:
+    """The files in a working tree that are not code under change."""
+
+    plan: frozenset[str] = frozenset()
+    """The plan's own files, whether or not they exist yet."""
+    users: set[str] = field(default_factory=set)
+    """The user's untracked files, and tracked ones that they keep to themselves."""
+    ignored: set[str] = field(default_factory=set)
+    """What was ignored when the run began; a folder ends in a slash."""
+    since: float = 0
+
+
+class Workspace:
+    def __init__(self, root: Path, change: str, *, on_save: Callable[[str, Saved], None] | None = None) -> None:
+        self.root = root.resolve()
+        self.git = Git(self.root)
+        self.change = change
+        self.private = self.git.directory / "epcv" / ".checkout"
+        self.belongings = Belongings()
+        self.snapshots = Snapshots(self.git, self.private / "index", self.omits)
+        self.head = ""
+        """The commit that the work stands on."""
+        self.head_tree = ""
+        self._on_save = on_save
+        self._code_ids: dict[str, str] = {}
+
+    def claim(self, plan_files: Iterable[str] = (), *, private_files: Iterable[str] = ()) -> list[str]:
+        """Take what is untracked now to be the user's. Returns the tracked files that have uncommitted edits."""
+        self.belongings = Belongings(frozenset(plan_files), set(private_files), since=time.time())
+        overlooked = set(self.stand_on(self.git("rev-parse", "HEAD")))
+        edited, untracked = self.snapshots.differences()
+        staged = self.git.paths("diff-index", "--cached", "--name-only", "-z", "--ignore-submodules=dirty", "HEAD")
+        self.belongings.users |= (set(untracked) | (overlooked & set(edited))) - self.belongings.plan
+        self.belongings.ignored = set(self.ignored())
+        return sorted(path for path in {*edited, *staged} if not self._tolerated(path, staged))
+
+    def _tolerated(self, path: str, staged: list[str]) -> bool:
+        newly_staged = path in staged and self.git.read("HEAD", path) is None
+        return path in self.belongings.plan or (self.omits(path) and (not newly_staged or path == "epcv.toml"))
+
+    def stand_on(self, commit: str) -> list[str]:
+        """Start afresh from `commit`, touching no file. Returns the files that git is told to overlook."""
+        self.private.mkdir(parents=True, exist_ok=True)
+        for name in ("core.fileMode", "core.symlinks", "core.ignoreCase", "core.autocrlf"):
+            # Pinned, so that changing the setting later hides nothing.
+            default = "true" if name in ("core.fileMode", "core.symlinks") else "false"
+            self.git.settings.setdefault(name, self.git.setting(name) or default)
+        if "core.excludesFile" not in self.git.settings:
+            self.git.settings["core.excludesFile"] = str(self._copy_of_global_ignores())
+        self.head, self.head_tree = commit, self.git.tree_id(commit)
+        return self.snapshots.seed(self.head_tree)
+
+    def _copy_of_global_ignores(self) -> Path:
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
+        source, copy = self.root / (self.git.setting("core.excludesFile", "--path") or usual), self.private / "ignore"
+        copy.write_bytes(source.read_bytes() if source.is_file() else b"")
+        return copy
+
+    def omits(self, path: str) -> bool:
+        """Whether snapshots leave this path alone."""
+        known = self.belongings
+        if path in known.plan or path in known.users or path in known.ignored or path.endswith(DRAFT_SUFFIX):
+            return True
+        if not any(f"{parent}/" in known.ignored for parent in PurePosixPath(path).parents):
+            return False
+        # Dropping an ignore rule must not turn the user's old files into a task's work.
+        try:
+            return (self.root / path).lstat().st_ctime < known.since
+        except OSError:
+            return False
+
+    def ignored(self) -> list[str]:
+        """What git ignores here now; a wholly ignored folder is one entry that ends in a slash."""
+        entries = self.snapshots.listed("--others", "--ignored", "--exclude-standard", "--directory")
+        # A folder that merely holds nothing but ignored files is listed too, followed by those files.
+        following = [*entries[1:], ""]
+        return [e for e, after in zip(entries, following, strict=False) if not (e[-1] == "/" and after.startswith(e))]
+
+    def snapshot(self) -> str:
+        """The tree of the code as it is on disk. The plan's files are as in `head`, and the user's are left out."""
+        return self.snapshots.take()
+
+    def restore(self, tree: str, why: str = "", *, known: str | None = None) -> Saved | None:
+        """Make the code on disk match `tree`. What is there is saved first, unless it is the tree `known`."""
+        found = current = self.snapshot()
+        if current == tree:
+            return None
+        saved = self.save(tree, found, why) if found != known else None
+        for _ in range(5):
+            changed_rules = any(change.path.endswith(".gitignore") for change in self.git.changes(current, tree))
+            self.snapshots.put(tree)
+            if not changed_rules or (current := self.snapshot()) == tree:
+                break
+            saved = self.save(tree, current, f"{why or 'Undone'}: files that a removed ignore rule hid") or saved
+        return saved
+
+    def save(self, before: str, after: str, why: str = "") -> Saved | None:
+        """Keep the step between two trees under refs/epcv/. With a `why`, the person is told."""
+        paths = [change.path for change in self.git.changes(before, after)]
+        if not paths:
+            return None
+        commit = self.git.keep(after, why or "Left behind by a check", self.git.keep(before, "Before", self.head))
+        name = hashlib.sha256(f"{before}{after}".encode()).hexdigest()[:10]
+        saved = Saved(f"refs/epcv/{self.change}/undone/{name}", commit, paths)
+        self.git.point(saved.ref, commit)
+        if why and self._on_save:
+            self._on_save(why, saved)
+        return saved
+
+    def hold(self, tree: str, name: str) -> str:
+        """A commit of `tree` on `head`, kept as refs/epcv/<change>/<name>."""
+        commit = self.git.keep(tree, f"epcv {self.change}: {name}", self.head)
+        self.git.point(f"refs/epcv/{self.change}/{name}", commit)
+        return commit
+
+    def shelve(self, tree: str, message: str, *, parent: str | None = None) -> str:
+        """Put `tree`, new files included, in `git stash list`, and return the entry's hash. No file is touched."""
+        parent = parent or self.head
+        for line in self.git("stash", "list", "--format=%H %T %P").splitlines():
+            if line.split()[1:3] == [tree, parent] and self.git("log", "-1", "--format=%s", line.split()[0]) == message:
+                return line.split()[0]
+        commit = self.git.keep(tree, message, parent, self.git.keep(f"{parent}^{{tree}}", "index", parent))
+        # The stash list is anybody's to clear; this ref is not.
+        self.git.point(f"refs/epcv/{self.change}/stashed/{commit[:10]}", commit)
+        self.git("stash", "store", "-m", message, commit)
+        return commit
+
+    def apply(self, work: str, *, prefer_work: bool = False) -> list[str]:
+        """Put a held or stashed commit's changes on the last snapshot. Returns the files left with conflict markers."""
+        current, base = self.snapshot(), f"{work}^"
+        ours = {change.path for change in self.git.changes(base, current)}
+        theirs = [change for change in self.git.changes(base, work) if not self.omits(change.path)]
+        entries = {change.path: None if change.deleted else (change.new_mode, change.new_blob) for change in theirs}
+        if ours.isdisjoint(entries) and not _nests(ours, set(entries)):
+            self.snapshots.put(self.git.graft(current, entries))
+            return []
+        base = self.git.tree_id(base)
+        return self.snapshots.merge(base, self.git.graft(base, entries), prefer_theirs=prefer_work)
+
+    def move_to(self, commit: str, *, known: str | None = None) -> None:
+        """Put a detached worktree on `commit`, plan files and all."""
+        tree = self.git.tree_id(commit)
+        self.restore(self.head_tree, "Left in a worktree", known=known)
+        if commit != self.head:
+            self.snapshots.put(tree, omitted_too=True)
+            self.git("update-ref", "--no-deref", "HEAD", commit)
+            self.head, self.head_tree = commit, tree
+            self.reset_index()
+
+    def reset_index(self) -> None:
+        """Make the user's index match `head`, keeping its file times and flags."""
+        lock = self.git.directory / "index.lock"
+        for _ in range(50):
+            if self.git.attempt("read-tree", "--reset", "-i", self.head) is not None or not lock.exists():
+                return
+            time.sleep(0.1)
+        self.git("read-tree", "--reset", "-i", self.head)
+
+    def code_id(self, tree: str) -> str:
+        """The same for trees that differ only in the plan's own files."""
+        if tree not in self._code_ids:
+            plan = self.belongings.plan
+            folders = {str(parent) for path in {os.path.dirname(file) for file in plan} for parent in _lineage(path)}
+            listing = self.git.entries(tree, "--", ".", *(f"{folder}/" for folder in sorted(folders)))
+            kept = sorted(item for item in listing.items() if item[0] not in plan and item[0] not in folders)
+            self._code_ids[tree] = hashlib.sha256(os.fsencode(repr(kept))).hexdigest()[:20]
+        return self._code_ids[tree]
+
+    def discard_private_files(self) -> None:
+        for index in self.private.glob("index*"):
+            index.unlink(missing_ok=True)
+        shutil.rmtree(self.private / "kept", ignore_errors=True)
+
+
+def _lineage(path: str) -> list[PurePosixPath]:
+    return [PurePosixPath(path), *PurePosixPath(path).parents[:-1]] if path else []
+
+
+def _nests(ours: set[str], theirs: set[str]) -> bool:
+    """Whether one side has a file where the other has a folder."""
+    return any(
+        str(parent) in files
+        for paths, files in ((ours, theirs), (theirs, ours))
+        for path in paths
+        for parent in PurePosixPath(path).parents
+    )
