@@ -9,6 +9,7 @@ from typing import Any, Literal
 from prefect.blocks.core import Block
 
 from epcv.change.spend import Usage
+from epcv.config.agent import AgentSettings
 from epcv.roles.role import Role
 from epcv.workspace.process import Runner
 
@@ -48,6 +49,8 @@ class AgentResult:
 
 
 class Agent(Block, ABC):
+    settings: AgentSettings
+
     @abstractmethod
     def call(self, call: AgentCall) -> AgentResult:
         """One fresh conversation. Failures are returned; only Interrupted is raised."""

@@ -14,6 +14,6 @@ class Role:
     model: str | None = None
 
 
-def load_role(name: RoleName, root: Path) -> Role:
+def load_role(name: RoleName, root: Path, role_file: str | None = None) -> Role:
     """The project's own file for this role, or else the built-in one."""
     return Role(name, Path(__file__).with_name(f"{name}.md").read_text().split("---\n", 2)[2].strip())

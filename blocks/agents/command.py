@@ -1,0 +1,84 @@
+"""Any program as an agent: the prompt on standard input, the reply on standard output."""
+
+import math
+import shlex
+from typing import Any
+
+from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
+from epcv.blocks.agents.launch import OUTPUT_LIMIT, could_not_start, last_words, locate, timeout_failure
+from epcv.blocks.agents.reply import last_json_object
+from epcv.change.spend import Usage
+from epcv.config.model import CONFIG_FILE
+from epcv.text import one_line
+from epcv.workspace.process import Result
+from epcv.workspace.sandbox import Access
+
+RATE_LIMITED, UNAUTHORISED = 75, 77
+
+
+class CommandAgent(Agent):
+    """A program of your own that reads a prompt and prints a JSON reply."""
+
+    _block_type_name = "epcv Command Agent"
+
+    def call(self, call: AgentCall) -> AgentResult:
+        argv = locate(self.settings.command, call.workspace, call.checkout)
+        if not argv:
+            return AgentResult(failure=self._missing("it is not an executable program"))
+        model = self.settings.model or call.role.model
+
+        def on_stderr(line: str) -> None:
+            call.on_output(line)
+            if activity := one_line(line[:1000], 120):
+                call.on_activity(activity)
+
+        result = call.runner.run(
+            argv,
+            cwd=call.workspace,
+            stdin=call.prompt,
+            env={**call.env, **({"EPCV_MODEL": model} if model else {})},
+            timeout=self.settings.timeout,
+            idle_timeout=self.settings.idle_timeout,
+            access=Access(call.workspace, read_only=call.role.name != "coder"),
+            separate_stderr=True,
+            on_line=call.on_output,
+            on_stderr=on_stderr,
+            limit=OUTPUT_LIMIT,
+        )
+        reply = last_json_object(result.stdout) or {}
+        return AgentResult(result.stdout, _usage(reply.get("usage")), self._failure(result, reply))
+
+    def _failure(self, result: Result, reply: dict[str, Any]) -> AgentFailure | None:
+        if result.ok:
+            return None
+        if result.timed_out:
+            return timeout_failure(result.timed_out, self.settings.timeout, self.settings.idle_timeout)
+        if could_not_start(result):
+            return self._missing(result.stderr)
+        words = last_words(result.stdout, result.stderr)
+        if result.exit_code == RATE_LIMITED:
+            return AgentFailure("rate_limit", words, _amount(reply.get("retry_after")))
+        if result.exit_code == UNAUTHORISED:
+            fix = f"Renew the credentials that `{shlex.join(self.settings.command)}` uses."
+            return AgentFailure("unauthorised", f"{words}\n{fix}")
+        return AgentFailure("crash", f"Exit code {result.exit_code}: {words}")
+
+    def _missing(self, reason: str) -> AgentFailure:
+        fix = f"Install it, or correct `command` under [agent] in {CONFIG_FILE}."
+        return AgentFailure("missing", f"Cannot run `{self.settings.command[0]}`: {reason}. {fix}")
+
+
+def _usage(reported: object) -> Usage:
+    """A figure that is absent or senseless is unknown; it does not spoil the reply."""
+    figures = reported if isinstance(reported, dict) else {}
+    tokens = {name: _amount(figures.get(name)) for name in ("input_tokens", "output_tokens")}
+    counts = {name: int(count) for name, count in tokens.items() if count is not None}
+    return Usage(**counts, dollars=_amount(figures.get("dollars")))
+
+
+def _amount(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) and number >= 0 else None

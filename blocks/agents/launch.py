@@ -1,0 +1,53 @@
+"""Starting an agent's program, and saying how it ended."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from epcv.blocks.agents.base import AgentFailure
+from epcv.config.model import CONFIG_FILE
+from epcv.text import clip, plain
+from epcv.workspace.process import Result, Timeout
+
+OUTPUT_LIMIT = 16 * 2**20
+
+
+def locate(command: Sequence[str], workspace: Path, checkout: Path) -> list[str] | None:
+    """The command as it runs in `workspace`, or None if its program is not to be found.
+
+    A worktree lacks ignored files, so a relative path that only the user's checkout has is taken from there.
+    """
+    program, *arguments = command
+    if os.sep in program:
+        program = str(workspace / _from_checkout(os.path.expanduser(program), workspace, checkout))
+    if "\0" in program or not shutil.which(program):
+        return None
+    return [program, *(_from_checkout(argument, workspace, checkout) for argument in arguments)]
+
+
+def _from_checkout(word: str, workspace: Path, checkout: Path) -> str:
+    option, sign, path = word.partition("=") if word.startswith("-") else ("", "", word)
+    # A bare word that names a folder, like `build` in `npm run build`, is seldom meant as a path.
+    exists = os.path.exists if os.sep in path else os.path.isfile
+    if path and not os.path.lexists(workspace / path) and exists(checkout / path):
+        return f"{option}{sign}{checkout / path}"
+    return word
+
+
+def could_not_start(result: Result) -> bool:
+    """The runner's own 127, which a program's 127 is not."""
+    return result.exit_code == 127 and result.seconds == 0
+
+
+def last_words(*streams: str) -> str:
+    words = [clip(text, 1500) for stream in streams if (text := plain(clip(stream, 20_000)).strip())]
+    return "\n".join(words) or "It printed nothing."
+
+
+def timeout_failure(which: Timeout, total: float, idle: float | None) -> AgentFailure:
+    if which == "idle":
+        what, key = f"was silent for {idle:g} seconds", "idle_timeout"
+    else:
+        what, key = f"did not finish within {total:g} seconds", "timeout"
+    return AgentFailure("timeout", f"The agent {what} (`{key}` under [agent] in {CONFIG_FILE}).")

@@ -1,0 +1,26 @@
+"""The agents, by `kind`."""
+
+from epcv.blocks.agents.base import Agent
+from epcv.blocks.agents.command import CommandAgent
+from epcv.config.agent import AgentKind, AgentSettings
+from epcv.config.model import CONFIG_FILE
+from epcv.errors import ConfigError
+
+_AGENTS: dict[AgentKind, type[Agent]] = {
+    "command": CommandAgent,
+}
+AGENT_BLOCKS = tuple(_AGENTS.values())
+
+
+def agent_for(settings: AgentSettings) -> Agent:
+    if settings.kind is None:
+        raise ConfigError(
+            f"No agent is chosen. Under [agent] in {CONFIG_FILE}, set `kind` to one of {', '.join(_AGENTS)}; "
+            "or let epcv propose one: epcv init"
+        )
+    if settings.kind == "command" and not settings.command:
+        raise ConfigError(
+            f'kind = "command" needs a program. Under [agent] in {CONFIG_FILE}, add one, such as: '
+            'command = ["python", "agent.py"]'
+        )
+    return _AGENTS[settings.kind](settings=settings)

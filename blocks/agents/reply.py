@@ -1,0 +1,40 @@
+"""Finding the reply in what an agent wrote."""
+
+import json
+import re
+from typing import Any
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+'
+# A brace and a key, or a key that the end of the text cut off. Any other brace is prose.
+_OPENING = re.compile(rf'\{{\s*+{_STRING}(?:"\s*+:|"?\s*+\Z)')
+_TOKEN = re.compile(rf'{_STRING}"?(?:\s*+:)?|[{{}}\[,]|[^\s"{{}}\[,]++')
+
+
+def last_json_object(text: str) -> dict[str, Any] | None:
+    """The last top-level JSON object with any keys. None if there is none, or if it is malformed or cut short."""
+    last, position = "", 0
+    while opening := _OPENING.search(text, position):
+        position = _end_of_object(text, opening.start())
+        last = text[opening.start() : position]
+    try:
+        found: dict[str, Any] = json.loads(last)
+    except (ValueError, RecursionError):
+        return None
+    return found
+
+
+def _end_of_object(text: str, start: int) -> int:
+    """Where the object closes, or where another one begins because this one was abandoned."""
+    depth, value_may_follow = 0, True
+    for match in _TOKEN.finditer(text, start):
+        token = match[0]
+        if token == "{":
+            if not value_may_follow and _OPENING.match(text, match.start()):
+                return match.start()
+            depth += 1
+        elif token == "}":
+            depth -= 1
+            if not depth:
+                return match.end()
+        value_may_follow = token in ("[", ",") or (token[0] == '"' and token[-1] == ":")
+    return len(text)

@@ -1,0 +1,77 @@
+"""Keeping known secrets out of transcripts, logs and reports."""
+
+import json
+import os
+import re
+from functools import lru_cache
+from urllib.parse import quote
+
+MASK = "[masked]"
+
+# Shorter values, such as "true" or "dummy", are ordinary words as well.
+_SHORTEST_GUESSED, _SHORTEST_REGISTERED = 8, 4
+_CREDENTIAL_NAME = re.compile(
+    r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY)(?:_|$)"
+    r"|(?:API|ACCESS|PRIVATE)_KEY|(?:^|_)(?:KEY|PASS|PAT|AUTH|AUTH_STRING)$|_PWD$",
+    re.IGNORECASE,
+)
+_NAMES_A_PLACE = re.compile(r"_(?:FILE|PATH|DIR|URL|URI|ENV|NAME|TYPE|ENDPOINT)$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"(://[^\s/:@\"']{0,200}:)[^\s/\"']{1,500}(?=@)")
+_AUTHORIZATION = re.compile(r"(?i)(authorization\\?[\"']?\s?[:=]\s?\\?[\"']?(?:bearer|basic|token) )[\w.~+/=-]{8,}")
+_TOKEN_SHAPES = re.compile(
+    r"""(?:(?<![\w-])|(?<=\\[nt]))(?:
+        sk-(?:ant-|proj-|or-|svcacct-)[\w-]{20,} | sk-[A-Za-z0-9]{32,}
+      | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,} | glpat-[\w-]{20,}
+      | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{35} | ya29\.[\w-]{30,}
+      | xox[abeprs]-[\w-]{10,} | [sr]k_(?:live|test)_[A-Za-z0-9]{20,}
+      | npm_[A-Za-z0-9]{36} | pypi-AgE[\w-]{50,} | hf_[A-Za-z0-9]{30,}
+      | pn[ub]_[A-Za-z0-9]{30,} | lin_api_[A-Za-z0-9]{30,} | ATATT[\w=-]{30,}
+      | eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{10,}
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?!-----)[\s\S])*+-----END [A-Z ]{0,20}PRIVATE KEY-----"
+)
+
+_registered: set[str] = set()
+
+
+def register_secret(value: str) -> None:
+    """Mask this value too, from now on."""
+    if len(value := value.strip()) >= _SHORTEST_REGISTERED:
+        _registered.add(value)
+
+
+def mask(text: str) -> str:
+    """`text` without the user's credentials, passwords in URLs and tokens of well-known shapes."""
+    for spelling in _spellings(frozenset(_registered | _secrets_in_environment())):
+        text = text.replace(spelling, MASK)
+    text = _PRIVATE_KEY.sub(MASK, _TOKEN_SHAPES.sub(MASK, text))
+    return _AUTHORIZATION.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", text))
+
+
+def _secrets_in_environment() -> set[str]:
+    values = (os.environ.get(name, "").strip() for name in list(os.environ) if _names_a_credential(name))
+    return {value for value in values if len(value) >= _SHORTEST_GUESSED and not _is_path(value)}
+
+
+@lru_cache(maxsize=4096)
+def _names_a_credential(name: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name)) and not _NAMES_A_PLACE.search(name)
+
+
+@lru_cache(maxsize=256)
+def _is_path(value: str) -> bool:
+    return value.startswith("/") and os.path.exists(value)
+
+
+@lru_cache(maxsize=8)
+def _spellings(secrets: frozenset[str]) -> list[str]:
+    """Each secret as it stands in plain text, JSON and URLs; longest first, so that no remainder is left."""
+    spellings = set()
+    for secret in secrets:
+        spellings |= {secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")}
+        # Output is masked line by line, and keys span several.
+        spellings |= {line.strip() for line in secret.splitlines() if len(line.strip()) >= 20}
+    return sorted(spellings, key=len, reverse=True)
