@@ -1,11 +1,78 @@
-"""The `[tracker]` and `[forge]` tables."""
+"""The `[tracker]` and `[forge]` tables. Credentials are never among them: they come from the environment."""
+
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
 
 from epcv.config.base import Settings
 
+TrackerKind = Literal["jira", "github", "linear"]
+ForgeKind = Literal["github", "gitlab"]
+
+
+def web_address(text: str) -> str:
+    """A service's base address, with its scheme and no final slash."""
+    text = text.strip()
+    parts = urlsplit(text if "://" in text else f"https://{text}")
+    if "@" in parts.netloc:
+        raise ValueError("an address must hold no user name or token; credentials come from the environment")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"[\s?#]", text):
+        raise ValueError("expected an address such as https://host.example")
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
+
+
+def repository_path(text: str) -> str:
+    path = text.strip().strip("/").removesuffix(".git")
+    if not re.fullmatch(r"[\w.+-]+(/[\w.+-]+)+", path) or {".", ".."} & set(path.split("/")):
+        raise ValueError('expected a path such as "owner/name"')
+    return path
+
+
+WebAddress = Annotated[str, AfterValidator(web_address)]
+RepositoryPath = Annotated[str, AfterValidator(repository_path)]
+
 
 class TrackerSettings(Settings):
-    pass
+    kind: TrackerKind | None = None
+    """Where a bare key such as PAY-123 is looked up. Unset, it is inferred from the environment."""
+    url: WebAddress | None = None
+    """The Jira site or GitHub Enterprise host, as a browser opens it."""
+    api_url: WebAddress | None = None
+    """Only where the API is not in its usual place, as behind a gateway."""
+    cloud: bool | None = None
+    """Jira Cloud or Data Center. Unset, a site under atlassian.net or jira.com is Cloud."""
+    repository: RepositoryPath | None = None
+    """The GitHub repository that `#42` refers to. Unset, the remote's."""
+    post: bool = False
+    """Post the specification and the final report to the ticket, once each."""
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if (self.url or self.api_url) and not self.kind:
+            raise ValueError('an address needs kind = "jira", "github" or "linear" beside it')
+        if self.cloud is not None and self.kind != "jira":
+            raise ValueError('cloud needs kind = "jira" beside it')
+        return self
 
 
 class ForgeSettings(Settings):
-    pass
+    kind: ForgeKind | None = None
+    """Unset, it is inferred from the remote's host."""
+    url: WebAddress | None = None
+    """The GitHub Enterprise or self-managed GitLab host, as a browser opens it."""
+    api_url: WebAddress | None = None
+    """Only where the API is not in its usual place, as behind a gateway."""
+    remote: str = Field(default="origin", pattern=r"^[^\s-]\S*$")
+    """The git remote that `epcv finish --pr` pushes to."""
+    repository: RepositoryPath | None = None
+    """The remote's path on the forge, where its URL does not show it."""
+    base: str | None = Field(default=None, pattern=r"^[^\s-]\S*$")
+    """The branch to merge into. Unset, the one that the change began on."""
+
+    @model_validator(mode="after")
+    def _has_a_kind(self) -> Self:
+        if (self.url or self.api_url) and not self.kind:
+            raise ValueError('an address needs kind = "github" or "gitlab" beside it')
+        return self
