@@ -1,1 +1,1 @@
-"""The embedded Prefect server."""
+"""Reaching Prefect: the user's server, or the embedded one. Only `process` imports Prefect."""

@@ -1,0 +1,48 @@
+"""Where a Prefect server is, and how to get in."""
+
+import ipaddress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+
+@dataclass(frozen=True)
+class Connection:
+    api_url: str
+    ui_url: str
+    auth: str | None = field(default=None, repr=False)
+    """`user:password`."""
+    api_key: str | None = field(default=None, repr=False)
+    embedded: bool = False
+
+    @property
+    def cloud(self) -> bool:
+        path = urlsplit(self.api_url).path
+        return "/accounts/" in path and "/workspaces/" in path
+
+    @property
+    def loopback(self) -> bool:
+        host = urlsplit(self.api_url).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+    @property
+    def name(self) -> str:
+        """The address, fit to print."""
+        return _without_login(self.api_url)
+
+    def page_url(self, path: str = "") -> str:
+        base = _without_login(self.ui_url).rstrip("/")
+        return f"{base}/{path}" if self.cloud or base.endswith("/v2") else f"{base}/v2/{path}"
+
+    def run_url(self, flow_run_id: object) -> str:
+        return self.page_url(f"runs/flow-run/{flow_run_id}")
+
+    def artifact_url(self, artifact_id: object) -> str:
+        return self.page_url(f"artifacts/artifact/{artifact_id}")
+
+
+def _without_login(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()

@@ -1,0 +1,88 @@
+"""Choosing the Prefect server, and pointing Prefect's client at it."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from epcv.errors import Refused, ServiceError
+from epcv.server import embedded
+from epcv.server.address import Connection
+from epcv.server.home import Home
+from epcv.server.profile import UserSettings
+
+__all__ = ["Connection", "activate", "connect", "find"]
+
+_CLIENT = {
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+    "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "true",
+    # A lost connection is retried after 2, 4, 8… seconds with no cap, and a 503 draws on the same count. Five
+    # retries ride out a restart and give up after a minute; the embedded server repeats its own 503s.
+    "PREFECT_CLIENT_MAX_RETRIES": "5",
+}
+_FOR_ANOTHER_SERVER = ("PREFECT_API_", "PREFECT_PROFILE", "PREFECT_CLIENT_CUSTOM_HEADERS", "PREFECT_CLOUD_")
+
+
+def connect(*, local: bool = False, say: Callable[[str], None]) -> Connection:
+    """The user's server if they name one; otherwise the embedded one, started if need be."""
+    if local or not (connection := _users_server()):
+        return embedded.ensure(say)
+    from epcv.server.api import Api, Rejected
+    from epcv.server.runs import end_dead_runs
+
+    origin = UserSettings().origin("PREFECT_API_URL")
+    other = "or use epcv's own server with --local."
+    with Api(connection, timeout=15) as api:
+        try:
+            api.check()
+        except ServiceError as error:
+            if isinstance(error, Rejected) and error.status in (401, 403):
+                secret = "PREFECT_API_KEY" if connection.cloud else "PREFECT_API_AUTH_STRING"
+                raise Refused(f"Prefect at {connection.name} refuses the credentials. Set {secret}, {other}") from error
+            raise ServiceError(f"{error}\nStart it, correct PREFECT_API_URL in {origin}, {other}") from error
+        with contextlib.suppress(ServiceError):
+            end_dead_runs(Home(), api)
+    say(f"Using the Prefect server at {connection.name} (from {origin}).")
+    return connection
+
+
+def find(*, local: bool = False) -> Connection | None:
+    """The same choice, but nothing is started or contacted."""
+    return (None if local else _users_server()) or embedded.status()
+
+
+def activate(connection: Connection) -> None:
+    """Call it before Prefect is imported: Prefect reads its settings once."""
+    settings = _CLIENT | {"PREFECT_API_URL": connection.api_url, "PREFECT_UI_URL": connection.ui_url}
+    if connection.embedded:
+        for name in [name for name in os.environ if name.upper().startswith(_FOR_ANOTHER_SERVER)]:
+            del os.environ[name]
+        settings |= embedded.private_settings(Home())
+    if connection.auth:
+        settings["PREFECT_API_AUTH_STRING"] = connection.auth
+    if connection.api_key:
+        settings["PREFECT_API_KEY"] = connection.api_key
+    os.environ.update(settings)
+    if connection.loopback:
+        _bypass_proxies(connection)
+
+
+def _users_server() -> Connection | None:
+    """After `activate`, and in a worker's children, the environment names the embedded server itself."""
+    named, record = UserSettings().connection(), Home().record()
+    return None if named and record and named.api_url == record.connection.api_url else named
+
+
+def _bypass_proxies(connection: Connection) -> None:
+    """Prefect has no setting for this. Children inherit `no_proxy`, so only the server's own port is added."""
+    import urllib.request
+
+    proxies = urllib.request.getproxies()
+    listed = proxies.pop("no", "")
+    address = urlsplit(connection.name).netloc
+    if not proxies or listed.strip() == "*" or address in listed.split(","):
+        return
+    if not urllib.request.getproxies_environment():
+        # They are macOS's own, which Python ignores once any proxy variable is set.
+        os.environ.update({f"{scheme}_proxy": proxies[scheme] for scheme in ("http", "https") if scheme in proxies})
+    os.environ["no_proxy"] = f"{listed},{address}".lstrip(",")

@@ -1,0 +1,94 @@
+"""The embedded server's folder, and the record of the process that serves it."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import platformdirs
+import psutil
+
+from epcv.files import write_atomically
+from epcv.server.address import Connection
+
+HOST = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A process, told from a later one with the same id."""
+
+    pid: int
+    started: float
+    after_boot: float
+
+    @classmethod
+    def of(cls, pid: int) -> "Identity":
+        started = psutil.Process(pid).create_time()
+        return cls(pid, started, started - psutil.boot_time())
+
+    def alive(self) -> bool:
+        try:
+            now = Identity.of(self.pid)
+            if psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE:
+                return False
+        except psutil.Error:
+            return False
+        # Setting the clock moves the first figure on Linux and the second on macOS.
+        return min(abs(now.started - self.started), abs(now.after_boot - self.after_boot)) < 0.02
+
+
+@dataclass(frozen=True)
+class Record:
+    """It outlives its server, so that the next one keeps the port and the password."""
+
+    process: Identity
+    port: int
+    auth: str
+    version: str
+
+    @property
+    def connection(self) -> Connection:
+        origin = f"http://{HOST}:{self.port}"
+        return Connection(f"{origin}/api", origin, self.auth, None, embedded=True)
+
+
+class Home:
+    def __init__(self, root: Path | None = None) -> None:
+        chosen = root or os.environ.get("EPCV_HOME") or platformdirs.user_data_path("epcv")
+        self.root = Path(chosen).expanduser().resolve()
+        self.server = self.root / "server"
+        self.prefect = self.server / "prefect"
+        self.database = self.prefect / "prefect.db"
+        self.runs = self.server / "runs"
+        self.log = self.server / "server.log"
+        self.lock = self.server / "start.lock"
+        self.last_use = self.server / "last-use"
+        self._record = self.server / "server.json"
+
+    def prepare(self) -> None:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.server.mkdir(mode=0o700, exist_ok=True)
+        self.server.chmod(0o700)
+        self.prefect.mkdir(exist_ok=True)
+
+    def record(self) -> Record | None:
+        """None if it is missing or damaged."""
+        try:
+            saved = json.loads(self._record.read_bytes())
+            process = identity_from(saved["process"])
+            record = Record(process, int(saved["port"]), str(saved["auth"]), str(saved["version"]))
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+        return record if 0 < record.port < 2**16 and record.auth.partition(":")[2] else None
+
+    def running(self) -> Record | None:
+        record = self.record()
+        return record if record and record.process.alive() else None
+
+    def save(self, record: Record) -> None:
+        write_atomically(self._record, json.dumps(asdict(record)).encode(), mode=0o600)
+
+
+def identity_from(saved: dict[str, float]) -> Identity:
+    return Identity(abs(int(saved["pid"])), float(saved["started"]), float(saved["after_boot"]))

@@ -1,0 +1,99 @@
+"""The embedded server's own process. `embedded` starts it, and hands it a listening socket."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import socket
+import sqlite3
+import sys
+import threading
+
+from epcv.server.api import Api
+from epcv.server.embedded import private_settings
+from epcv.server.home import Home, Record
+from epcv.server.janitor import Janitor
+from epcv.server.patience import RepeatWhileBusy
+from epcv.server.signin import SignIn
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def settings(home: Home, record: Record) -> dict[str, str]:
+    origin = record.connection.ui_url
+    return private_settings(home) | {
+        "DO_NOT_TRACK": "1",
+        "PREFECT_SERVER_API_AUTH_STRING": record.auth,
+        "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin,
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+        "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+        # Task events are written in batches, so that they seldom hold the database while a subflow starts.
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "200",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
+        # Relative, so that the UI works through a forwarded port too.
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        # Otherwise Prefect writes its copy of the UI into site-packages.
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home.prefect / "ui"),
+        "PREFECT_UI_URL": origin,
+    }
+
+
+async def open_database(home: Home) -> None:
+    """Migrate it. One that is damaged, or from a newer Prefect, is set aside: it holds no progress."""
+    from alembic.util import CommandError
+    from prefect.server.database import provide_database_interface
+    from sqlalchemy.exc import DatabaseError
+
+    if not home.database.exists() or not home.database.stat().st_size:
+        # Prefect notes there that it has registered its block types.
+        (home.prefect / "memo_store.toml").unlink(missing_ok=True)
+    try:
+        with contextlib.closing(sqlite3.connect(home.database)) as database:
+            if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise CommandError(verdict)
+        await provide_database_interface().create_db()
+    except (CommandError, DatabaseError, sqlite3.DatabaseError) as error:
+        code = getattr(getattr(error, "orig", error), "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+        if code & 0xFF not in _DAMAGE:
+            raise
+        for path in home.prefect.glob(f"{home.database.name}*"):
+            path.replace(path.with_name(f"unreadable-{path.name}"))
+        raise RuntimeError(f"The database was unreadable, and is set aside: {error}") from error
+
+
+async def serve(home: Home, record: Record, listener: socket.socket) -> None:
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    await open_database(home)
+    app = SignIn(RepeatWhileBusy(create_app(final=True)), record.auth)
+    gc.freeze()
+    gc.enable()
+    config = uvicorn.Config(app, lifespan="on", log_level="warning", timeout_graceful_shutdown=2, timeout_keep_alive=60)
+    server, janitor = uvicorn.Server(config), Janitor(home, Api(record.connection))
+
+    def keep_house() -> None:
+        print(f"Stopping: {janitor.watch()}.", flush=True)
+        server.should_exit = True
+
+    threading.Thread(target=keep_house, daemon=True).start()
+    await server.serve([listener])
+
+
+def main() -> None:
+    sys.stdin.read()
+    home = Home()
+    record = home.record()
+    if not record or record.process.pid != os.getpid():
+        sys.exit("The command that started this server ended before recording it.")
+    os.environ.update(settings(home, record))
+    # Importing Prefect makes a great many objects that live for good; looking through them only costs time.
+    gc.disable()
+    asyncio.run(serve(home, record, socket.socket(fileno=int(sys.argv[1]))))
+
+
+if __name__ == "__main__":
+    main()
