@@ -31,6 +31,8 @@ class Finding(Record):
     """Bounded output, or a list of places."""
     check: str = ""
     """The command of the check that was red, if one was."""
+    task: str = ""
+    """The task whose proof failed, if one did."""
 
 
 class RuleResult(Record):
@@ -105,6 +107,8 @@ class PhaseRecord(Record):
     needs_inspection: bool = False
     """Work has landed in it since it was last inspected."""
     inspections: int = 0
+    code: str = ""
+    """The code that was last inspected."""
     summary: str = ""
     report: str = ""
     """The name of the inspector's report in the change folder."""
@@ -155,6 +159,9 @@ class PlanOrder(Record):
     """Ids of the tasks that stand as they are."""
     written: bool = False
     """Its files exist, and wait for the plan gate."""
+    earlier: str = ""
+    """For an amendment: a tree of the plan's files before it, to go back to if it is rejected."""
+    withdrawn: bool = False
 
 
 class Planning(Record):
@@ -163,6 +170,8 @@ class Planning(Record):
     complexity: Complexity | None = None
     complexity_by_person: bool = False
     plan_all: bool = False
+    ralph: bool = False
+    """The plan is written as PLAN.md and STATUS.md."""
     explored: bool = False
     questions: list[Question] = []
     interviews: int = 0
@@ -226,6 +235,12 @@ class State(Record):
     @property
     def branch(self) -> str:
         return f"epcv/{self.change}"
+
+    def fork(self, task_ids: list[str]) -> "State":
+        """A copy in which these tasks, the phases and the log can be changed. Far cheaper than a deep one."""
+        tasks = self.tasks | {task_id: self.tasks[task_id].model_copy(deep=True) for task_id in task_ids}
+        phases = {number: phase.model_copy() for number, phase in self.phases.items()}
+        return self.model_copy(update={"tasks": tasks, "phases": phases, "log": list(self.log)})
 
     def record(self, action: str, *, task: str = "", actor: str = "epcv", details: str = "") -> None:
         self.log.append(LogEntry(task=task, action=action, actor=actor, details=details))

@@ -1,27 +1,75 @@
 """The settings that decide what counts as evidence. They are top-level keys of epcv.toml."""
 
-from typing import Any, Literal
+import posixpath
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, field_validator, model_validator
 
 from epcv.config.base import Settings
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+def _inside(path: str) -> str:
+    path = posixpath.normpath(path)
+    if posixpath.isabs(path) or path.split("/")[0] == "..":
+        raise ValueError("must be a folder inside the repository, named from its root")
+    return path
+
+
+Command = Annotated[str, AfterValidator(_not_blank)]
+Folder = Annotated[str, AfterValidator(_inside)]
+
+
 class Check(Settings):
-    run: str
+    run: Command
     """A shell command that must exit 0."""
     paths: list[str] = []
     """Run it only for work that touches these, in .gitignore syntax."""
-    cwd: str = "."
+    cwd: Folder = "."
     when: Literal["task", "phase"] = "task"
     timeout: PositiveFloat | None = None
     exclusive: bool = False
     """Never run it beside another job's checks."""
+    junit: str = ""
+    """The JUnit XML that it writes: a path or a glob, from `cwd`."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_command(cls, value: Any) -> Any:
         return {"run": value} if isinstance(value, str) else value
+
+
+class Serve(Settings):
+    command: Command
+    """A shell command that stays in the foreground while proofs run."""
+    url: str
+    """It is ready once this answers with a status below 500."""
+    cwd: Folder = "."
+    timeout: PositiveFloat = 60
+    """Seconds that it may take to be ready."""
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("must be an address such as http://127.0.0.1:8000/")
+        return url
+
+
+class Allow(Settings):
+    """Known exceptions, as paths in .gitignore syntax. They live here because no task can change this file."""
+
+    secrets: list[str] = []
+    """A finding's fingerprint may stand in place of a path."""
+    conflict_markers: list[str] = []
+    large_files: list[str] = []
 
 
 class EvidenceSettings(Settings):
@@ -32,3 +80,9 @@ class EvidenceSettings(Settings):
     """Go on although nothing will be tested."""
     protect: list[str] = []
     """Do-not-touch, in .gitignore syntax."""
+    flaky: list[Command] = []
+    """Tests that are known to fail now and then: a name as the runner prints it, its last part, or a glob."""
+    max_file_mb: PositiveFloat = 5
+    """A task may not add a larger file, or grow one past this."""
+    allow: Allow = Field(default_factory=Allow)
+    serve: Serve | None = None

@@ -1,0 +1,26 @@
+"""The shell commands that a run may use."""
+
+from collections.abc import Sequence
+
+from epcv.change.plan import Plan
+from epcv.config.evidence import Check, EvidenceSettings
+
+
+def all_checks(settings: EvidenceSettings, plan_checks: Sequence[str] = ()) -> list[Check]:
+    """The configured checks, then those of the plan that they do not already hold."""
+    checks = list(settings.checks)
+    for command in plan_checks:
+        if command.strip() and not any(check.run == command and check.cwd == "." for check in checks):
+            checks.append(Check(run=command))
+    return checks
+
+
+def allowed_commands(settings: EvidenceSettings, plan: Plan) -> list[str]:
+    """Every shell command that approving `plan` allows, once each."""
+    commands = [check.run for check in all_checks(settings, plan.checks)]
+    if settings.serve and any(task.proof for task in plan.tasks):
+        commands.append(settings.serve.command)
+    for task in plan.tasks:
+        commands += [task.command] if task.action == "terminal" else []
+        commands += task.proof
+    return list(dict.fromkeys(commands))

@@ -1,0 +1,18 @@
+"""Rule: something was done."""
+
+from epcv.evidence.attempt import Attempt
+from epcv.evidence.ruling import Ruling
+
+
+def something_done(attempt: Attempt) -> Ruling:
+    if attempt.changes:
+        return Ruling(f"Files changed: {len(attempt.changes)}.")
+    ruling = Ruling("No file changed.")
+    if attempt.task.action == "terminal":
+        return ruling
+    if attempt.reply.status == "already_done":
+        return ruling.warn("Nothing was changed: the coder says that the task was already done.")
+    return ruling.fail(
+        "Nothing was changed. Do the task; or answer `already_done` if the code already meets every criterion, "
+        "or `blocked`, with the reason, if it cannot be done."
+    )

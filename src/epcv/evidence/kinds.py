@@ -1,0 +1,55 @@
+"""Telling tests, and what they rest on, from the code under test."""
+
+import re
+from typing import Literal
+
+from epcv.evidence.patterns import matches
+
+Kind = Literal["case", "snapshot", "setup", "support"]
+"""Tests; their recorded output; what a runner loads by itself; and helpers and data."""
+
+_CODE = r"(py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|groovy|cs|fs|swift|php|exs|dart|lua|c|cc|cpp|cxx|sh|bash|pl|r|R|clj|hs|zig)"
+_CASE = re.compile(
+    rf"""(^|/)(
+        test[_-][^/]*\.{_CODE} | [^/]*[_.-](test|tests|spec|unittest|cy|e2e)\.{_CODE} | tests?\.{_CODE}
+      | ([^/]*(Tests?|Spec|IT|TestCase)|Test[A-Z][^/]*)\.(java|kt|scala|groovy|cs|fs|swift|php)
+      | [^/]*\.(bats|feature|t) | __tests__/.*\.[cm]?[jt]sx? | test/[^/]*\.[cm]?[jt]s | tests/[^/]*\.(rs|sh)
+    )$""",
+    re.VERBOSE,
+)
+_SNAPSHOTS = (
+    *("__snapshots__/", "__image_snapshots__/", "*-snapshots/", "*.snap", "*.snapshot", "*.ambr", "*.golden"),
+    *("*.approved.*", "*.verified.*"),
+)
+_SNAPSHOT_FOLDERS = ("snapshots/", "golden/", "goldens/")
+_SETUP = (
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "noxfile.py", ".coveragerc"),
+    *("sitecustomize.py", "usercustomize.py", "/pytest.py", "/pytest/", "/unittest.py", "/unittest/"),
+    *("jest.config.*", "jest.setup.*", "setupTests.*", "vitest.config.*", "vitest.workspace.*", "vitest.setup.*"),
+    *(".mocharc*", "ava.config.*", "karma.conf.*", "playwright.config.*", "cypress.config.*", ".taprc", ".nycrc*"),
+    *(".c8rc*", "__mocks__/", ".rspec", "spec_helper.rb", "rails_helper.rb", "test_helper.*", "phpunit.xml*"),
+    *("nextest.toml", "junit-platform.properties", "testng.xml", "*.runsettings"),
+)
+_FOLDERS = (
+    *("test/", "tests/", "Tests/", "*.Tests/", "__tests__/", "__fixtures__/", "testdata/", "test_data/", "test-data/"),
+    *("e2e/", "cypress/", "androidTest/", "testFixtures/", "/fixtures/", "**/spec/**/*.rb", "**/spec/fixtures/"),
+    *("**/spec/support/", "**/spec/helpers/", "**/features/step_definitions/", "**/features/steps/"),
+)
+
+
+def kind_of(path: str) -> Kind | None:
+    among_tests = matches(_FOLDERS, path)
+    case = _CASE.search(path)
+    if matches(_SNAPSHOTS, path) and not case:
+        return "snapshot"
+    if matches(_SETUP, path) or (among_tests and path.endswith("/__init__.py")):
+        return "setup"
+    if case:
+        return "case"
+    if among_tests and not path.endswith(("README.md", ".gitignore", ".gitkeep")):
+        return "snapshot" if matches(_SNAPSHOT_FOLDERS, path) else "support"
+    return None
+
+
+def is_case(path: str) -> bool:
+    return kind_of(path) == "case"

@@ -1,0 +1,55 @@
+"""Rule: the user's pre-commit hook accepts the work."""
+
+from pathlib import Path
+
+from epcv.evidence.attempt import Attempt
+from epcv.evidence.disk import new_entry
+from epcv.evidence.outcome import listing
+from epcv.evidence.ruling import Ruling
+from epcv.workspace.process import Result
+
+
+def pre_commit(attempt: Attempt) -> Ruling:
+    bench = attempt.bench
+    if not bench.hooks.has("pre-commit"):
+        return Ruling("There is no pre-commit hook.")
+    if attempt.after == bench.workspace.head_tree:
+        return Ruling("There is nothing to commit.")
+    result, tree = _run(attempt, attempt.after)
+    if not result.ok and not result.timed_out and tree != attempt.after:
+        result, tree = _run(attempt, tree)
+
+    ruling = Ruling(amended=tree)
+    if rewritten := [change.path for change in attempt.git.changes(attempt.after, tree)]:
+        ruling.say(f"The hook rewrote {listing(rewritten)}.")
+    if result.ok:
+        return ruling.say("The hook passed.")
+    if attempt.may_stay_red and not all(outcome.ok for outcome in bench.judge(attempt.checks, tree)):
+        # It may be running the tests that are meant to fail. It sees this work again before anything is committed.
+        ruling.red = True
+        return ruling.say("The hook refuses while the checks are red; it must pass before the commit.")
+    ending = "timed out" if result.timed_out else "refused the commit"
+    return ruling.fail(f"The pre-commit hook {ending}. Mend what it reports.", result.stdout)
+
+
+def _run(attempt: Attempt, tree: str) -> tuple[Result, str]:
+    """The hook's result, and `tree` with what the hook staged or did to the files being committed."""
+    bench, git = attempt.bench, attempt.git
+    bench.disk.show(tree)
+    bench.on_activity("Running the pre-commit hook")
+    # A hook often runs the checks, so it keeps clear of those that must run alone.
+    alone = any(check.exclusive for check in bench.checks)
+    with (
+        bench.memory.turn(alone=alone, while_waiting=bench.runner.raise_if_interrupted),
+        bench.workspace.snapshots.staged() as env,
+    ):
+        bench.disk.use()
+        result = bench.hooks.run("pre-commit", env=env, scratch=Path(env["GIT_INDEX_FILE"]).parent)
+        code, written, _ = git.execute("write-tree", env=env)
+    _, on_disk = bench.disk.tidy()
+    staged = [] if code else git.changes(tree, written.decode().strip())
+    if not staged and not on_disk:
+        return result, tree
+    committed = {change.path for change in git.changes(bench.workspace.head_tree, tree)}
+    kept = [*staged, *(change for change in on_disk if change.path in committed)]
+    return result, git.graft(tree, {c.path: new_entry(c) for c in kept if not bench.workspace.omits(c.path)})

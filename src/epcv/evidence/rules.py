@@ -1,0 +1,87 @@
+"""The rules, in order, and the examination of an attempt by them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from epcv.change.state import Finding, RuleResult
+from epcv.evidence.attempt import Attempt
+from epcv.evidence.boundaries import boundaries
+from epcv.evidence.checks import checks
+from epcv.evidence.done import something_done
+from epcv.evidence.precommit import pre_commit
+from epcv.evidence.proofs import proofs
+from epcv.evidence.ruling import Ruling
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    apply: Callable[[Attempt], Ruling]
+    cheap: bool = False
+    """It runs none of the project's commands, so it is applied even after a failure."""
+
+
+RULES = (
+    Rule("something done", something_done, cheap=True),
+    Rule("boundaries", boundaries, cheap=True),
+    Rule("pre-commit hook", pre_commit),
+    Rule("checks", checks),
+    Rule("proofs", proofs),
+)
+_MOST_AMENDMENTS = 4
+
+
+@dataclass(frozen=True)
+class Evidence:
+    tree: str
+    """The tree that the results are for, and that is on disk: the attempt's, less droppings and after formatters."""
+    results: list[RuleResult]
+    green: bool
+    """False if anything failed, even where that is tolerated."""
+
+    @property
+    def failures(self) -> list[Finding]:
+        return [finding for result in self.results for finding in result.findings if finding.level == "fail"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [finding.message for result in self.results for finding in result.findings if finding.level == "warning"]
+
+
+def examine(attempt: Attempt) -> Evidence:
+    """Apply the rules. When one amends the tree they start again, so that all hold for the same tree."""
+    disk = attempt.bench.disk
+    amendments: list[tuple[Rule, Ruling]] = []
+    with disk.holding(attempt.after):
+        disk.freshen(attempt.paths)
+        while True:
+            rulings = _apply(attempt, amendments[-1] if amendments else None)
+            rule, last = list(rulings.items())[-1]
+            if last.amended in ("", attempt.after):
+                break
+            if len(amendments) == _MOST_AMENDMENTS:
+                last.fail(f"The files change each time they are examined. {last.note} Make that step settle.")
+                break
+            amendments.append((rule, last))
+            disk.adopt(last.amended)
+            attempt = replace(attempt, after=last.amended)
+    for rule, earlier in amendments:
+        if (ruling := rulings.get(rule)) and ruling is not earlier and earlier.note not in ruling.note:
+            ruling.say(earlier.note).findings.extend(earlier.findings)
+    results = [
+        rulings[rule].result(rule.name) if rule in rulings else RuleResult(rule=rule.name, outcome="not run")
+        for rule in RULES
+    ]
+    return Evidence(attempt.after, results, not any(ruling.red or ruling.failed for ruling in rulings.values()))
+
+
+def _apply(attempt: Attempt, amendment: tuple[Rule, Ruling] | None) -> dict[Rule, Ruling]:
+    rulings: dict[Rule, Ruling] = {}
+    for rule in RULES:
+        if not rule.cheap and any(ruling.failed for ruling in rulings.values()):
+            break
+        settled = amendment and amendment[0] is rule and amendment[1].final
+        rulings[rule] = amendment[1] if amendment and settled else rule.apply(attempt)
+        if rulings[rule].amended not in ("", attempt.after):
+            break
+    return rulings
