@@ -18,6 +18,8 @@ class Mark:
 
 class Format(Protocol):
     name: str
+    description: str
+    """What `detect` looks for, to tell a person whose file fits no format."""
 
     def detect(self, path: Path) -> bool:
         """Whether the content of this file or folder is in this format."""

@@ -1,0 +1,238 @@
+"""The task rows of a Craftsman PROGRESS.md: reading them, and changing a status."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from epcv.change.plan import PlanStatus
+from epcv.files import Document, Edit
+from epcv.formats import markdown
+from epcv.formats.base import Mark
+from epcv.formats.craftsman_task import phase_of
+from epcv.formats.fields import status_of
+from epcv.formats.markdown import Line, Table, words
+from epcv.formats.source import id_key, refusal, refuse_conflicts, refuse_duplicates
+from epcv.text import inline
+
+PROGRESS_FILE = "PROGRESS.md"
+COPY_NOTICE = "<!-- A copy kept by epcv, which overwrites edits. The statuses are read from"
+STATUS_WORDS: dict[PlanStatus, str] = {
+    "pending": "⬜ Not Started",
+    "running": "🔄 In Progress",
+    "done": "✅ Completed",
+    "incomplete": "🔴 Incomplete",
+    "failed": "🔴 Incomplete",
+    "blocked": "⛔ Blocked",
+    "skipped": "⏸️ Skipped",
+}
+NOTE_PREFIX = "epcv: "
+"""Sets epcv's note apart from what others wrote in the same cell, which stays."""
+
+_ID = re.compile(
+    r"[\s*_`\[~]*(?:\d\d-tasks?-|task[\s_-]*#?|t(?=\d)|#)?((?:phase\d+-)?\d+(?:\.\d+)?[a-z]?)(?![^\W_])[*_`~\]]*(?:\(.*?\))?[\s:.—–-]*(.*)",
+    re.IGNORECASE,
+)
+_LISTED = re.compile(r"\s*[-*+]\s+(\[[ xX]\]|[✅⬜🔄🔴⛔⏳⏸]\ufe0f?)\s+((?:\**task\s*|\**(?=\d\d\b)).*)", re.IGNORECASE)
+_PHASE_HEADING = re.compile(r"\W*(?:phase|fase)\s", re.IGNORECASE)
+_OTHER_SECTION = re.compile(r"\b(?:log|changelog|history|legend|validation|benchmarks?|audit)\b")
+
+
+class Columns(NamedTuple):
+    id: int
+    status: int
+    title: int | None
+    notes: int | None
+    depends: int | None
+    phase: int | None
+
+
+class Entry(NamedTuple):
+    """What a tracker, in either layout, says of one task."""
+
+    id: str
+    title: str
+    status: PlanStatus
+    phase: tuple[str, str] | None = None
+    depends: str | None = None
+    notes: str = ""
+
+
+class Row(NamedTuple):
+    entry: Entry
+    line: Line
+    table: Table | None
+    """None for an item of a check-list."""
+
+
+@dataclass(frozen=True)
+class Tracker:
+    document: Document
+    lines: list[Line]
+    tables: list[Table]
+    task_tables: list[Table]
+    phase_headings: list[tuple[int, str]]
+    """Each one's index in `lines`, and its label."""
+    rows: dict[str, Row]
+    """By `id_key`."""
+
+
+def is_copy(document: Document) -> bool:
+    return COPY_NOTICE in document.text[:2000]
+
+
+def columns_of(table: Table) -> Columns | None:
+    return _columns(tuple(table.columns))
+
+
+@lru_cache(maxsize=256)
+def _columns(names: tuple[str, ...]) -> Columns | None:
+    def column(*wanted: str) -> int | None:
+        return next((names.index(name) for name in wanted if name in names), None)
+
+    number = column(
+        "task id", "task #", "task no", "task number", "id", "#", "no", "nr", "task", "taak", "tarefa", "task file"
+    )
+    status = column("status", "task status", "state", "estado")
+    if number is None or status is None or names[0] == "date":
+        return None
+    title = column("title", "name", "task name", "task title", "titel", "título", "description")
+    if title is None and column("task") != number:
+        title = column("task")
+    notes = column("inspector notes", "notes", "note", "comments", "remarks")
+    return Columns(
+        number, status, title, notes, column("depends on", "dependencies", "depends", "deps"), column("phase")
+    )
+
+
+def parse_tracker(document: Document) -> Tracker:
+    refuse_conflicts(document)
+    lines = markdown.scan(document.text)
+    headings, spans = [], []
+    for index, line in enumerate(lines):
+        if line.level and _PHASE_HEADING.match(line.title) and (phase := phase_of(line.title)):
+            headings.append((index, phase[0]))
+            # A status after the name changes as work goes on, so it is no part of the title.
+            title = re.sub(r"[\s(—–-]*[✅⬜🔄🔴⛔⏳⏸].*", "", markdown.unescape(phase[1]))
+            spans.append((line.start, lines[markdown.section_end(lines, index) - 1].end, (phase[0], title)))
+
+    def phase_at(line: Line) -> tuple[str, str] | None:
+        return next((phase for start, end, phase in reversed(spans) if start <= line.start <= end), None)
+
+    tables = markdown.tables(lines)
+    task_tables = _task_tables(tables)
+    rows = [row for table in task_tables for row in _rows(document, table, phase_at(table.header))]
+    if not task_tables:
+        rows = [
+            Row(Entry(named[1], named[2].strip("* "), status_of(item[1]) or "pending", phase_at(line)), line, None)
+            for line in lines
+            if line.kind == "text" and (item := _LISTED.match(line.text)) and (named := _ID.match(item[2]))
+        ]
+    _refuse_stray_rows(document, lines, tables)
+    refuse_duplicates(document, ((row.entry.id, row.line.start) for row in rows))
+    return Tracker(document, lines, tables, task_tables, headings, {id_key(row.entry.id): row for row in rows})
+
+
+def _task_tables(tables: list[Table]) -> list[Table]:
+    """Other tables can have numbers and statuses too. Those like the first that speaks of tasks are the real ones."""
+
+    def heading(table: Table) -> str:
+        return words(table.heading.title) if table.heading else ""
+
+    def in_phase(table: Table) -> bool:
+        return bool(re.match(r"(?:phase|fase) (?:\d|\w\b)", heading(table)))
+
+    fitting = [
+        table
+        for table in tables
+        if columns_of(table)
+        and (
+            in_phase(table)
+            or not table.heading
+            or table.heading.level == 1
+            or not _OTHER_SECTION.search(heading(table))
+        )
+    ]
+    sure = [table for table in fitting if any(name.startswith("task") for name in table.columns)] or fitting
+    found, seen = [], set[str]()
+    for table in fitting:
+        columns = columns_of(table)
+        ids = {id_key(named[1]) for row in table.rows if columns and (named := _ID.match(table.value(row, columns.id)))}
+        titled = bool(columns and columns.title is not None)
+        if table.columns == sure[0].columns or (ids - seen and (table in sure or (in_phase(table) and titled))):
+            found.append(table)
+            seen |= ids
+    return found
+
+
+def _rows(document: Document, table: Table, phase: tuple[str, str] | None) -> list[Row]:
+    columns = columns_of(table)
+    assert columns
+    rows = []
+    for line in table.rows:
+        values = [cell.text for cell in markdown.cells(line.text, len(table.columns))]
+        count = len(values)
+        values += [""] * (len(table.columns) - count)
+        named, said = _ID.match(values[columns.id]), values[columns.status]
+        if not named:
+            if _PHASE_HEADING.match(label := next(filter(None, values), "")):
+                phase = phase_of(label.replace("**", "")) or phase
+            elif said and status_of(said) and words(label) not in ("total", ""):
+                raise refusal(
+                    document,
+                    line.start,
+                    f"this row has no task number in its {table.columns[columns.id]} column. Add one.",
+                )
+            continue
+        if count <= columns.status or (status := status_of(said)) is None:
+            known = ", ".join(dict.fromkeys(STATUS_WORDS.values()))
+            raise refusal(
+                document, line.start, f"cannot tell the status of task {named[1]} from {said!r}. Use one of: {known}."
+            )
+        if columns.phase is not None:
+            phase = phase_of(values[columns.phase]) or phase
+        title = named[2] if columns.title is None else values[columns.title]
+        depends = None if columns.depends is None else values[columns.depends]
+        notes = "" if columns.notes is None else values[columns.notes]
+        rows.append(Row(Entry(named[1], title, status, phase, depends, notes), line, table))
+    return rows
+
+
+def _refuse_stray_rows(document: Document, lines: list[Line], tables: list[Table]) -> None:
+    placed = {row.start for table in tables for row in table.rows}
+    for line in lines:
+        if line.kind == "text" and line.start not in placed and re.match(r"\s*\|\s*\d+[a-z]?\s*\|", line.text):
+            cause = "this row is in no table. Put a header above it: | Task | Title | Status |, then |---|---|---|."
+            raise refusal(document, line.start, cause)
+
+
+def replace_cell(line: Line, cell: markdown.Cell, text: str) -> Edit:
+    """The cell's padding stays."""
+    if not cell.text or not text:
+        return Edit(line.start + cell.start, line.start + cell.end, f" {text} " if text else " ")
+    start = line.start + line.text.index(cell.text, cell.start)
+    return Edit(start, start + len(cell.text), text)
+
+
+def own_note(note: str) -> str:
+    return NOTE_PREFIX + inline(note) if note.strip() else ""
+
+
+def mark_row(document: Document, row: Row, mark: Mark) -> list[Edit]:
+    word = STATUS_WORDS[mark.status]
+    changes = row.entry.status not in (mark.status, status_of(word))
+    if row.table is None:
+        item = _LISTED.match(row.line.text)
+        assert item
+        sign = word.split()[0] if item[1][0] != "[" else "[x]" if mark.status == "done" else "[ ]"
+        return [Edit(row.line.start + item.start(1), row.line.start + item.end(1), sign)] if changes else []
+    columns = columns_of(row.table)
+    assert columns
+    edits = []
+    if changes and (cell := row.table.cell(row.line, columns.status)):
+        edits.append(replace_cell(row.line, cell, document.writable(word).strip()))
+    if cell := row.table.cell(row.line, columns.notes):
+        others = re.split(rf"(?:^| ){NOTE_PREFIX}", cell.text, maxsplit=1)[0]
+        if (notes := f"{others} {own_note(mark.note)}".strip()) != cell.text:
+            edits.append(replace_cell(row.line, cell, notes))
+    return edits

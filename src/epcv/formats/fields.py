@@ -1,0 +1,99 @@
+"""Values that several formats spell alike: statuses, paths and commands."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from epcv.change.plan import PlanStatus
+from epcv.formats.markdown import BULLET, CODE_SPAN, Line, blocks, cells, indent, whole_span, words
+
+_WORDS: dict[PlanStatus, str] = {
+    "pending": "not started|notstarted|not yet started|not done|pending(?! review)|todo|to do|open|planned|ready|queued|new|waiting|deferred",
+    "running": "in progress|inprogress|running|started|doing|wip|active|ongoing|(?:in|pending|needs|awaiting|under) (?:review|inspection)"
+    "|review|reviewing|coded(?: not reviewed)?",
+    "incomplete": "incomplete|not complete|not completed|rework|needs rework|reopened|partial|partially",
+    "failed": "failed|fail|error",
+    "blocked": "blocked|on hold",
+    "skipped": "skipped|skip|cancell?ed|dropped|obsolete|superseded|won t do|n a",
+    "done": "completed?|done|finished|passed|pass|verified|closed",
+}
+_SIGNS: dict[PlanStatus, str] = {
+    "pending": "⬜⏳☐🔲◻□⚪",
+    "running": "🔄🚧🟡🔵",
+    "incomplete": "🔴",
+    "failed": "❌",
+    "blocked": "⛔🚫",
+    "skipped": "⏸⏭",
+    "done": "✅✔✓☑🟢",
+}
+_PATH = re.compile(r"[\w.*!/@~\[{$(+-][^\s`|<>]*")
+_BARE_NAMES = {"makefile", "dockerfile", "justfile", "license", "readme", "gemfile", "procfile", "rakefile"}
+SCRIPT = "sh script"
+"""The info string of a fenced block that is one command, however many lines it has."""
+
+
+@lru_cache(maxsize=1024)
+def status_of(text: str) -> PlanStatus | None:
+    """From a status word, or else from its sign. None if there is neither, or if the two disagree about being done."""
+    said = words(text)
+    by_word = next((status for status, pattern in _WORDS.items() if re.match(rf"(?:{pattern})\b", said)), None)
+    by_sign = next((status for sign in text.lstrip("*_` ")[:1] for status in _SIGNS if sign in _SIGNS[status]), None)
+    if by_word and by_sign and (by_word == "done") != (by_sign == "done") and by_word != "skipped":
+        return None
+    if box := re.fullmatch(r"(?:\[([ xX])\]|[-–—]?)", text.strip()):
+        return "done" if box[1] in ("x", "X") else "pending"
+    return by_word or by_sign
+
+
+def is_path(text: str) -> bool:
+    shaped = bool(re.search(r"[/*]|\.\w+$", text)) or text.lower() in _BARE_NAMES
+    return shaped and bool(_PATH.fullmatch(text)) and "://" not in text and text.lower() not in ("n/a", "and/or")
+
+
+def paths_in(lines: Sequence[Line]) -> tuple[str, ...]:
+    """The paths that open the items of a list, or the rows of a table. Those in a remark after them do not count."""
+    found: list[str] = []
+    for line in lines:
+        if line.kind != "text":
+            continue
+        if bullet := BULLET.match(line.text):
+            alone = whole_span(bullet[2]) if indent(line.text) < 2 else ""
+            found += [alone] if alone else _leading_paths(bullet[2])
+        elif line.text.lstrip().startswith("|"):
+            found += next(filter(None, (_leading_paths(cell.text) for cell in cells(line.text)[:2])), [])
+        elif line.text.startswith("`"):
+            found += _leading_paths(line.text)
+    return tuple(dict.fromkeys(found))
+
+
+def _leading_paths(text: str) -> list[str]:
+    verb = r"create|modify|update|edit|add|new|delete|remove|test|rename"
+    text = re.sub(
+        rf"^[*_\[(]*(?:{verb})(?: files?)?[*_:\])]*\s+|^\*\*(?=`|[\w./-]+\*\*)|^\[(?=.*\]\()", "", text, flags=re.I
+    )
+    found = []
+    while span := CODE_SPAN.match(text):
+        found.append(re.sub(r":\d+(?:-\d+)?$", "", span[2].strip()))
+        text = re.sub(r"^\s*(?:,\s*and|,|and|&|→|->)\s*", "", text[span.end() :])
+    bare = re.split(r"\s|\]\(|(?<=\w)\*\*(?=:|\s|$)", text, maxsplit=1)[0].rstrip(":,;")
+    return [path for path in found or [bare] if is_path(path.replace(" ", "_") if "/" in path else path)]
+
+
+def commands_in(lines: Sequence[Line]) -> tuple[str, ...]:
+    """Each line of a fenced block, and each list item that is a code span alone. Prose is never a command."""
+    found = [
+        (line.start, command)
+        for line in lines
+        if line.kind == "text" and (bullet := BULLET.match(line.text)) and (command := whole_span(bullet[2]))
+    ]
+    for info, body in blocks(lines):
+        if body and info == SCRIPT:
+            found.append((body[0].start, "\n".join(line.text for line in body)))
+        elif body:
+            rows = [
+                row.strip() for row in re.sub(r"[ \t]*\\\n\s*", " ", "\n".join(line.text for line in body)).split("\n")
+            ]
+            if any(row.startswith("$ ") for row in rows) and info == "console":
+                rows = [row for row in rows if row.startswith("$ ")]
+            found += [(body[0].start, row.removeprefix("$ ")) for row in rows if row and not row.startswith("#")]
+    return tuple(command for _, command in sorted(found, key=lambda pair: pair[0]))
