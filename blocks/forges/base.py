@@ -1,0 +1,66 @@
+"""What every forge does: one pull request for a branch, opened once and then kept up to date."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from prefect.blocks.core import Block
+
+from epcv.blocks.outgoing import inert, publishable, shortened
+from epcv.text import one_line
+from epcv.workspace.masking import mask
+
+BEGIN, END = "<!-- epcv rewrites what follows -->", "<!-- end of what epcv rewrites -->"
+TITLE_LIMIT = 240
+_DRAFT = re.compile(r"(?i)\A(?:(?:\[draft\]|\(draft\)|draft:)\s*)+")
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    url: str
+    state: Literal["open", "closed", "merged"]
+    title: str
+    body: str
+    draft: bool
+    commit: str
+    """Its branch's tip."""
+
+
+class Forge(Block, ABC):
+    noun: ClassVar[str]
+    body_limit: ClassVar[int]
+
+    @abstractmethod
+    def requests(self, branch: str) -> list[PullRequest]:
+        """Those from this branch of this repository, in any state, newest first."""
+
+    @abstractmethod
+    def create(self, branch: str, base: str, title: str, body: str, draft: bool) -> PullRequest: ...
+
+    @abstractmethod
+    def update(self, request: PullRequest, body: str, draft: bool) -> PullRequest:
+        """The title and the base stay as people have set them."""
+
+    def open_request(self, branch: str) -> PullRequest | None:
+        return next((request for request in self.requests(branch) if request.state == "open"), None)
+
+    def publish(self, branch: str, base: str, title: str, description: str, draft: bool) -> PullRequest:
+        if request := self.open_request(branch):
+            return self.update(request, self._body(description, request.body), draft)
+        return self.create(branch, base, one_line(mask(title), TITLE_LIMIT), self._body(description, ""), draft)
+
+    def _body(self, description: str, old: str) -> str:
+        """What people wrote around epcv's part is kept."""
+        before, _, rest = old.partition(BEGIN)
+        before, after = f"{before.rstrip()}\n\n".lstrip(), rest.partition(END)[2].rstrip()
+        text = inert(publishable(description)).replace(BEGIN, "").replace(END, "")
+        room = self.body_limit - len(f"{before}{BEGIN}{END}{after}") - 4
+        return f"{before}{BEGIN}\n\n{shortened(text, room)}\n\n{END}{after}"
+
+
+def draft_title(title: str, draft: bool) -> str:
+    if draft == bool(_DRAFT.match(title)):
+        return title
+    return f"Draft: {title}" if draft else _DRAFT.sub("", title)

@@ -1,0 +1,30 @@
+"""The block for a repository's forge, with its credentials from the environment."""
+
+from pathlib import Path
+
+from epcv.blocks.forges.base import Forge
+from epcv.blocks.forges.github import GitHubPullRequests
+from epcv.blocks.forges.gitlab import GitLabMergeRequests
+from epcv.blocks.github import token_names
+from epcv.blocks.service import credential
+from epcv.change.sites import find_repository
+from epcv.config.model import CONFIG_FILE, Config
+from epcv.errors import Refused
+
+FORGES = (GitHubPullRequests, GitLabMergeRequests)
+
+
+def forge_for(root: Path, config: Config) -> Forge:
+    kind = config.forge.kind
+    if not (found := find_repository((kind,) if kind else ("github", "gitlab"), root, config)):
+        raise Refused(
+            f"The remote '{config.forge.remote}' is not on a known forge. Under [forge] in {CONFIG_FILE}, put "
+            'kind = "github" or "gitlab" and url = "https://…", and repository = "owner/name" '
+            "if the remote's URL does not show it."
+        )
+    site, repository = found
+    names = token_names(site.url) if site.kind == "github" else ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN")
+    block = GitHubPullRequests if site.kind == "github" else GitLabMergeRequests
+    if not (token := credential(*names)):
+        raise Refused(f"A {block.noun} on {site.url} needs a token in the environment variable {' or '.join(names)}.")
+    return block(url=site.url, api_url=site.api_url, repository=repository, token=token)

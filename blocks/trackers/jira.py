@@ -1,0 +1,159 @@
+"""Jira: REST API 3 with Atlassian Document Format on Cloud, API 2 with wiki markup on Data Center."""
+
+import base64
+import json
+import re
+from typing import Any
+
+from pydantic import Field, SecretStr
+
+from epcv.blocks.outgoing import shortened
+from epcv.blocks.service import Api, Shape, reveal
+from epcv.blocks.trackers import adf, wiki
+from epcv.blocks.trackers.base import Comment, Issue, Tracker
+from epcv.workspace.masking import register_secret
+
+COMMENT_LIMIT = 32_767
+# Many sites keep part of the description in custom fields.
+_TELLING_FIELD = re.compile(r"(?i)acceptance|definition of done|reproduce|(expected|actual) (result|behaviou?r)")
+# On a service desk, a comment without this is mailed to the customer. Other projects ignore it.
+_INTERNAL = {"key": "sd.public.comment", "value": {"internal": True}}
+
+RichText = adf.Node | str | None
+
+
+class _Named(Shape):
+    name: str = ""
+    displayName: str = ""
+
+
+class _Summary(Shape):
+    summary: str = ""
+
+
+class _Relative(Shape):
+    key: str
+    fields: _Summary = _Summary()
+
+    def __str__(self) -> str:
+        return f"{self.key} {self.fields.summary}"
+
+
+class _Attachment(Shape):
+    filename: str
+
+
+class _Fields(Shape, extra="allow"):
+    summary: str
+    description: RichText = None
+    issuetype: _Named | None = None
+    status: _Named | None = None
+    labels: list[str] | None = None
+    parent: _Relative | None = None
+    subtasks: list[_Relative] | None = None
+    attachment: list[_Attachment] | None = None
+
+
+class _Issue(Shape):
+    key: str
+    fields: _Fields
+    names: dict[str, str | None] | None = None
+
+
+class _Property(Shape):
+    key: str
+    value: Any = None
+
+
+class _Comment(Shape):
+    author: _Named | None = None
+    created: str = ""
+    body: RichText = None
+    visibility: object = None
+    jsdPublic: bool = True
+    properties: list[_Property] | None = None
+
+    @property
+    def restricted(self) -> bool:
+        internal = any(
+            item.key == _INTERNAL["key"]
+            and isinstance(item.value, dict)
+            and item.value.get("internal") in (True, "true")
+            for item in self.properties or []
+        )
+        return bool(self.visibility) or not self.jsdPublic or internal
+
+
+class _Page(Shape):
+    comments: list[_Comment]
+    total: int
+
+
+class _Created(Shape):
+    id: str
+
+
+class Jira(Tracker):
+    """Reads and comments on the issues of a Jira Cloud or Data Center site."""
+
+    _block_type_name = "EPCV Jira"
+
+    url: str = Field(description="The site, as a browser opens it.")
+    api_url: str | None = Field(default=None, description="For a scoped token: https://api.atlassian.com/ex/jira/ID.")
+    cloud: bool = Field(default=True, description="Off for Data Center.")
+    user: str | None = Field(default=None, description="The account's e-mail. Without it the token is a bearer token.")
+    token: SecretStr = Field(description="An API token or a personal access token.")
+
+    def read(self, ticket_id: str) -> Issue:
+        api = self._api()
+        issue = api.get(f"/issue/{ticket_id}", _Issue, fields="*all,-comment,-worklog", expand="names")
+        fields, path = issue.fields, f"/issue/{issue.key}/comment"
+        comments: list[Comment] = []
+        for _ in api.turns():
+            page = api.get(path, _Page, startAt=len(comments), maxResults=100, orderBy="created", expand="properties")
+            comments += [
+                Comment(c.author.displayName if c.author else "", c.created, _markdown(c.body), c.restricted)
+                for c in page.comments
+            ]
+            if not page.comments or len(comments) >= page.total:
+                break
+        facts = {
+            "Type": fields.issuetype.name if fields.issuetype else "",
+            "State": fields.status.name if fields.status else "",
+            "Labels": ", ".join(fields.labels or []),
+            "Part of": str(fields.parent or ""),
+            "Subtasks": "; ".join(map(str, fields.subtasks or [])),
+            "Attachments, not fetched": ", ".join(item.filename for item in fields.attachment or []),
+        }
+        return Issue(fields.summary, f"{self.url}/browse/{issue.key}", _description(issue), facts, comments, path)
+
+    def comment(self, issue: Issue, markdown: str, footer: str) -> None:
+        def body(text: str) -> dict[str, Any] | str:
+            document = adf.from_markdown(text, footer)
+            return document.model_dump(exclude_defaults=True) if self.cloud else wiki.from_adf(document)
+
+        fitting = shortened(markdown, COMMENT_LIMIT, lambda text: len(json.dumps(body(text), separators=(",", ":"))))
+        self._api().send("POST", issue.handle, {"body": body(fitting), "properties": [_INTERNAL]}, _Created)
+
+    def _api(self) -> Api:
+        token = reveal(self.token, "Jira's token")
+        if self.user:
+            token = base64.b64encode(f"{self.user}:{token}".encode()).decode()
+            register_secret(token)
+        headers = {"Authorization": f"{'Basic' if self.user else 'Bearer'} {token}"}
+        names = "JIRA_EMAIL and JIRA_API_TOKEN" if self.cloud else "JIRA_PERSONAL_TOKEN"
+        url = f"{self.api_url or self.url}/rest/api/{3 if self.cloud else 2}"
+        return Api("Jira", url, headers, f"Check the ticket's key, and {names}.")
+
+
+def _markdown(text: RichText) -> str:
+    return adf.to_markdown(text) if isinstance(text, adf.Node) else wiki.to_markdown(text or "")
+
+
+def _description(issue: _Issue) -> str:
+    parts = [_markdown(issue.fields.description)]
+    for field, value in (issue.fields.model_extra or {}).items():
+        name = (issue.names or {}).get(field) or ""
+        if _TELLING_FIELD.search(name) and (text := _markdown(value if isinstance(value, str) else adf.parse(value))):
+            parts.append(f"## {name}\n\n{text}")
+    return "\n\n".join(part for part in parts if part)

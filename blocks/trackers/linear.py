@@ -1,0 +1,125 @@
+"""Linear, through its GraphQL API. Its text is Markdown already."""
+
+from pydantic import Field, SecretStr
+
+from epcv.blocks.outgoing import inert, shortened
+from epcv.blocks.service import Api, Rejected, Shape, reveal
+from epcv.blocks.trackers.base import Comment, Issue, Tracker
+
+API_URL = "https://api.linear.app/graphql"
+# Linear publishes no limit; this one is GitHub's.
+_COMMENT_LIMIT = 65_000
+
+READ = """
+query ($id: String!, $after: String) {
+  issue(id: $id) {
+    id title url description
+    state { name }
+    labels { nodes { name } }
+    parent { identifier title }
+    comments(first: 100, after: $after) {
+      nodes { body createdAt user { name } externalUser { name } botActor { name } }
+      pageInfo { hasNextPage endCursor }
+    }
+  }
+}"""
+COMMENT = """
+mutation ($input: CommentCreateInput!) {
+  commentCreate(input: $input) { success }
+}"""
+
+
+class _Named(Shape):
+    name: str | None = None
+
+
+class _Labels(Shape):
+    nodes: list[_Named]
+
+
+class _Parent(Shape):
+    identifier: str
+    title: str
+
+
+class _Comment(Shape):
+    body: str
+    createdAt: str
+    user: _Named | None = None
+    externalUser: _Named | None = None
+    botActor: _Named | None = None
+
+    @property
+    def author(self) -> str:
+        return (self.user or self.externalUser or self.botActor or _Named()).name or ""
+
+
+class _PageInfo(Shape):
+    hasNextPage: bool
+    endCursor: str | None = None
+
+
+class _Comments(Shape):
+    nodes: list[_Comment]
+    pageInfo: _PageInfo
+
+
+class _Issue(Shape):
+    id: str
+    title: str
+    url: str
+    description: str | None = None
+    state: _Named
+    labels: _Labels
+    parent: _Parent | None = None
+    comments: _Comments
+
+
+class _Found(Shape):
+    issue: _Issue
+
+
+class _Outcome(Shape):
+    success: bool
+
+
+class _Created(Shape):
+    commentCreate: _Outcome
+
+
+class Linear(Tracker):
+    """Reads and comments on the issues of a Linear workspace."""
+
+    _block_type_name = "EPCV Linear"
+
+    token: SecretStr = Field(description="A personal API key, or an OAuth access token.")
+    api_url: str = Field(default=API_URL, description="The GraphQL endpoint.")
+
+    def read(self, ticket_id: str) -> Issue:
+        api, after = self._api(), None
+        comments: list[Comment] = []
+        for _ in api.turns():
+            issue = api.graphql(READ, _Found, id=ticket_id, after=after).issue
+            comments += [Comment(node.author, node.createdAt, node.body) for node in issue.comments.nodes]
+            if not issue.comments.pageInfo.hasNextPage:
+                break
+            after = issue.comments.pageInfo.endCursor
+        facts = {
+            "State": issue.state.name or "",
+            "Labels": ", ".join(label.name or "" for label in issue.labels.nodes),
+            "Part of": f"{issue.parent.identifier} {issue.parent.title}" if issue.parent else "",
+        }
+        comments.sort(key=lambda comment: comment.time)
+        return Issue(issue.title, issue.url, issue.description or "", facts, comments, handle=issue.id)
+
+    def comment(self, issue: Issue, markdown: str, footer: str) -> None:
+        new = {"issueId": issue.handle, "body": f"{shortened(inert(markdown), _COMMENT_LIMIT)}\n\n---\n\n{footer}"}
+        if not self._api().graphql(COMMENT, _Created, repeatable=False, input=new).commentCreate.success:
+            raise Rejected(f"Linear did not add the comment to {issue.url}, and gave no reason.")
+
+    def _api(self) -> Api:
+        token = reveal(self.token, "LINEAR_API_KEY")
+        # A personal key is sent bare.
+        authorization = f"Bearer {token}" if token.startswith("lin_oauth_") else token
+        advice = "Check the ticket's key, and that LINEAR_API_KEY belongs to its workspace."
+        return Api("Linear", self.api_url, {"Authorization": authorization}, advice)
