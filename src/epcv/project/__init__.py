@@ -1,1 +1,1 @@
-"""Setting epcv up in a repository."""
+"""Setting up a repository: what `epcv init` proposes, the editors' files, and what `epcv doctor` looks at."""

@@ -11,7 +11,7 @@ from epcv.server.address import Connection
 from epcv.server.home import Home
 from epcv.server.profile import UserSettings
 
-__all__ = ["Connection", "activate", "connect", "find"]
+__all__ = ["Connection", "activate", "check_users_server", "connect", "find"]
 
 _CLIENT = {
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
@@ -27,23 +27,30 @@ def connect(*, local: bool = False, say: Callable[[str], None]) -> Connection:
     """The user's server if they name one; otherwise the embedded one, started if need be."""
     if local or not (connection := _users_server()):
         return embedded.ensure(say)
-    from epcv.server.api import Api, Rejected
+    from epcv.server.api import Api
     from epcv.server.runs import end_dead_runs
 
-    origin = UserSettings().origin("PREFECT_API_URL")
-    other = "or use epcv's own server with --local."
-    with Api(connection, timeout=15) as api:
-        try:
-            api.check()
-        except ServiceError as error:
-            if isinstance(error, Rejected) and error.status in (401, 403):
-                secret = "PREFECT_API_KEY" if connection.cloud else "PREFECT_API_AUTH_STRING"
-                raise Refused(f"Prefect at {connection.name} refuses the credentials. Set {secret}, {other}") from error
-            raise ServiceError(f"{error}\nStart it, correct PREFECT_API_URL in {origin}, {other}") from error
-        with contextlib.suppress(ServiceError):
-            end_dead_runs(Home(), api)
-    say(f"Using the Prefect server at {connection.name} (from {origin}).")
+    check_users_server(connection)
+    say(f"Using the Prefect server at {connection.name} (from {UserSettings().origin('PREFECT_API_URL')}).")
+    # That server has no janitor of ours.
+    with Api(connection) as api, contextlib.suppress(ServiceError, OSError):
+        end_dead_runs(Home(), api)
     return connection
+
+
+def check_users_server(connection: Connection) -> None:
+    from epcv.server.api import Api, Rejected
+
+    other = "or use epcv's own server with --local."
+    try:
+        with Api(connection, timeout=15) as api:
+            api.check()
+    except ServiceError as error:
+        if isinstance(error, Rejected) and error.status in (401, 403):
+            secret = "PREFECT_API_KEY" if connection.cloud else "PREFECT_API_AUTH_STRING"
+            raise Refused(f"Prefect at {connection.name} refuses the credentials. Set {secret}, {other}") from error
+        origin = UserSettings().origin("PREFECT_API_URL")
+        raise ServiceError(f"{error}\nStart it, correct PREFECT_API_URL in {origin}, {other}") from error
 
 
 def find(*, local: bool = False) -> Connection | None:

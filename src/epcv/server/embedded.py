@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from epcv.errors import ServiceError
+from epcv.files import write_atomically
 from epcv.server.address import Connection
 from epcv.server.home import HOST, Home, Identity, Record
 from epcv.text import one_line
@@ -100,6 +101,8 @@ def _reusable(home: Home, say: Callable[[str], None]) -> Record | None:
 
 
 def _start(home: Home) -> Record:
+    # Without this file, Prefect's client tells a terminal that it collects usage data, although analytics are off.
+    write_atomically(home.prefect / ".sdk_telemetry" / "notice_shown", b"")
     # A server that cannot read its database sets it aside and ends; the second starts afresh.
     for _ in range(2):
         had_database, record = home.database.exists(), _spawn(home)

@@ -53,7 +53,7 @@ class UserSettings:
         home = Path(os.environ.get("PREFECT_HOME") or "~/.prefect")
         path = Path(self.get("PREFECT_PROFILES_PATH") or home / "profiles.toml").expanduser()
         saved = _toml(path)
-        active = os.environ.get("PREFECT_PROFILE") or saved.get("active")
+        active = os.environ.get("PREFECT_PROFILE") or saved.get("active", "")
         profiles = saved.get("profiles", {}) if saved else _SHIPPED_PROFILES
         return f"the Prefect profile '{active}'", _flat(profiles.get(active, {}))
 

@@ -1,0 +1,144 @@
+"""The epcv.toml that `epcv init` proposes. It only looks: no program that it finds is run."""
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from epcv.config.model import CONFIG_FILE
+from epcv.errors import ConfigError
+from epcv.project import node, python, toolchains
+from epcv.project.survey import Folder, Found
+from epcv.workspace.git import Git
+
+LANGUAGES = (python.detect, node.detect, toolchains.go, toolchains.rust)
+AGENT_PROGRAMS = ("claude", "codex", "opencode", "gemini", "copilot")
+API_MODELS = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-4-5", "OPENAI_API_KEY": "openai:gpt-5"}
+NO_CHECKS = (
+    f"No checks were found, so nothing will be tested. Add your test command to `checks` in {CONFIG_FILE}, "
+    "or go on without any by setting: allow_no_checks = true"
+)
+_NOT_THE_PRODUCT = {
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "fixtures",
+    "node_modules",
+    "test",
+    "tests",
+    "third_party",
+    "vendor",
+}
+_PRIVATE_FILES = (".env", ".env.local", ".env.test")
+
+
+@dataclass
+class Proposal:
+    checks: list[tuple[str, str]] = field(default_factory=list)
+    """Each command, and the folder it runs in: empty for the root."""
+    setup: list[str] = field(default_factory=list)
+    copy: list[str] = field(default_factory=list)
+    agent: str | None = None
+    model: str | None = None
+    other_agents: list[str] = field(default_factory=list)
+
+    def gaps(self) -> list[str]:
+        """What the user must still fill in."""
+        gaps = [] if self.checks else [NO_CHECKS]
+        if not self.agent:
+            programs, keys = ", ".join(AGENT_PROGRAMS), " or ".join(API_MODELS)
+            gaps.append(f"No agent was found. Install one ({programs}) or set {keys}; then set `kind` under [agent].")
+        elif self.agent == "command":
+            gaps.append("Name your agent's program: set `command` under [agent].")
+        elif self.agent == "api" and not self.model:
+            gaps.append(f"Set `model` under [agent], and the provider's key ({' or '.join(API_MODELS)}).")
+        return gaps
+
+    def toml(self) -> str:
+        return "\n".join([*self._evidence(), *self._worktrees(), "", *self._agent(), "", *_BUDGET]) + "\n"
+
+    def write(self, root: Path) -> Path:
+        path = root / CONFIG_FILE
+        try:
+            with path.open("x", encoding="utf-8") as sink:
+                sink.write(self.toml())
+        except OSError as error:
+            raise ConfigError(f"{path} was not written: {error.strerror}.") from error
+        return path
+
+    def _evidence(self) -> Iterator[str]:
+        yield "# epcv runs these itself after every attempt. Each must exit 0."
+        if self.checks:
+            yield from ("checks = [", *(f"    {_check(*check)}," for check in self.checks), "]")
+        else:
+            yield "checks = []"
+            yield "# allow_no_checks = true  # Go on although nothing will be tested."
+        yield '\n# Paths that no agent may change, in .gitignore syntax, such as "migrations/**".'
+        yield "protect = []"
+
+    def _worktrees(self) -> Iterator[str]:
+        if self.setup or self.copy:
+            yield "\n# For a new worktree or clone: commands that prepare it, and ignored files that it needs."
+        yield from (f"{key} = {_value(items)}" for key, items in (("setup", self.setup), ("copy", self.copy)) if items)
+
+    def _agent(self) -> Iterator[str]:
+        yield "[agent]"
+        if not self.agent:
+            yield f'# kind = "claude"  # Or {", ".join(AGENT_PROGRAMS[1:])}, api, command.'
+        else:
+            others = f"  # Also found: {', '.join(self.other_agents)}." if self.other_agents else ""
+            yield f"kind = {_value(self.agent)}{others}"
+        if self.agent == "command":
+            yield '# command = ["python", "agent.py"]'
+        if self.agent == "api":
+            yield f"model = {_value(self.model)}" if self.model else '# model = "provider:name"'
+
+
+_BUDGET = (
+    "# Per change. At either limit the run stops, and continues once it is raised.",
+    "[budget]",
+    "tokens = 50_000_000",
+    "dollars = 25  # Counts only where the agent reports its cost.",
+)
+
+
+def propose(git: Git, agent: str | None = None) -> Proposal:
+    root = Folder(git.root, frozenset(git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")))
+    proposal = Proposal(copy=[name for name in _PRIVATE_FILES if (git.root / name).is_file() and not root.has(name)])
+    # A project's own `make test` knows better than a guess from its language.
+    targets = toolchains.make(root).checks | toolchains.just(root).checks
+    proposal.checks = [(command, "") for command in targets.values()]
+    for place, found in _parts(root):
+        proposal.checks += [(command, place) for purpose, command in found.checks.items() if purpose not in targets]
+        proposal.setup += [f"cd {shlex.quote(f'./{place}')} && {step}" if place else step for step in found.setup]
+
+    models = [model for key, model in API_MODELS.items() if os.environ.get(key)]
+    agents = [name for name in AGENT_PROGRAMS if shutil.which(name)] + (["api"] if models else [])
+    proposal.agent = agent or next(iter(agents), None)
+    proposal.model = next(iter(models), None)
+    proposal.other_agents = [name for name in agents if name != proposal.agent]
+    return proposal
+
+
+def _parts(root: Folder) -> Iterator[tuple[str, Found]]:
+    """Each language at the root or, failing that, in the folders just below it."""
+    tops = {file.partition("/")[0] for file in root.files if "/" in file and not file.startswith(".")}
+    below = {name: root.below(name) for name in sorted(tops - _NOT_THE_PRODUCT) if name.isprintable()}
+    for detect in LANGUAGES:
+        if found := detect(root):
+            yield "", found
+        if not (found and found.checks):
+            yield from ((name, part) for name, folder in below.items() if (part := detect(folder)) and part.checks)
+
+
+def _check(command: str, place: str) -> str:
+    return f"{{ run = {_value(command)}, cwd = {_value(place)} }}" if place else _value(command)
+
+
+def _value(value: str | list[str]) -> str:
+    """JSON's strings and lists of strings are TOML's too."""
+    return json.dumps(value, ensure_ascii=False)
