@@ -54,3 +54,11 @@ class Agent(Block, ABC):
     @abstractmethod
     def call(self, call: AgentCall) -> AgentResult:
         """One fresh conversation. Failures are returned; only Interrupted is raised."""
+
+    @abstractmethod
+    def obstacle(self, role: Role, root: Path) -> str | None:
+        """Why a call cannot work, and the fix. It starts nothing."""
+
+    @abstractmethod
+    def cannot_honour(self, role: Role) -> list[str]:
+        """The settings of the role that this agent does not enforce."""

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from pathlib import Path
 from typing import Any
 
 from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
@@ -9,6 +10,7 @@ from epcv.blocks.agents.launch import OUTPUT_LIMIT, could_not_start, last_words,
 from epcv.blocks.agents.reply import last_json_object
 from epcv.change.spend import Usage
 from epcv.config.model import CONFIG_FILE
+from epcv.roles.role import Role
 from epcv.text import one_line
 from epcv.workspace.process import Result
 from epcv.workspace.sandbox import Access
@@ -24,7 +26,7 @@ class CommandAgent(Agent):
     def call(self, call: AgentCall) -> AgentResult:
         argv = locate(self.settings.command, call.workspace, call.checkout)
         if not argv:
-            return AgentResult(failure=self._missing("it is not an executable program"))
+            return AgentResult(failure=self._missing())
         model = self.settings.model or call.role.model
 
         def on_stderr(line: str) -> None:
@@ -39,7 +41,7 @@ class CommandAgent(Agent):
             env={**call.env, **({"EPCV_MODEL": model} if model else {})},
             timeout=self.settings.timeout,
             idle_timeout=self.settings.idle_timeout,
-            access=Access(call.workspace, read_only=call.role.name != "coder"),
+            access=Access(call.workspace, read_only=not call.role.writes),
             separate_stderr=True,
             on_line=call.on_output,
             on_stderr=on_stderr,
@@ -47,6 +49,12 @@ class CommandAgent(Agent):
         )
         reply = last_json_object(result.stdout) or {}
         return AgentResult(result.stdout, _usage(reply.get("usage")), self._failure(result, reply))
+
+    def obstacle(self, role: Role, root: Path) -> str | None:
+        return None if locate(self.settings.command, root, root) else self._missing().message
+
+    def cannot_honour(self, role: Role) -> list[str]:
+        return ["the role file's temperature, tools and permissions"] if role.source else []
 
     def _failure(self, result: Result, reply: dict[str, Any]) -> AgentFailure | None:
         if result.ok:
@@ -63,7 +71,7 @@ class CommandAgent(Agent):
             return AgentFailure("unauthorised", f"{words}\n{fix}")
         return AgentFailure("crash", f"Exit code {result.exit_code}: {words}")
 
-    def _missing(self, reason: str) -> AgentFailure:
+    def _missing(self, reason: str = "there is no such program, or it is not executable") -> AgentFailure:
         fix = f"Install it, or correct `command` under [agent] in {CONFIG_FILE}."
         return AgentFailure("missing", f"Cannot run `{self.settings.command[0]}`: {reason}. {fix}")
 

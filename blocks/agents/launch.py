@@ -8,9 +8,12 @@ from pathlib import Path
 from epcv.blocks.agents.base import AgentFailure
 from epcv.config.model import CONFIG_FILE
 from epcv.text import clip, plain
+from epcv.workspace.masking import mask
 from epcv.workspace.process import Result, Timeout
 
 OUTPUT_LIMIT = 16 * 2**20
+# Generous, because some agents print nothing while a test suite runs.
+IDLE_TIMEOUT = 900.0
 
 
 def locate(command: Sequence[str], workspace: Path, checkout: Path) -> list[str] | None:
@@ -41,7 +44,7 @@ def could_not_start(result: Result) -> bool:
 
 
 def last_words(*streams: str) -> str:
-    words = [clip(text, 1500) for stream in streams if (text := plain(clip(stream, 20_000)).strip())]
+    words = [clip(text, 1500) for stream in streams if (text := mask(plain(clip(stream, 20_000))).strip())]
     return "\n".join(words) or "It printed nothing."
 
 

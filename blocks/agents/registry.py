@@ -1,13 +1,25 @@
 """The agents, by `kind`."""
 
+from epcv.blocks.agents.api import ApiAgent
 from epcv.blocks.agents.base import Agent
+from epcv.blocks.agents.claude import ClaudeAgent
+from epcv.blocks.agents.codex import CodexAgent
 from epcv.blocks.agents.command import CommandAgent
+from epcv.blocks.agents.copilot import CopilotAgent
+from epcv.blocks.agents.gemini import GeminiAgent
+from epcv.blocks.agents.opencode import OpenCodeAgent
 from epcv.config.agent import AgentKind, AgentSettings
 from epcv.config.model import CONFIG_FILE
 from epcv.errors import ConfigError
 
 _AGENTS: dict[AgentKind, type[Agent]] = {
     "command": CommandAgent,
+    "claude": ClaudeAgent,
+    "codex": CodexAgent,
+    "copilot": CopilotAgent,
+    "gemini": GeminiAgent,
+    "opencode": OpenCodeAgent,
+    "api": ApiAgent,
 }
 AGENT_BLOCKS = tuple(_AGENTS.values())
 

@@ -1,9 +1,22 @@
 """A role: a prompt and what it is allowed, in OpenCode's agent format."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from epcv.config.agent import RoleName
+from epcv.errors import ConfigError
+from epcv.files import read_text
+from epcv.roles.permissions import Permissions, Rules
+
+ROLES_FOLDER = ".agents/roles"
+_OPENING = re.compile(r"\s*---[ \t]*\n")
+_CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
+# OpenCode accepts "description: Reviews: bugs and style", which YAML does not. Nothing here needs the description.
+_BARE_DESCRIPTION = re.compile(r"^description:[ \t]+[^\s\"'>|].*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -12,8 +25,88 @@ class Role:
     instructions: str
     """The Markdown under the front matter. It is already part of the prompt that an agent is given."""
     model: str | None = None
+    temperature: float | None = None
+    max_turns: int | None = None
+    permissions: Permissions = field(default_factory=Permissions)
+    source: Path | None = None
+    """The project's own file, if there is one."""
+    refused: tuple[str, ...] = ()
+    """Tools that the project's file asks for and this role may not have."""
+
+    @property
+    def writes(self) -> bool:
+        return self.name == "coder"
 
 
 def load_role(name: RoleName, root: Path, role_file: str | None = None) -> Role:
-    """The project's own file for this role, or else the built-in one."""
-    return Role(name, Path(__file__).with_name(f"{name}.md").read_text().split("---\n", 2)[2].strip())
+    """The built-in role, overlaid with the project's own file for it."""
+    built_in = _overlaid(Role(name, ""), Path(__file__).with_name(f"{name}.md"))
+    built_in = _confined(built_in, built_in)
+    path = root / Path(role_file or f"{ROLES_FOLDER}/{name}.md").expanduser()
+    if not role_file and not path.exists() and not path.is_symlink():
+        return built_in
+    own = _overlaid(built_in, path)
+    confined = _confined(own, built_in)
+    granted = confined.permissions.by_tool()
+    refused = tuple(tool for tool, rules in own.permissions.by_tool().items() if rules != granted[tool])
+    return replace(confined, source=path, refused=refused)
+
+
+def _confined(role: Role, built_in: Role) -> Role:
+    """Only the coder edits. A shell can write too, so a role that has none cannot be given one."""
+    if role.writes:
+        return role
+    shell = role.permissions.bash if built_in.permissions.bash.usable else Rules(False)
+    return replace(role, permissions=replace(role.permissions, edit=Rules(False), bash=shell))
+
+
+def _overlaid(role: Role, path: Path) -> Role:
+    try:
+        front, body = _split(read_text(path))
+        steps = _number(front, "steps", 1, 10_000) or _number(front, "maxSteps", 1, 10_000)
+        temperature = _number(front, "temperature", 0, 2)
+        if not isinstance(model := front.get("model"), str | None):
+            raise ValueError("`model` must be one name, such as anthropic/claude-sonnet-4-5")
+        return replace(
+            role,
+            instructions=body.strip() or role.instructions,
+            model=model or role.model,
+            temperature=role.temperature if temperature is None else temperature,
+            max_turns=int(steps) if steps else role.max_turns,
+            permissions=role.permissions.updated(front.get("tools"), front.get("permission", front.get("permissions"))),
+        )
+    except OSError as error:
+        fix = "Restore the file, or correct `role_file` in epcv.toml."
+        raise ConfigError(f"The {role.name}'s role file {path} cannot be read: {error.strerror}. {fix}") from error
+    except UnicodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}.") from error
+
+
+def _split(text: str) -> tuple[dict[str, Any], str]:
+    if not (opening := _OPENING.match(text)):
+        return {}, text
+    if not (closing := _CLOSING.search(text, opening.end())):
+        raise ValueError("the front matter is never closed; end it with a line of ---")
+    # Blank lines stand in for the opening, so that YAML's line numbers are the file's.
+    source = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
+    try:
+        front = yaml.safe_load(_BARE_DESCRIPTION.sub("description: |", source))
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" near line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", error)
+        fix = 'Indent with spaces, and put patterns such as "*" in quotes'
+        raise ValueError(f"the front matter is not valid YAML{where}: {problem}. {fix}") from error
+    if not isinstance(front, dict | None):
+        raise ValueError("the front matter must be `key: value` lines")
+    return front or {}, text[closing.end() :]
+
+
+def _number(front: dict[str, Any], key: str, lowest: float, highest: float) -> float | None:
+    if (value := front.get(key)) is None:
+        return None
+    if not re.fullmatch(r"\d*\.?\d+", str(value)) or not lowest <= float(value) <= highest:
+        raise ValueError(f"`{key}` must be a number from {lowest} to {highest}, not {value!r}")
+    return float(value)

@@ -1,0 +1,157 @@
+"""Claude Code: `claude --print`."""
+
+import json
+import os
+from pathlib import Path
+
+from epcv.blocks.agents.base import AgentCall, AgentFailure
+from epcv.blocks.agents.limits import kind_of_status, wait_until
+from epcv.blocks.agents.program import (
+    LONGEST_OWN_WAIT,
+    Event,
+    Launch,
+    ProgramAgent,
+    Reader,
+    folder,
+    spent,
+    with_patterns,
+)
+from epcv.blocks.agents.transcript import Transcript
+from epcv.roles.permissions import Rules
+from epcv.roles.role import Role
+
+_TOOLS = {
+    "read": ["Read"],
+    "glob": ["Glob"],
+    "grep": ["Grep"],
+    "edit": ["Edit", "Write", "NotebookEdit"],
+    "bash": ["Bash"],
+    "webfetch": ["WebFetch"],
+}
+_TAKE_PATTERNS = ("read", "edit", "bash")
+_STATUS_OF_ERROR = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
+
+
+class ClaudeAgent(ProgramAgent):
+    """Claude Code, with your own login and settings."""
+
+    _block_type_name = "epcv Claude Code Agent"
+    program = "claude"
+    package = "@anthropic-ai/claude-code"
+    provider = "anthropic"
+    login = "Log in again with `claude auth login`, or check ANTHROPIC_API_KEY and the account's credit."
+
+    def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
+        arguments = ["--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
+        arguments += ["--json-schema", json.dumps(call.reply_schema), *_permission_options(call.role)]
+        arguments += ["--model", model] if model else []
+        retries = {"CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "4")}
+        return Launch(arguments, _Reader(Transcript(call)), retries)
+
+    def own_folders(self) -> list[Path]:
+        return [folder("CLAUDE_CONFIG_DIR", ".claude"), Path.home() / ".claude.json"]
+
+    def gaps(self, role: Role) -> list[str]:
+        rules = role.permissions.by_tool()
+        # Its API refuses a temperature while the model is thinking, which Claude Code turns on.
+        gaps = ["temperature"] * (role.temperature is not None) + ["steps"] * bool(role.max_turns)
+        gaps += with_patterns(role, "glob", "grep", "webfetch")
+        gaps += ["read patterns that allow"] * bool(rules["read"].allowed)
+        return gaps + [f"exceptions to a denied {tool} pattern" for tool in ("edit", "bash") if _reallows(rules[tool])]
+
+
+def _reallows(rules: Rules) -> bool:
+    """In Claude Code a refusal wins, whatever the order."""
+    decisions = [allows for _, allows in rules.patterns]
+    return False in decisions and True in decisions[decisions.index(False) :]
+
+
+def _permission_options(role: Role) -> list[str]:
+    """`dontAsk` refuses whatever is not allowed here. Its plan mode would not do: it answers with a plan."""
+    available, allowed, denied = [], [], []
+    for tool, rules in role.permissions.by_tool().items():
+        names = _TOOLS[tool]
+        if not rules.usable:
+            denied += names
+            continue
+        available += names
+        if tool in _TAKE_PATTERNS:
+            denied += [f"{names[0]}({pattern})" for pattern in rules.denied]
+        if tool == "edit":
+            allowed += [f"Edit({pattern})" for pattern in (["./**"] if rules.default else rules.allowed)]
+        elif tool == "bash" and not rules.default:
+            allowed += [f"Bash({pattern})" for pattern in rules.allowed]
+        elif tool in ("bash", "webfetch"):
+            allowed += names
+    settings = {"permissions": {"allow": allowed, "deny": denied}}
+    options = ["--permission-mode", "dontAsk", "--settings", json.dumps(settings)]
+    return options if role.writes else [*options, "--tools", ",".join(available), "--strict-mcp-config"]
+
+
+class _Reader(Reader):
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__(transcript)
+        self._messages: dict[str, Event] = {}
+        self._error: str | None = None
+        self._limit_resets: float | None = None
+        self._retry_delay: float | None = None
+
+    def take(self, event: Event) -> None:
+        match event["type"]:
+            case "assistant":
+                self._error = event.get("error")
+                self._take_message(event["message"])
+            case "user":
+                for block in event["message"]["content"]:
+                    if isinstance(block, dict) and block["type"] == "tool_result":
+                        self.transcript.result(_text_of(block.get("content", "")))
+            case "rate_limit_event":
+                limit = event["rate_limit_info"]
+                self._limit_resets = limit.get("resetsAt") if limit["status"] == "rejected" else None
+            case "system" if event["subtype"] == "api_retry":
+                self._take_retry(event)
+            case "result":
+                self._take_result(event)
+
+    def _take_message(self, message: Event) -> None:
+        for block in message["content"]:
+            if block["type"] == "text":
+                self.transcript.said(block["text"])
+            elif block["type"] == "tool_use":
+                self.transcript.tool(block["name"], block["input"])
+        # Stands in for the result's totals if the call is ended early. One message can arrive as several events.
+        self._messages[message["id"]] = message["usage"]
+        inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+        self.usage = spent(_total(self._messages, *inputs), _total(self._messages, "output_tokens"))
+
+    def _take_retry(self, event: Event) -> None:
+        status, self._retry_delay = event.get("error_status"), event["retry_delay_ms"] / 1000
+        message = f"{event.get('error')} (HTTP {status})" if status else str(event.get("error"))
+        self.transcript.trouble(f"Retry {event['attempt']}: {message}")
+        # The first retry may come with a refreshed login.
+        if kind_of_status(status) == "unauthorised" and event["attempt"] > 1:
+            self.give_up(AgentFailure("unauthorised", message))
+        elif self._retry_delay > LONGEST_OWN_WAIT:
+            self.give_up(AgentFailure("rate_limit", message, self._retry_delay))
+
+    def _take_result(self, event: Event) -> None:
+        structured = event.get("structured_output")
+        self.text = json.dumps(structured) if structured else event.get("result") or ""
+        self.finished = True
+        # A reply that never fitted the schema is a malformed reply, which is asked for again.
+        if event.get("is_error") and event.get("subtype") != "error_max_structured_output_retries":
+            kind = kind_of_status(_STATUS_OF_ERROR.get(self._error or "") or event.get("api_error_status"))
+            wait = wait_until(self._limit_resets) if self._limit_resets else self._retry_delay
+            message = self.text or "\n".join(event.get("errors", [])) or str(event.get("subtype"))
+            self.failure = AgentFailure(kind, message, wait if kind == "rate_limit" else None)
+        if models := event.get("modelUsage"):
+            inputs = _total(models, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+            self.usage = spent(inputs, _total(models, "outputTokens"), event.get("total_cost_usd"))
+
+
+def _total(usages: dict[str, Event], *keys: str) -> int:
+    return sum(usage.get(key) or 0 for usage in usages.values() for key in keys)
+
+
+def _text_of(content: str | list[Event]) -> str:
+    return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)

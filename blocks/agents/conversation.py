@@ -1,0 +1,198 @@
+"""One call of the built-in agent: pydantic-ai's loop, under epcv's limits."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+import pydantic_ai
+from pydantic_ai import exceptions as errors
+from pydantic_ai.messages import FunctionToolCallEvent, FunctionToolResultEvent, ModelResponse
+from pydantic_ai.models import Model
+from pydantic_ai.usage import RunUsage, UsageLimits
+
+from epcv.blocks.agents.base import AgentCall, AgentFailure, AgentResult
+from epcv.blocks.agents.endpoint import KEY_VARIABLES, Endpoint
+from epcv.blocks.agents.launch import IDLE_TIMEOUT, last_words, timeout_failure
+from epcv.blocks.agents.limits import kind_of_status, wait_in_error
+from epcv.blocks.agents.program import LONGEST_OWN_WAIT, spent
+from epcv.blocks.agents.toolbox import Toolbox
+from epcv.blocks.agents.transcript import Transcript
+from epcv.config.agent import AgentSettings
+from epcv.errors import Interrupted
+from epcv.workspace.process import Stopwatch
+
+MAX_TURNS, MAX_OUTPUT_TOKENS = 200, 16_000
+_RETRIES, _FIRST_BACKOFF, _TICK = 3, 0.5, 0.05
+_REPLY_TOOL = "StructuredOutput"
+_INSTRUCTIONS = (
+    "You work alone in a git repository, through the tools; nobody can answer questions. Paths are relative to its "
+    f"root. When you have finished, give your reply to the {_REPLY_TOOL} tool, or as a final message of JSON."
+)
+
+
+class _CutShort(Exception):
+    def __str__(self) -> str:
+        return "The model's stream was cut short."
+
+
+class Conversation:
+    def __init__(self, call: AgentCall, settings: AgentSettings, endpoint: Endpoint) -> None:
+        self._call, self._settings, self._endpoint = call, settings, endpoint
+        self._transcript = Transcript(call)
+        self._toolbox = Toolbox(call, withheld={endpoint.key_variable, *KEY_VARIABLES.values()})
+        self._usage = RunUsage()
+        self._history: list[pydantic_ai.ModelMessage] = []
+        self._watch = Stopwatch()
+        self._waiting_since: float | None = None
+        """When the model last sent anything. None while a tool runs, which has its own time-out."""
+
+    def hold(self) -> AgentResult:
+        self._call.runner.raise_if_interrupted()
+        outcome = asyncio.run(self._supervise())
+        self._call.runner.raise_if_interrupted()
+        # Prices are the providers' own, which say nothing about another server's model of the same name.
+        dollars = float(self._usage.cost) if self._usage.cost and not self._endpoint.base_url else None
+        usage = spent(self._usage.input_tokens, self._usage.output_tokens, dollars)
+        return AgentResult(outcome, usage) if isinstance(outcome, str) else AgentResult("", usage, outcome)
+
+    async def _supervise(self) -> str | AgentFailure:
+        total, idle = self._settings.timeout, self._settings.idle_timeout or IDLE_TIMEOUT
+        work = asyncio.create_task(self._work())
+        try:
+            while not (await asyncio.wait([work], timeout=_TICK))[0]:
+                self._call.runner.raise_if_interrupted()
+                if (now := self._watch.read()) > total:
+                    return timeout_failure("total", total, idle)
+                if self._waiting_since is not None and now - self._waiting_since > idle:
+                    return timeout_failure("idle", total, idle)
+            return work.result()
+        finally:
+            self._toolbox.stop.set()
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
+            await asyncio.to_thread(self._toolbox.wait_until_idle)
+
+    async def _work(self) -> str | AgentFailure:
+        turns = self._settings.max_turns or self._call.role.max_turns or MAX_TURNS
+        try:
+            async with _connect(self._endpoint) as model:
+                return await self._talk_with_retries(self._agent(model), turns)
+        except Interrupted:
+            raise
+        except errors.UsageLimitExceeded:
+            return AgentFailure(
+                "timeout", f"The agent did not finish within {turns} turns (`max_turns` under [agent])."
+            )
+        except errors.ModelContextWindowExceededError as error:
+            # After some turns the conversation has outgrown the model, and a fresh one may not.
+            return AgentFailure("timeout" if self._usage.requests else "crash", last_words(str(error)))
+        except Exception as error:
+            # A server can send anything, and the providers' libraries fail in their own ways when it does.
+            self._transcript.trouble(str(error))
+            if isinstance(error, errors.UnexpectedModelBehavior) and not isinstance(error, errors.ModelAPIError):
+                return ""  # The model misused its tools or gave no answer: a malformed reply, which is asked for again.
+            return self._failure(error)
+
+    def _agent(self, model: Model) -> pydantic_ai.Agent[None, Any]:
+        settings: Any = {"max_tokens": self._settings.max_output_tokens or MAX_OUTPUT_TOKENS}
+        if self._call.role.temperature is not None:
+            settings["temperature"] = self._call.role.temperature
+        if self._endpoint.provider == "anthropic":
+            settings |= {"anthropic_cache_instructions": True, "anthropic_cache_messages": True}
+        reply = pydantic_ai.StructuredDict(self._call.reply_schema)
+        return pydantic_ai.Agent(
+            model,
+            name=self._call.role.name,
+            instructions=_INSTRUCTIONS,
+            output_type=[pydantic_ai.ToolOutput(reply, name=_REPLY_TOOL, strict=False), str],
+            tools=[pydantic_ai.Tool(tool, takes_ctx=False, sequential=True) for tool in self._toolbox.permitted()],
+            model_settings=settings,
+            retries=5,
+        )
+
+    async def _talk_with_retries(self, agent: pydantic_ai.Agent[None, Any], turns: int) -> str:
+        """A passing fault is retried here, so that the conversation is kept."""
+        attempt = progress = 0
+        while True:
+            try:
+                return await self._talk(agent, turns)
+            except (errors.ModelAPIError, _CutShort) as error:
+                attempt, progress = 1 if len(self._history) > progress else attempt + 1, len(self._history)
+                failure, status = self._failure(error), getattr(error, "status_code", 500)
+                wait = failure.retry_after or _FIRST_BACKOFF * 2**attempt
+                passing = failure.kind == "rate_limit" or (failure.kind == "crash" and status >= 500)
+                # Before the first answer there is nothing to keep, so a limit goes straight to epcv's own waiting.
+                fresh = failure.kind == "rate_limit" and not self._usage.requests
+                if not passing or fresh or attempt > _RETRIES or wait > LONGEST_OWN_WAIT:
+                    raise
+                self._waiting_since = None
+                self._transcript.trouble(f"Retry {attempt} in {wait:g} s: {failure.message}")
+                await asyncio.sleep(wait)
+
+    async def _talk(self, agent: pydantic_ai.Agent[None, Any], turns: int) -> str:
+        prompt = None if self._history else self._call.prompt.encode(errors="replace").decode()
+        limits = UsageLimits(request_limit=turns)
+        async with agent.iter(prompt, message_history=self._history, usage=self._usage, usage_limits=limits) as run:
+            async for node in run:
+                if agent.is_model_request_node(node):
+                    self._history = [*run.all_messages(), node.request]
+                    self._waiting_since = self._watch.read()
+                    async with node.stream(run.ctx) as stream:
+                        async for _ in stream:
+                            self._waiting_since = self._watch.read()
+                    self._waiting_since = None
+                elif agent.is_call_tools_node(node):
+                    self._take_response(node.model_response)
+                    async with node.stream(run.ctx) as events:
+                        async for event in events:
+                            self._take_tool_event(event)
+        output = run.result.output if run.result else ""
+        if isinstance(output, str):
+            return output
+        self._transcript.said(text := json.dumps(output, ensure_ascii=False))
+        return text
+
+    def _take_response(self, response: ModelResponse) -> None:
+        self._transcript.said(response.text or "")
+        if not (response.provider_details or {}).get("finish_reason"):
+            raise _CutShort
+
+    def _take_tool_event(self, event: object) -> None:
+        if isinstance(event, FunctionToolCallEvent):
+            self._transcript.tool(event.part.tool_name, event.part.args_as_dict())
+        elif isinstance(event, FunctionToolResultEvent):
+            self._transcript.result(str(event.part.content))
+
+    def _failure(self, error: Exception) -> AgentFailure:
+        message = last_words(str(error) or type(error).__name__)
+        kind = kind_of_status(
+            402 if isinstance(error, errors.ModelQuotaExceededError) else getattr(error, "status_code", None)
+        )
+        if kind == "unauthorised":
+            message += f"\nCheck the key in {self._endpoint.key_variable}, and the account's credit."
+        elif isinstance(error, errors.ModelConnectionError | errors.ModelNotFoundError):
+            place = self._endpoint.base_url or self._endpoint.provider
+            message += f"\nCheck that {place} can be reached and serves {self._endpoint.model} (`base_url`, `model`)."
+        return AgentFailure(kind, message, getattr(error, "retry_after", None) or wait_in_error(message))
+
+
+@contextlib.asynccontextmanager
+async def _connect(endpoint: Endpoint) -> AsyncIterator[Model]:
+    """A client for this call alone, as one belongs to its event loop. Retries and time-outs are the caller's."""
+    options: Any = {"api_key": endpoint.key or "none", "base_url": endpoint.base_url, "max_retries": 0, "timeout": None}
+    if endpoint.provider == "anthropic":
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        async with AsyncAnthropic(**options) as anthropic:
+            yield AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic))
+    else:
+        from openai import AsyncOpenAI
+        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        async with AsyncOpenAI(**options) as openai:
+            yield OpenAIChatModel(endpoint.model, provider=OpenAIProvider(openai_client=openai))

@@ -1,0 +1,135 @@
+"""OpenCode: `opencode run`, with the role as an agent of its own."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from epcv.blocks.agents.base import AgentCall, AgentFailure
+from epcv.blocks.agents.limits import kind_of_status, wait_in_headers, wait_until
+from epcv.blocks.agents.program import LONGEST_OWN_WAIT, Event, Launch, ProgramAgent, Reader, folder, spent
+from epcv.blocks.agents.transcript import Transcript
+from epcv.roles.role import Role
+
+_CUT_STEPS = 3
+# `opencode run` prints nothing while it waits out a rate limit, even for hours. Only plugins are told.
+_RETRY_PLUGIN = """\
+export const ReportRetries = async () => ({
+  event: async ({ event }) => {
+    const status = event.type === "session.status" && event.properties.status
+    if (status && status.type === "retry") process.stdout.write(JSON.stringify(status) + "\\n")
+  },
+})
+"""
+_OWN_READ_RULES = {"*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"}
+
+
+class OpenCodeAgent(ProgramAgent):
+    """OpenCode, with your own login and settings."""
+
+    _block_type_name = "epcv OpenCode Agent"
+    program = "opencode"
+    package = "opencode-ai"
+    provider = None
+    login = "Log in again with: opencode auth login"
+
+    def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
+        name, plugin = f"epcv-{call.role.name}", scratch / "retries.js"
+        plugin.write_text(_RETRY_PLUGIN)
+        agent = {"mode": "primary", "permission": _permission(call.role)}
+        tuning = {"temperature": call.role.temperature, "steps": call.role.max_turns}
+        config = {
+            "agent": {name: agent | {key: value for key, value in tuning.items() if value is not None}},
+            "plugin": [plugin.as_uri()],
+            "snapshot": False,
+        }
+        arguments = ["run", "--format", "json", "--auto", "--agent", name, "--title", name]
+        return Launch(
+            arguments + (["--model", model] if model else []), _Reader(Transcript(call)), _variables(config, scratch)
+        )
+
+    def own_folders(self) -> list[Path]:
+        usual = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
+        return [folder(f"XDG_{kind}_HOME", path) / "opencode" for kind, path in usual.items()]
+
+    def gaps(self, role: Role) -> list[str]:
+        return []
+
+
+def _variables(config: dict[str, Any], scratch: Path) -> dict[str, str]:
+    """OpenCode merges two variables into the user's settings. The user may be using either."""
+    try:
+        own = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
+        both = {"agent": own.get("agent", {}) | config["agent"], "plugin": own.get("plugin", []) + config["plugin"]}
+    except (ValueError, AttributeError, TypeError):
+        (scratch / "opencode.json").write_text(json.dumps(config))
+        return {"OPENCODE_CONFIG": str(scratch / "opencode.json")}
+    return {"OPENCODE_CONFIG_CONTENT": json.dumps(own | config | both)}
+
+
+def _permission(role: Role) -> dict[str, Any]:
+    """The coder keeps the user's own tools and refusals. Any other role gets only what is listed."""
+    # A subagent would work under other permissions, and its spend is not reported.
+    permission: dict[str, Any] = {"task": "deny"} if role.writes else {"*": "deny"}
+    for tool, rules in role.permissions.by_tool().items():
+        table = {} if role.writes and rules.default else {"*": "allow" if rules.default else "deny"}
+        if tool == "read" and rules.default:
+            table |= {
+                pattern: decision
+                for pattern, decision in _OWN_READ_RULES.items()
+                if pattern not in dict(rules.patterns)
+            }
+        table |= {pattern: "allow" if allows else "deny" for pattern, allows in rules.patterns}
+        if tool == "webfetch":
+            # OpenCode takes no patterns here.
+            permission |= {tool: table["*"]} if "*" in table else {}
+        elif table:
+            permission[tool] = table
+    if not role.writes and role.permissions.bash.usable:
+        permission["external_directory"] = "allow"
+    return permission
+
+
+class _Reader(Reader):
+    _input = _output = _cut_steps = 0
+    _dollars = 0.0
+
+    def take(self, event: Event) -> None:
+        part = event.get("part", {})
+        match event["type"]:
+            case "step_start":
+                self.text, self.finished, self.failure = "", False, None
+            case "text":
+                self.text += part["text"] + "\n"
+                self.transcript.said(part["text"])
+            case "tool_use":
+                self.transcript.tool(part["tool"], part["state"].get("input"))
+                self.transcript.result(part["state"].get("output") or part["state"].get("error", ""))
+            case "step_finish":
+                self._end_step(part)
+            case "retry":
+                self.transcript.trouble(f"Retry {event['attempt']}: {event['message']}")
+                # Its own back-off stays below this; only a provider's Retry-After exceeds it.
+                if (wait := wait_until(event["next"] / 1000) or 0) > LONGEST_OWN_WAIT:
+                    self.give_up(AgentFailure("rate_limit", event["message"], wait))
+            case "error":
+                self._fail(event["error"].get("name", "Error"), event["error"].get("data", {}))
+
+    def _end_step(self, part: Event) -> None:
+        cut = part.get("reason") == "unknown"
+        self.finished = not cut and part.get("reason") != "tool-calls"
+        self._cut_steps = self._cut_steps + 1 if cut else 0
+        if self._cut_steps == _CUT_STEPS:
+            self.give_up(AgentFailure("crash", f"The model's stream was cut short {_CUT_STEPS} times in a row."))
+        tokens = part["tokens"]
+        self._input += tokens["input"] + sum(tokens.get("cache", {}).values())
+        self._output += tokens["output"] + tokens.get("reasoning", 0)
+        self._dollars += part.get("cost", 0)
+        self.usage = spent(self._input, self._output, self._dollars)
+
+    def _fail(self, name: str, data: Event) -> None:
+        message = data.get("message", name)
+        self.transcript.trouble(message)
+        kind = "unauthorised" if name == "ProviderAuthError" else kind_of_status(data.get("statusCode"))
+        # The first error is the cause; a general one may follow it.
+        self.failure = self.failure or AgentFailure(kind, message, wait_in_headers(data.get("responseHeaders")))

@@ -1,0 +1,219 @@
+"""The built-in agent's tools. Their docstrings are what the model reads."""
+
+import functools
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import pathspec
+
+from epcv.blocks.agents.base import AgentCall
+from epcv.files import write_atomically
+from epcv.roles.permissions import Rules
+from epcv.roles.shell import refused_command
+from epcv.text import clip, plain
+from epcv.workspace.process import Result
+from epcv.workspace.sandbox import Access
+
+OUTPUT_LIMIT, LARGEST_FILE, LONGEST_LINE = 30_000, 20 * 2**20, 2000
+_SEARCH_SECONDS, _LONGEST_COMMAND = 60, 1800
+
+
+class Toolbox:
+    def __init__(self, call: AgentCall, withheld: Iterable[str] = ()) -> None:
+        """`withheld` names the variables that the shell must not see."""
+        self.stop = threading.Event()
+        self._call, self._root, self._may = call, call.workspace.resolve(), call.role.permissions
+        self._env = {**call.env, **{name: "" for name in withheld if name in os.environ}}
+        self._busy = threading.Lock()
+
+    def permitted(self) -> list[Callable[..., str]]:
+        tools: list[tuple[Callable[..., str], Rules]] = [
+            (self.read, self._may.read),
+            (self.glob, self._may.glob),
+            (self.grep, self._may.grep),
+            (self.edit, self._may.edit),
+            (self.write, self._may.edit),
+            (self.shell, self._may.bash),
+        ]
+        return [self._answering(tool) for tool, rules in tools if rules.usable]
+
+    def wait_until_idle(self) -> None:
+        with self._busy:
+            pass
+
+    def read(self, path: str, offset: int = 1, limit: int = 1000) -> str:
+        """Read a text file, with line numbers.
+
+        Args:
+            path: The file.
+            offset: The first line to show, counted from 1.
+            limit: The most lines to show.
+        """
+        lines = _content(self._file(path, self._may.read)).removesuffix("\n").split("\n")
+        first, shown, size = max(offset, 1), [], 0
+        for number, line in enumerate(lines[first - 1 :][: max(limit, 1)], first):
+            if size > OUTPUT_LIMIT - 2 * LONGEST_LINE:
+                break
+            shown.append(f"{number}\t{_shortened(line.removesuffix(chr(13)))}")
+            size += len(shown[-1]) + 1
+        if not shown or first + len(shown) <= len(lines):
+            shown.append(f"[The file has {len(lines)} lines. The next is {min(first + len(shown), len(lines))}.]")
+        return "\n".join(shown)
+
+    def glob(self, pattern: str) -> str:
+        """List the files that match a pattern. Files that git ignores are left out.
+
+        Args:
+            pattern: In .gitignore syntax, such as `*.py`, `src/**/test_*` or `docs/`.
+        """
+        matcher = pathspec.GitIgnoreSpec.from_lines([self._from_root(pattern)])
+        listing = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
+        names = {name for name in listing.split("\0") if name and matcher.match_file(name)}
+        return "\n".join(sorted(name for name in names if os.path.lexists(self._root / name))) or "No file matches."
+
+    def grep(self, pattern: str, path: str = ".") -> str:
+        """Find the lines that match a regular expression. Files that git ignores are left out.
+
+        Args:
+            pattern: A Perl-style regular expression.
+            path: A file, a folder or a pattern such as `*.py` to search in.
+        """
+        search = (
+            "-z",
+            "-n",
+            "-I",
+            "--no-color",
+            "--no-column",
+            "--untracked",
+            "-e",
+            pattern,
+            "--",
+            self._from_root(path),
+        )
+        found = self._git("grep", "-P", *search)
+        if found.exit_code > 1 and "USE_LIBPCRE" in found.stderr:
+            found = self._git("grep", "-E", *search)
+        if found.exit_code > 1:
+            raise ValueError(found.stderr.strip())
+        matches = (line.split("\0", 2) for line in found.stdout.split("\n"))
+        shown = (":".join(match) for match in matches if len(match) == 3 and _allows(self._may.read, match[0]))
+        return "\n".join(map(_shortened, shown)) or "No line matches."
+
+    def edit(self, path: str, old: str, new: str, every: bool = False) -> str:
+        """Replace text in a file.
+
+        Args:
+            path: The file.
+            old: The exact text to replace, without line numbers. It must occur once, unless `every` is set.
+            new: What takes its place.
+            every: Replace all occurrences.
+        """
+        file = self._file(path, self._may.edit)
+        text = _content(file)
+        if "\r\n" in text and text.count("\r\n") == text.count("\n"):
+            old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
+        count = text.count(old) if old else 0
+        if not count:
+            raise ValueError(f"{path} does not contain that text. Read the file again, and copy the text exactly.")
+        if count > 1 and not every:
+            raise ValueError(f"That text occurs {count} times in {path}. Give more of it, or set `every`.")
+        write_atomically(file, text.replace(old, new).encode(errors="surrogateescape"))
+        return f"Replaced {count} in {path}."
+
+    def write(self, path: str, content: str) -> str:
+        """Create a file, with its folders, or replace all of it.
+
+        Args:
+            path: The file.
+            content: Its whole text.
+        """
+        write_atomically(self._file(path, self._may.edit), content.encode())
+        return f"Wrote {path}."
+
+    def shell(self, command: str, timeout: int = 600) -> str:
+        """Run a shell command at the repository's root. Whatever it leaves running is ended when it returns.
+
+        Args:
+            command: The command. It gets no input.
+            timeout: Seconds before it is ended.
+        """
+        if refused := refused_command(command, self._may.bash):
+            raise ValueError(f"The {self._call.role.name} may not run: {refused}")
+        seconds = min(max(timeout, 1), _LONGEST_COMMAND)
+        result = self._call.runner.run(
+            [shutil.which("bash") or "/bin/sh", "-c", command],
+            cwd=self._call.workspace,
+            timeout=seconds,
+            env=self._env,
+            access=Access(self._call.workspace, read_only=not self._call.role.writes),
+            limit=OUTPUT_LIMIT - 1000,
+            stop=self.stop,
+        )
+        ending = f"Ended after {seconds} seconds." if result.timed_out else f"Exit code {result.exit_code}."
+        return f"{plain(result.stdout).rstrip()}\n{ending}".lstrip()
+
+    def _answering(self, tool: Callable[..., str]) -> Callable[..., str]:
+        """A tool's failure is an answer, which the model can act on."""
+
+        @functools.wraps(tool)
+        def answer(*arguments: object, **named: object) -> str:
+            with self._busy:
+                try:
+                    text = "The call has ended." if self.stop.is_set() else tool(*arguments, **named)
+                except (OSError, ValueError) as error:
+                    text = f"Error: {error}"
+            return clip(text, OUTPUT_LIMIT).encode(errors="replace").decode()
+
+        return answer
+
+    def _file(self, path: str, rules: Rules) -> Path:
+        """Links are followed first, so that none leads out of the workspace, into .git or round a rule."""
+        file = Path(os.path.realpath(self._root / path))
+        if not file.is_relative_to(self._root):
+            raise ValueError(f"{path} is outside the repository.")
+        relative = file.relative_to(self._root)
+        if ".git" in (part.lower() for part in relative.parts):
+            raise ValueError(f"{path} is git's own.")
+        if not _allows(rules, relative.as_posix()):
+            raise ValueError(f"The {self._call.role.name}'s permissions do not cover {path}.")
+        if file.is_symlink() or (file.exists() and not file.is_file()):
+            raise ValueError(f"{path} is not a regular file.")
+        return file
+
+    def _from_root(self, pattern: str) -> str:
+        return pattern.removeprefix(f"{self._call.workspace}/").removeprefix("./") or "."
+
+    def _git(self, *arguments: str) -> Result:
+        # Not epcv's own git wrapper: the model's pattern could run for ever, and this has a time-out.
+        result = self._call.runner.run(
+            ["git", *arguments],
+            cwd=self._root,
+            timeout=_SEARCH_SECONDS,
+            separate_stderr=True,
+            limit=64 * 2**20,
+            stop=self.stop,
+        )
+        if result.timed_out:
+            raise ValueError("The search took too long. Narrow it.")
+        return result
+
+
+def _allows(rules: Rules, path: str) -> bool:
+    # With a leading slash as well, so that `**/*.key` covers the root.
+    return rules.allows(path, f"/{path}")
+
+
+def _content(file: Path) -> str:
+    if file.stat().st_size > LARGEST_FILE:
+        raise ValueError(f"{file.name} is too large to open. Search it instead.")
+    if b"\0" in (data := file.read_bytes()):
+        raise ValueError(f"{file.name} is not text.")
+    # Bytes of another encoding pass through an edit unchanged.
+    return data.decode(errors="surrogateescape")
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]} [… the line goes on]"

@@ -1,0 +1,114 @@
+"""One model turn, as each of the four wire APIs streams it."""
+
+import json
+import uuid
+
+INPUT_TOKENS, OUTPUT_TOKENS = 100, 20
+
+
+def _id(prefix):
+    return f"{prefix}_{uuid.uuid4().hex[:20]}"
+
+
+def _named(*events):
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+
+
+def anthropic(model, text, tool):
+    if tool:
+        block = {"type": "tool_use", "id": _id("toolu"), "name": tool[0], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(tool[1])}
+    else:
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+    message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": model, "content": []}
+    return _named(
+        {"type": "message_start", "message": message | {"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": "tool_use" if tool else "end_turn", "stop_sequence": None},
+            "usage": {"output_tokens": OUTPUT_TOKENS},
+        },
+        {"type": "message_stop"},
+    )
+
+
+def chat(model, text, tool):
+    head = {"id": _id("chatcmpl"), "object": "chat.completion.chunk", "created": 1, "model": model}
+    delta = {"content": text}
+    if tool:
+        function = {"name": tool[0], "arguments": json.dumps(tool[1])}
+        delta = {"tool_calls": [{"index": 0, "id": _id("call"), "type": "function", "function": function}]}
+    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+    chunks = [
+        {"choices": [{"index": 0, "delta": {"role": "assistant"} | delta, "finish_reason": None}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if tool else "stop"}]},
+        {"choices": [], "usage": usage | {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}},
+    ]
+    return [*(f"data: {json.dumps(head | chunk)}\n\n" for chunk in chunks), "data: [DONE]\n\n"]
+
+
+def responses(model, text, tool):
+    item = {"type": "message", "id": _id("msg"), "role": "assistant", "status": "completed"}
+    item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
+    if tool:
+        item = {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), "name": tool[0]}
+        item["arguments"] = json.dumps(tool[1])
+    response = {"id": _id("resp"), "object": "response", "model": model}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
+    return _named(
+        {"type": "response.created", "response": response},
+        {"type": "response.output_item.added", "output_index": 0, "item": item},
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {
+            "type": "response.completed",
+            "response": response | {"status": "completed", "output": [item], "usage": usage},
+        },
+    )
+
+
+def gemini(model, text, tool):
+    part = {"functionCall": {"name": tool[0], "args": tool[1]}} if tool else {"text": text}
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    chunks = [
+        {"candidates": [{"content": {"role": "model", "parts": [part]}}]},
+        {
+            "candidates": [{"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": "STOP"}],
+            "usageMetadata": usage | {"totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS},
+        },
+    ]
+    return [f"data: {json.dumps(chunk | {'modelVersion': model})}\n\n" for chunk in chunks]
+
+
+ENDPOINTS = {
+    "/messages": anthropic,
+    "/chat/completions": chat,
+    "/responses": responses,
+    ":streamGenerateContent": gemini,
+}
+CHUNKS_BEFORE_A_CUT = {anthropic: 3, chat: 1, responses: 2, gemini: 1}
+
+
+def refusal(api, status, retry_after):
+    """The body of an HTTP error, in each provider's own shape."""
+    message = {429: "Too many requests.", 401: "The key is not valid."}.get(status, "Something broke.")
+    if api is gemini:
+        error = {"code": status, "message": message}
+        error["status"] = {429: "RESOURCE_EXHAUSTED", 401: "UNAUTHENTICATED"}.get(status, "INTERNAL")
+        if retry_after:
+            error["details"] = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{retry_after}s"}]
+        return {"error": error}
+    kind = {429: "rate_limit_error", 401: "authentication_error"}.get(status, "api_error")
+    return {"type": "error", "error": {"type": kind, "message": message}}
+
+
+def tool_results(value):
+    """What tools have answered so far in a request, whatever its API."""
+    if isinstance(value, list):
+        return [result for item in value for result in tool_results(item)]
+    if not isinstance(value, dict):
+        return []
+    answers = value.get("type") in ("tool_result", "function_call_output") or value.get("role") == "tool"
+    return [json.dumps(value)] if answers or "functionResponse" in value else tool_results(list(value.values()))
