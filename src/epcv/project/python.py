@@ -66,7 +66,7 @@ def _environment(folder: Folder, project: Any) -> tuple[str, str, list[str]]:
     if folder.has("uv.lock"):
         flags = "".join(f" --extra {name}" for name in extras)
         return f"uv run{flags} python", f"uv run{flags} ", [f"uv sync{flags}"]
-    if folder.has("poetry.lock") or table(project, "tool", "poetry"):
+    if folder.has("poetry.lock") or "poetry" in table(project, "tool"):
         return "poetry run python", "poetry run ", ["poetry install" + "".join(f" -E {name}" for name in extras)]
     if folder.has("pdm.lock"):
         return "pdm run python", "pdm run ", ["pdm install"]

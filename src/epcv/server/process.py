@@ -8,6 +8,7 @@ import socket
 import sqlite3
 import sys
 import threading
+import traceback
 
 from epcv.server.api import Api
 from epcv.server.embedded import private_settings
@@ -92,7 +93,12 @@ def main() -> None:
     os.environ.update(settings(home, record))
     # Importing Prefect makes a great many objects that live for good; looking through them only costs time.
     gc.disable()
-    asyncio.run(serve(home, record, socket.socket(fileno=int(sys.argv[1]))))
+    try:
+        asyncio.run(serve(home, record, socket.socket(fileno=int(sys.argv[1]))))
+    except Exception:
+        traceback.print_exc()
+        # A database thread left open would keep a failed server alive, and its starter waiting.
+        os._exit(1)
 
 
 if __name__ == "__main__":
