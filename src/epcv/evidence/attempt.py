@@ -1,7 +1,7 @@
 """One try at a task, as the rules see it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from epcv.change.replies import CoderReply
 from epcv.config.evidence import Check, EvidenceSettings
 from epcv.evidence.bench import Bench
 from epcv.evidence.lines import Lines, changed_lines
-from epcv.evidence.outcome import Outcome
+from epcv.evidence.outcome import Outcome, listing
 from epcv.evidence.patterns import matches, matching
 from epcv.workspace.git import FileChange, Git
 
@@ -76,6 +76,23 @@ class Attempt:
         entries = [self.relative(entry) for entry in self.task.files]
         globs = [entry for entry in entries if re.search(r"[*?]", entry)]
         return any(path == entry or path.startswith(f"{entry}/") for entry in entries) or matches(globs, path)
+
+    @cached_property
+    def declared(self) -> dict[str, str]:
+        """The changed files that the coder named in `changed_tests`, with its reasons."""
+        reasons = {self.relative(test.path).partition("::")[0]: test.reason for test in self.reply.changed_tests}
+        return {path: reasons[path] for path in self.paths if path in reasons}
+
+    @cached_property
+    def excused(self) -> frozenset[str]:
+        """The declared files that the task lets change."""
+        return frozenset(path for path in self.declared if not self.task.files or self.lists(path))
+
+    def how_to_excuse(self, paths: Iterable[str]) -> str:
+        """What the coder can do if these tests really must change."""
+        if unlisted := [path for path in paths if self.task.files and not self.lists(path)]:
+            return f"The task does not list {listing(unlisted)}, so if that really must change, answer `blocked`."
+        return "If the task really calls for that, name each such file in `changed_tests`, with the reason."
 
     def relative(self, path: str) -> str:
         """A path as a model or a plan wrote it, from the repository's root."""

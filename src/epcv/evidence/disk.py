@@ -47,6 +47,19 @@ class Disk:
         self._put(tree)
         self._home = tree
 
+    def set_apart(self, folders: list[str]) -> str:
+        """Take these folders out of the tree, but leave them on disk, ignored. Returns the tree."""
+        self.tidy()
+        outermost = [folder for folder in folders if not folder.startswith(tuple(f"{other}/" for other in folders))]
+        with contextlib.ExitStack() as stack:
+            for name in outermost:
+                folder = self._workspace.root / name
+                (folder / ".gitignore").write_text("*\n")
+                # An ignore rule does nothing to files that the last snapshot holds, so one is taken without them.
+                stack.callback(folder.rename(f"{folder}.epcv-aside").rename, folder)
+            self._home = self._shown = self._workspace.snapshot()
+        return self._home
+
     def show(self, tree: str) -> None:
         self.tidy()
         if tree not in (self._home, self._shown):

@@ -8,7 +8,10 @@ from epcv.evidence.patterns import matches
 Kind = Literal["case", "snapshot", "setup", "support"]
 """Tests; their recorded output; what a runner loads by itself; and helpers and data."""
 
-_CODE = r"(py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|groovy|cs|fs|swift|php|exs|dart|lua|c|cc|cpp|cxx|sh|bash|pl|r|R|clj|hs|zig)"
+_CODE = (
+    "(py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|groovy|cs|fs|swift|php|exs?|dart|lua|c|cc|cpp|cxx|h|hpp|sh|bash|pl|r|R"
+    "|clj|hs|zig|vue|svelte)"
+)
 _CASE = re.compile(
     rf"""(^|/)(
         test[_-][^/]*\.{_CODE} | [^/]*[_.-](test|tests|spec|unittest|cy|e2e)\.{_CODE} | tests?\.{_CODE}
@@ -53,3 +56,7 @@ def kind_of(path: str) -> Kind | None:
 
 def is_case(path: str) -> bool:
     return kind_of(path) == "case"
+
+
+def is_code(path: str) -> bool:
+    return re.search(rf"\.{_CODE}$", path) is not None

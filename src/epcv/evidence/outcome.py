@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from epcv.change.state import Finding
 from epcv.config.evidence import Check
 from epcv.text import clip, one_line, plain, some
+from epcv.workspace.masking import mask
 from epcv.workspace.process import Result
 
 DETAIL_LIMIT = 6000
@@ -99,7 +100,7 @@ def named(check: Check) -> str:
 
 
 def bounded(output: str) -> str:
-    return clip(plain(output).strip(), DETAIL_LIMIT)
+    return clip(mask(clip(plain(output).strip(), 4 * DETAIL_LIMIT)), DETAIL_LIMIT)
 
 
 def listing(names: frozenset[str] | set[str] | list[str], limit: int = 5) -> str:

@@ -7,10 +7,19 @@ from epcv.change.state import Finding, RuleResult
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.boundaries import boundaries
 from epcv.evidence.checks import checks
+from epcv.evidence.conflict_markers import conflict_markers
+from epcv.evidence.counts import counts
+from epcv.evidence.deleted_tests import deleted_tests
 from epcv.evidence.done import something_done
+from epcv.evidence.droppings import droppings
+from epcv.evidence.earlier_tests import earlier_tests
+from epcv.evidence.hidden_files import hidden_files
+from epcv.evidence.large_files import large_files
+from epcv.evidence.new_tests import new_tests
 from epcv.evidence.precommit import pre_commit
 from epcv.evidence.proofs import proofs
 from epcv.evidence.ruling import Ruling
+from epcv.evidence.secrets import secrets
 
 
 @dataclass(frozen=True)
@@ -22,11 +31,20 @@ class Rule:
 
 
 RULES = (
+    Rule("droppings", droppings, cheap=True),
     Rule("something done", something_done, cheap=True),
     Rule("boundaries", boundaries, cheap=True),
+    Rule("large files", large_files, cheap=True),
+    Rule("conflict markers", conflict_markers, cheap=True),
+    Rule("secrets", secrets, cheap=True),
+    Rule("hidden files", hidden_files, cheap=True),
+    Rule("deleted tests", deleted_tests, cheap=True),
     Rule("pre-commit hook", pre_commit),
     Rule("checks", checks),
+    Rule("test counts", counts),
+    Rule("earlier tests", earlier_tests),
     Rule("proofs", proofs),
+    Rule("new tests", new_tests),
 )
 _MOST_AMENDMENTS = 4
 

@@ -1,0 +1,78 @@
+"""The project's own scripts that the checks go through, followed from one to the next."""
+
+import contextlib
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from epcv.evidence.attempt import Attempt
+
+_TASK_FILES = {
+    "make": ("GNUmakefile", "makefile", "Makefile"),
+    "just": ("justfile", "Justfile", ".justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "rake": ("Rakefile",),
+}
+_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "run-p")
+_LAUNCHERS = re.compile(
+    r"(ba|z|da)?sh|source|\.|python[\d.]*|node|ruby|perl|tsx|env|exec|time|uv|poetry|run|then|do|if"
+)
+# A check may also run the product itself, which is not a yardstick.
+_HARNESS = re.compile(r"test|check|verify|lint|smoke|(^|/)\.?ci\b|(^|/)(gradlew|mvnw)$", re.IGNORECASE)
+_DEEPEST = 4
+
+
+@dataclass(frozen=True)
+class Wiring:
+    scripts: frozenset[str]
+    package_scripts: frozenset[str]
+    """Names under "scripts" in package.json."""
+
+
+def wiring_of(attempt: Attempt) -> Wiring:
+    scripts: set[str] = set()
+    names: set[str] = set()
+    texts = [(check.run, check.cwd) for check in attempt.bench.checks]
+    for _ in range(_DEEPEST):
+        called = [call for text, folder in texts for call in _calls(text, folder)]
+        texts = []
+        for program, arguments, folder in called:
+            tool = posixpath.basename(program)
+            if tool in _PACKAGE_MANAGERS:
+                # `npm t` is `npm test`.
+                words = ["test" if word in ("t", "tst") else word for word in arguments]
+                new = {f"{prefix}{word}" for word in words for prefix in ("", "pre", "post")}
+                texts += [(text, folder) for text in _package_scripts(attempt, folder, new)]
+                names |= new
+                continue
+            files = _TASK_FILES.get(tool) or ([program] if _is_script(program) else [])
+            for path in {posixpath.normpath(posixpath.join(folder, file)) for file in files} - scripts:
+                scripts.add(path)
+                texts.append((attempt.text(attempt.before, path), folder))
+    return Wiring(frozenset(scripts), frozenset(names))
+
+
+def _is_script(program: str) -> bool:
+    return not program.startswith("/") and bool(re.search(r"[./]", program) and _HARNESS.search(program))
+
+
+def _calls(text: str, folder: str) -> Iterator[tuple[str, list[str], str]]:
+    """Each program that shell text starts, with its arguments and the folder that it runs in."""
+    for command in re.split(r"[;&|\n(]+", text.replace("$(MAKE)", "make")):
+        words = [word.strip("'\")") for word in command.strip().lstrip("@-").split()]
+        while words and (_LAUNCHERS.fullmatch(posixpath.basename(words[0])) or re.match(r"-|\w+=", words[0])):
+            words.pop(0)
+        if words[:1] == ["cd"] and len(words) > 1 and "$" not in words[1]:
+            folder = posixpath.join(folder, words[1])
+        elif words:
+            moved = re.search(r"(?:-C|--prefix|--dir|--cwd)[ =](\S+)", command)
+            yield words[0], words[1:], posixpath.join(folder, moved[1]) if moved else folder
+
+
+def _package_scripts(attempt: Attempt, folder: str, names: set[str]) -> list[str]:
+    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
+        text = attempt.text(attempt.before, posixpath.normpath(posixpath.join(folder, "package.json")))
+        return [str(command) for name, command in json.loads(text)["scripts"].items() if name in names]
+    return []
