@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError
 
 from epcv.blocks.outgoing import parser
 from epcv.blocks.service import Shape
+from epcv.formats.markdown import code_span
 from epcv.text import fenced
 
 _SIGNS = {"strong": "**", "em": "*", "strike": "~~"}
@@ -85,11 +86,6 @@ def to_markdown(node: Node) -> str:
 
 def quoted(text: str) -> str:
     return "\n".join(f"> {line}" if line else ">" for line in text.split("\n"))
-
-
-def code_span(text: str) -> str:
-    fence = "`" * (max(map(len, re.findall(r"`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
 
 
 def table(rows: list[list[str]]) -> str:

@@ -129,8 +129,9 @@ class Jira(Tracker):
 
     def comment(self, issue: Issue, markdown: str, footer: str) -> None:
         def body(text: str) -> dict[str, Any] | str:
-            document = adf.from_markdown(text, footer)
-            return document.model_dump(exclude_defaults=True) if self.cloud else wiki.from_adf(document)
+            if self.cloud:
+                return adf.from_markdown(text, footer).model_dump(exclude_defaults=True)
+            return wiki.from_markdown(text, footer)
 
         fitting = shortened(markdown, COMMENT_LIMIT, lambda text: len(json.dumps(body(text), separators=(",", ":"))))
         self._api().send("POST", issue.handle, {"body": body(fitting), "properties": [_INTERNAL]}, _Created)

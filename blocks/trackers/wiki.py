@@ -1,12 +1,14 @@
-"""Jira Data Center's wiki markup: read as Markdown, and written from a document tree."""
+"""Jira Data Center's wiki markup, to and from Markdown."""
 
 import html
 import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from epcv.blocks.trackers.adf import Node, code_span, quoted, table
-from epcv.text import fenced
+from epcv.blocks.trackers.adf import quoted, table
+from epcv.formats.jira_markup import to_jira
+from epcv.formats.markdown import code_span
+from epcv.text import fenced, inline
 
 _MACRO = re.compile(r"(?<![\\{])\{(code|noformat|quote|panel)(?::([^}\n]*))?\}(.*?)(?:\{\1\}|\Z)", re.DOTALL)
 _ITEM = re.compile(r"\s*([*#]+|-) +(.*)")
@@ -14,7 +16,7 @@ _CELL = re.compile(r"(?:\\.|\[[^\]\[\n]*\]|\{\{[^\n{}]*\}\}|![^\s!|]+\|[^!|\n]*!
 _LITERAL = re.compile(
     r"""\{\{(?P<code>[^\n]{1,2000}?)\}\}(?!\})
       | (?P<newline>\\\\(?=\s|$)|(?<=\s)\\\\)
-      | \\(?P<sign>[-*_+^~?!#|{}\[\]])
+      | \\(?P<sign>[-*_+^~?!#|{}\[\](])
       | (?P<entity>&\#?\w+;)
       | \[~(?P<user>[^\]\[\n]+)\]
       | \[\^(?P<file>[^\]\[\n]+)\]
@@ -24,9 +26,6 @@ _LITERAL = re.compile(
     re.VERBOSE,
 )
 _EFFECTS = {"*": "**", "_": "*", "-": "~~", "+": ""}
-_WIKI_SIGNS = {"strong": "*", "em": "_", "strike": "-"}
-# A sign within a word, as in snake_case or PAY-7, has no effect and needs no backslash.
-_ACTIVE = re.compile(r"[{}\[\]|!*^~]|(?<![^\W_])[-_+#]|[-_+](?![^\W_])|\?(?=\?)")
 _HELD = "\ue000"
 
 
@@ -120,7 +119,7 @@ def _read_literal(match: re.Match[str]) -> str:
     if code := match["code"]:
         # The visual editor pads code with empty braces.
         code = code.removeprefix("{}").removesuffix("{}")
-        return code_span(html.unescape(re.sub(r"\\([-*_+^~?!#|{}\[\]])", r"\1", code)))
+        return code_span(html.unescape(re.sub(r"\\([-*_+^~?!#|{}\[\](])", r"\1", code)))
     if href := match["href"]:
         return f"[{_read_inline(match['label'])}]({href})" if match["label"] else href
     if name := match["file"] or match["image"]:
@@ -130,44 +129,6 @@ def _read_literal(match: re.Match[str]) -> str:
     return "  \n" if match["newline"] else f"@{match['user']}" if match["user"] else match["sign"] or match[0]
 
 
-def from_adf(node: Node, bullets: str = "") -> str:
-    """For the nodes that `adf.from_markdown` makes. `bullets` are those of the lists around this one."""
-    parts = [] if node.type.endswith("List") else [from_adf(child, bullets) for child in node.content]
-    match node.type:
-        case "text":
-            return _write_text(node)
-        case "hardBreak":
-            return " \\\\ "
-        case "paragraph":
-            return re.sub(r"^(h[1-6]|bq)\.", r"\1&#46;", "".join(parts))
-        case "heading":
-            return f"h{node.number('level')}. {''.join(parts)}"
-        case "rule":
-            return "----"
-        case "codeBlock":
-            # {code} shows an error for a language that it does not know. Nothing can be escaped in either.
-            code = re.sub(r"(?i)\{(?=noformat)", "{\u2060", "".join(child.text for child in node.content))
-            return f"{{noformat}}\n{code}\n{{noformat}}"
-        case "blockquote":
-            return "{quote}\n" + "\n\n".join(parts) + "\n{quote}"
-        case "bulletList" | "orderedList":
-            inner = bullets + ("*" if node.type == "bulletList" else "#")
-            return "\n".join(f"{inner} {from_adf(item, inner)}" for item in node.content)
-        case "tableRow":
-            bar = "||" if node.content[0].type == "tableHeader" else "|"
-            return bar + bar.join(part or " " for part in parts) + bar
-    return ("\n\n" if node.type == "doc" else "\n").join(parts)
-
-
-def _write_text(node: Node) -> str:
-    if not (core := node.text.strip()):
-        return node.text
-    text = _ACTIVE.sub(r"\\\g<0>", re.sub(r"&(?=#?\w+;)", "&amp;", core).replace("\\", "\0")).replace("\0", "&#92;")
-    if node.mark("code"):
-        text = f"{{{{{text}}}}}"
-    for kind, sign in _WIKI_SIGNS.items():
-        if node.mark(kind):
-            text = f"{{{sign}}}{text}{{{sign}}}"
-    if (link := node.mark("link")) and re.fullmatch(r"(https?|mailto):[^\s|\[\]]+", href := link.attr("href")):
-        text = f"[{href}]" if href == core else f"[{text}|{href}]"
-    return node.text.replace(core, text, 1)
+def from_markdown(markdown: str, footer: str) -> str:
+    """Markup that ends in a rule and `footer`, as plain text."""
+    return f"{to_jira(markdown)}\n----\n\n{to_jira(inline(footer, len(footer)))}".strip()

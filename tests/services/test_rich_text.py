@@ -113,7 +113,7 @@ x = {1: 2}
 def test_markdown_survives_both_formats():
     document = adf.from_markdown(REPORT, "the_end")
     assert adf.to_markdown(document) == f"{REPORT}\n\n---\n\nthe_end"
-    markup = wiki.from_adf(document)
+    markup = wiki.from_markdown(REPORT, "the_end")
     assert "h1. Report" in markup and "# one\n#* two\n# three" in markup and "||Task||Note||\n|01|a\\|b|" in markup
     assert r"not \{code\} or \[\~ops\]." in markup
     assert wiki.to_markdown(markup) == f"{REPORT}\n\n---\n\nthe_end"
@@ -171,7 +171,7 @@ def assert_valid(item):
 def test_any_markdown_makes_a_valid_document_that_ends_in_its_footer(markdown):
     document = adf.from_markdown(markdown, "Posted: A_1-b")
     assert_valid(document)
-    assert wiki.to_markdown(wiki.from_adf(document)).endswith("\n\nPosted: A_1-b")
+    assert wiki.to_markdown(wiki.from_markdown(markdown, "Posted: A_1-b")).endswith("\n\nPosted: A_1-b")
     assert ("word" in wiki.to_markdown(markdown)) == ("word" in markdown)
 
 
