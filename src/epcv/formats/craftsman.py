@@ -20,9 +20,6 @@ from epcv.formats.fields import paths_in
 from epcv.formats.source import check_count, id_key, natural, parsed, text_of
 from epcv.text import inline
 
-_TITLE_PREFIX = re.compile(
-    r"^(?:implementation |technical )?(?:plan|progress(?: track\w+)?|specification)\s*[:—–-]\s*", re.I
-)
 _DO_NOT_TOUCH = r"(?:\d+ )?(?:files )?(?:do not|don t) (?:touch|modify)(?: list| files)?"
 
 
@@ -155,7 +152,7 @@ def _do_not_touch(document: Document) -> tuple[str, ...]:
 
 
 def _heading(document: Document) -> str:
-    return markdown.unescape(_TITLE_PREFIX.sub("", markdown.first_title(markdown.scan(document.text[:4000]))))
+    return markdown.unescape(markdown.plan_title(markdown.scan(document.text[:4000])))
 
 
 def _title(folder: Folder) -> str:

@@ -9,7 +9,7 @@ from epcv.errors import PlanError
 from epcv.formats.craftsman_json import PROGRESS_JSON, JsonTracker, parse_json_tracker
 from epcv.formats.craftsman_task import parse_task_file
 from epcv.formats.craftsman_tracker import PROGRESS_FILE, Tracker, is_copy, parse_tracker
-from epcv.formats.source import check_count, id_key, load, names_in, natural, parsed, pick
+from epcv.formats.source import check_count, find, id_key, load, names_in, natural, parsed, pick
 
 _TASK_FILE = re.compile(
     r"0[2-5][-._ ]tasks?[-._ ](?:(phase\d+)[-_])?(?:t?(\d+(?:\.\d+)?[a-z]?)(?=[-._ ]))?.*(?<=\.md)", re.I
@@ -57,9 +57,8 @@ def survey(path: Path) -> Folder:
                 context.append(file)
         numbered = tuple(sorted(found, key=lambda pair: natural(pair[0])))
     progress = pick(path, names, PROGRESS_FILE) or path / PROGRESS_FILE
-    return Folder(
-        path, _by_id(numbered), list(context), design, specification, progress, pick(path, names, PROGRESS_JSON)
-    )
+    as_json = pick(path, names, PROGRESS_JSON) or (find(path / ".ralph", "state.json") if ".ralph" in names else None)
+    return Folder(path, _by_id(numbered), list(context), design, specification, progress, as_json)
 
 
 @lru_cache(maxsize=16)

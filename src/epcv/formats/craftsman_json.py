@@ -1,4 +1,4 @@
-"""progress.json, which holds the statuses in Craftsman's later layout."""
+"""progress.json, which holds the statuses in Craftsman's later layout, and .ralph/state.json, which is like it."""
 
 import json
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from epcv.formats.craftsman_depends import written
 from epcv.formats.craftsman_task import phase_of
 from epcv.formats.craftsman_tracker import Entry
 from epcv.formats.fields import status_of
-from epcv.formats.jsonc import Array, Object, as_list, as_text
+from epcv.formats.jsonc import Array, Object, as_list
 from epcv.formats.source import id_key, refusal, refuse_duplicates
 
 PROGRESS_JSON = "progress.json"
@@ -45,7 +45,7 @@ def parse_json_tracker(document: Document) -> JsonTracker | None:
         if isinstance(phase, Object):
             name = phase.text("name", "title")
             named = phase_of(name) if name.lower().startswith("phase") else None
-            phases[phase.text("id")] = named or ((phase_of(phase.text("id")) or (str(number),))[0], name)
+            phases[phase.text("id", "n")] = named or ((phase_of(phase.text("id", "n")) or (str(number),))[0], name)
     entries = []
     for task in tasks:
         if not isinstance(task, Object) or not task.text("id"):
@@ -55,10 +55,10 @@ def parse_json_tracker(document: Document) -> JsonTracker | None:
             raise refusal(
                 document, task.offset("status"), f"{cause} Use one of: {', '.join(dict.fromkeys(_WORDS.values()))}."
             )
-        needs = [as_text(name) for name in as_list(task.value("dependencies"))]
+        needs = list(task.texts("dependencies", "dependson"))
         history = [item for item in as_list(task.value("inspectionhistory")) if isinstance(item, Object)]
-        phase = phases.get(task.text("phaseid")) or phase_of(task.text("phaseid"))
-        notes = history[-1].text("notes") if history else ""
+        phase = phases.get(task.text("phaseid", "phase")) or phase_of(task.text("phaseid", "phase"))
+        notes = history[-1].text("notes") if history else task.text("feedback")
         entries.append(Entry(task.text("id"), task.text("title"), status, phase, written(needs), notes))
     refuse_duplicates(document, ((task.text("id"), task.start) for task in tasks))
     keys = [id_key(entry.id) for entry in entries]

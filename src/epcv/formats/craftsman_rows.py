@@ -122,6 +122,8 @@ def drop_rows(tracker: Tracker, kept: Collection[str]) -> None:
     furniture = {table.header.start for table in tracker.task_tables}
     for index, _ in tracker.phase_headings:
         section = tracker.lines[index : markdown.section_end(tracker.lines, index)]
+        end = _content_end(tracker.lines, index)
+        section = [line for line in section if line.start <= end + 1]
         own = [line for line in section[1:] if line.start not in dropped and line.start not in furniture]
         if not any(line.text.strip("|-: ") and markdown.field_of(line)[0] != "phase status" for line in own):
             dropped |= {line.start: line for line in section if not RULE.match(line.text)}

@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from epcv.change.plan import Risk, Task
+from epcv.change.plan import Task
 from epcv.files import Document
 from epcv.formats import markdown
-from epcv.formats.fields import commands_in, paths_in
+from epcv.formats.failing_tests import wants_failing_test
+from epcv.formats.fields import commands_in, commit_type_of, paths_in, risk_of
 from epcv.formats.jsonc import as_list, as_text
 from epcv.formats.markdown import BULLET, RULE, Line, field_of, sections, words
 from epcv.formats.source import refusal, refuse_conflicts
-from epcv.formats.failing_tests import wants_failing_test
 
 _TITLE = re.compile(r"[^\w]*task\s*#?T?(\d+(?:[.-]\d+)?[a-z]?)\b\**\s*(?:[:：.—–-]\s*)?(.*)", re.IGNORECASE)
 _PHASE = re.compile(
@@ -26,21 +26,10 @@ _METADATA = (*_DEPENDS, "estimated complexity", "type")
 _PROOF = r"(?:\d+ )?proofs?(?: commands?| optional)?"
 _FILES = r"(?:\d+ )?(?:files(?: (?:to|modified|created|changed|affected)\b(?! (?:read|reference|avoid|not|keep)).*)?|(?:affected|target) files)"
 _BOOKKEEPING = re.compile(
-    r"(?:\s*\d+[.)]|\s*[-*]|#+ \d+\.)\s+\**(?:(?:update|mark|set)\b.{0,60}\bprogress\.(?:md|json)"
+    r"(?:\s*\d+[.)]|\s*[-*]|#+ \d+\.)\s+\**(?:(?:update|mark|set)\b.{0,60}\bprogress\.(?:md|json)|run `(?:uv run .*)?craftsman agent"
     r"|(?:final |git )?commit\**(?::|\.?$| with\b| met\b| using\b| (?:the |your |all )?changes\b))",
     re.IGNORECASE,
 )
-_COMMIT_TYPES = {
-    "fix": "fix|bug|hotfix",
-    "refactor": "refactor|clean",
-    "test": "test",
-    "docs": "doc",
-    "perf": "perf",
-    "build": "build",
-    "ci": r"ci\b",
-    "chore": "chore|maint|config",
-}
-_RISKS: dict[str, Risk] = {"low": "low", "medium": "medium", "high": "high", "critical": "high"}
 
 
 @dataclass(frozen=True)
@@ -74,8 +63,6 @@ def parse_task_file(document: Document) -> TaskFile:
     title = numbered[2] if numbered else fields.get("title") or markdown.first_title(lines)
     text = _text(lines, statuses={line.start for line in header if field_of(line)[0] == "status"})
     criteria = markdown.items(sections(lines, r"(?:\d+ )?acceptance(?: criteri[ao]\w*.*)?"))
-    risk = words(fields.get("risk") or fields.get("risk level", "")).partition(" ")[0]
-    kind = words(fields.get("type", ""))
     task = Task(
         id="",
         title=title,
@@ -83,8 +70,8 @@ def parse_task_file(document: Document) -> TaskFile:
         files=paths_in(sections(lines, _FILES)) or tuple(filter(None, map(as_text, as_list(front.get("files"))))),
         criteria=tuple(criteria) or ((text,) if text else ()),
         proof=_proof(document, sections(lines, _PROOF)),
-        risk=_RISKS.get(risk, "medium"),
-        commit_type=next((name for name, pattern in _COMMIT_TYPES.items() if re.match(pattern, kind)), "feat"),
+        risk=risk_of(fields.get("risk") or fields.get("risk level", "")),
+        commit_type=commit_type_of(fields.get("type", "")),
         test_first=wants_failing_test(title, criteria),
     )
     number = numbered[1] if numbered else ""

@@ -11,7 +11,7 @@ from epcv.formats import markdown
 from epcv.formats.base import Mark
 from epcv.formats.craftsman_task import phase_of
 from epcv.formats.fields import status_of
-from epcv.formats.markdown import Line, Table, words
+from epcv.formats.markdown import Line, Table, replace_cell, words
 from epcv.formats.source import id_key, refusal, refuse_conflicts, refuse_duplicates
 from epcv.text import inline
 
@@ -204,14 +204,6 @@ def _refuse_stray_rows(document: Document, lines: list[Line], tables: list[Table
         if line.kind == "text" and line.start not in placed and re.match(r"\s*\|\s*\d+[a-z]?\s*\|", line.text):
             cause = "this row is in no table. Put a header above it: | Task | Title | Status |, then |---|---|---|."
             raise refusal(document, line.start, cause)
-
-
-def replace_cell(line: Line, cell: markdown.Cell, text: str) -> Edit:
-    """The cell's padding stays."""
-    if not cell.text or not text:
-        return Edit(line.start + cell.start, line.start + cell.end, f" {text} " if text else " ")
-    start = line.start + line.text.index(cell.text, cell.start)
-    return Edit(start, start + len(cell.text), text)
 
 
 def own_note(note: str) -> str:

@@ -12,17 +12,17 @@ _FAILING = re.compile(
     re.IGNORECASE,
 )
 _ALSO_PASSES = re.compile(
-    r"\b(?:then|and)\b(?: \w+){0,2} (?:implement|fix|make)\b|\b(?:and|then) pass|\btests? (?:now )?pass|\bpass(?:es)? after",
+    r"\b(?:then|and)\b(?: \w+){0,2} (?:implement|fix|make)\b|\b(?:and|then) pass|\b(?:tests?|they) (?:now )?pass|\bpass(?:es)? after",
     re.IGNORECASE,
 )
 
 
+def also_passes(text: str) -> bool:
+    return bool(_ALSO_PASSES.search(text)) and not re.search(r"\b(?:existing|other)\b", text, re.IGNORECASE)
+
+
 def wants_failing_test(title: str, criteria: Sequence[str] = ()) -> bool:
     """A task that goes on to make its test pass is an ordinary one."""
-    if any(
-        _ALSO_PASSES.search(text) and not re.search(r"\b(?:existing|other)\b", text, re.I)
-        for text in (title, *criteria)
-    ):
-        return False
+    texts = (title, *criteria)
     about_tests = re.search(r"\b(?:tests?|specs?)\b", title, re.IGNORECASE)
-    return bool(about_tests) and any(_FAILING.search(text) for text in (title, *criteria))
+    return bool(about_tests) and any(map(_FAILING.search, texts)) and not any(map(also_passes, texts))

@@ -1,10 +1,10 @@
-"""Values that several formats spell alike: statuses, paths and commands."""
+"""Values that several formats spell alike: statuses, risks, paths and commands."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from epcv.change.plan import PlanStatus
+from epcv.change.plan import PlanStatus, Risk
 from epcv.formats.markdown import BULLET, CODE_SPAN, Line, blocks, cells, indent, whole_span, words
 
 _WORDS: dict[PlanStatus, str] = {
@@ -28,6 +28,17 @@ _SIGNS: dict[PlanStatus, str] = {
 }
 _PATH = re.compile(r"[\w.*!/@~\[{$(+-][^\s`|<>]*")
 _BARE_NAMES = {"makefile", "dockerfile", "justfile", "license", "readme", "gemfile", "procfile", "rakefile"}
+_COMMIT_TYPES = {
+    "fix": "fix|bug|hotfix",
+    "refactor": "refactor|clean",
+    "test": "test",
+    "docs": "doc",
+    "perf": "perf",
+    "build": "build",
+    "ci": r"ci\b",
+    "chore": "chore|maint|config",
+}
+_RISKS: dict[str, Risk] = {"low": "low", "medium": "medium", "high": "high", "critical": "high"}
 SCRIPT = "sh script"
 """The info string of a fenced block that is one command, however many lines it has."""
 
@@ -43,6 +54,14 @@ def status_of(text: str) -> PlanStatus | None:
     if box := re.fullmatch(r"(?:\[([ xX])\]|[-–—]?)", text.strip()):
         return "done" if box[1] in ("x", "X") else "pending"
     return by_word or by_sign
+
+
+def risk_of(text: str) -> Risk:
+    return _RISKS.get(words(text).partition(" ")[0], "medium")
+
+
+def commit_type_of(text: str) -> str:
+    return next((name for name, pattern in _COMMIT_TYPES.items() if re.match(pattern, words(text))), "feat")
 
 
 def is_path(text: str) -> bool:

@@ -36,6 +36,9 @@ class Object(dict[str, Any]):
     def text(self, *names: str) -> str:
         return next((found for name in names if (found := as_text(self.value(name)))), "")
 
+    def texts(self, *names: str) -> tuple[str, ...]:
+        return tuple(filter(None, map(as_text, as_list(self.value(*names)))))
+
     def offset(self, *names: str) -> int:
         return self.spans[key][1] if (key := self.key(*names)) else self.start
 

@@ -8,7 +8,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
+
+from epcv.files import Edit
 
 FENCE = re.compile(r"(\s*(?:(?:[-*+]|\d+[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})(.*)")
 BULLET = re.compile(r"(\s*)(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]?\](?:\s+|$))?(.*)")
@@ -110,6 +113,17 @@ def first_title(lines: Sequence[Line]) -> str:
     return next((line.title for line in lines if line.level == 1), "")
 
 
+def plan_title(lines: Sequence[Line]) -> str:
+    """The first heading, without a label such as `Plan:`."""
+    label = r"^(?:implementation |technical )?(?:plan|tasks|progress(?: track\w+)?|specification)\s*[:—–-]\s*"
+    return re.sub(label, "", first_title(lines), flags=re.IGNORECASE)
+
+
+def titled_list(title: str, texts: Sequence[str]) -> str:
+    """A paragraph to add to a text; empty if the list is."""
+    return f"\n\n{title}:" + "".join(f"\n- {text}" for text in texts) if texts else ""
+
+
 def field_of(line: Line) -> tuple[str, str]:
     """The label's `words` and the value of a line such as `**Type**: Feature`; both empty for any other line."""
     match = _FIELD.match(line.text) if line.kind == "text" and not line.level else None
@@ -179,7 +193,7 @@ def cells(row: str, width: int = 0) -> tuple[Cell, ...]:
     if width and masked.strip().strip("|").count("|") >= width:
         masked = CODE_SPAN.sub(lambda span: "_" * len(span[0]), masked)
     bars = [-1, *(bar.start() for bar in re.finditer(r"\|", masked)), len(row)]
-    found = [Cell(left + 1, right, row[left + 1 : right].strip()) for left, right in zip(bars, bars[1:], strict=False)]
+    found = [Cell(left + 1, right, row[left + 1 : right].strip()) for left, right in pairwise(bars)]
     return tuple(found[not found[0].text : len(found) - (not found[-1].text)])
 
 
@@ -223,3 +237,16 @@ def tables(lines: Sequence[Line]) -> list[Table]:
 
 def table_row(*values: str) -> str:
     return "|" + "".join(f" {value} |" if value else " |" for value in values)
+
+
+def replace_cell(line: Line, cell: Cell, text: str) -> Edit:
+    """The cell's padding stays."""
+    if not cell.text or not text:
+        return Edit(line.start + cell.start, line.start + cell.end, f" {text} " if text else " ")
+    start = line.start + line.text.index(cell.text, cell.start)
+    return Edit(start, start + len(cell.text), text)
+
+
+def replace_value(line: Line, old: str, new: str) -> Edit:
+    start = line.start + line.text.rindex(old)
+    return Edit(start, start + len(old), new)

@@ -21,10 +21,9 @@ from epcv.formats.craftsman_tracker import (
     Tracker,
     own_note,
     parse_tracker,
-    replace_cell,
 )
 from epcv.formats.fields import status_of
-from epcv.formats.markdown import Line, Table, table_row
+from epcv.formats.markdown import Table, replace_cell, replace_value, table_row
 from epcv.formats.source import parsed
 from epcv.text import inline
 
@@ -47,7 +46,8 @@ def write_progress(folder: Path, plan: Plan, state: State) -> None:
             [*_field_edits(tracker, view), *_validation_edits(tracker, view), *_log_edits(tracker, state)]
         )
     else:
-        write_text(files.progress, view.render(copy_of="progress.json" if files.json_tracker() else ""))
+        authority = files.json_tracker()
+        write_text(files.progress, view.render(copy_of=authority.document.path.name if authority else ""))
 
 
 class _View:
@@ -175,20 +175,15 @@ def _field_edits(tracker: Tracker, view: _View) -> Iterator[Edit]:
             continue
         label, value = markdown.field_of(line)
         if label == "last updated" and re.match(r"\d{4}-\d\d-\d\d", value) and value[:10] < view.updated:
-            yield _replace_value(line, value, view.updated)
+            yield replace_value(line, value, view.updated)
         elif label == "hitl mode" and value.lower() in ("true", "false"):
-            yield _replace_value(line, value, str(view.state.hitl).lower())
+            yield replace_value(line, value, str(view.state.hitl).lower())
         elif label == "current phase" and (said := phase_of(value)) and said[0] != current:
-            yield _replace_value(line, value, f"Phase {current.upper()}")
+            yield replace_value(line, value, f"Phase {current.upper()}")
         elif label == "phase status" and phase in view.tasks and value and status_of(value) != view.phase_status(phase):
-            yield _replace_value(line, value, STATUS_WORDS[view.phase_status(phase)])
+            yield replace_value(line, value, STATUS_WORDS[view.phase_status(phase)])
         elif in_summary and label in summary and (count := re.match(r"\d+", value)):
-            yield _replace_value(line, value, summary[label] + value[count.end() :])
-
-
-def _replace_value(line: Line, old: str, new: str) -> Edit:
-    start = line.start + line.text.rindex(old)
-    return Edit(start, start + len(old), new)
+            yield replace_value(line, value, summary[label] + value[count.end() :])
 
 
 def _validation_edits(tracker: Tracker, view: _View) -> Iterator[Edit]:

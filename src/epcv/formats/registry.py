@@ -10,9 +10,20 @@ from epcv.errors import PlanError
 from epcv.formats.base import Format, Mark
 from epcv.formats.craftsman import Craftsman
 from epcv.formats.craftsman_tracker import COPY_NOTICE, PROGRESS_FILE, is_copy
+from epcv.formats.prd import Prd
+from epcv.formats.ralph import Ralph
+from epcv.formats.ralphex import Ralphex
 from epcv.formats.source import find, load, names_in, pick
+from epcv.formats.speckit import SpecKit
 
-FORMATS: tuple[Format, ...] = (Craftsman(),)
+FORMATS: tuple[Format, ...] = (
+    Craftsman(),
+    Ralph(),
+    Prd(),
+    SpecKit(),
+    Ralphex(),
+)
+"""The first that detects a path reads it."""
 
 _USUAL_NAMES = ("PLAN.md", "prd.json", "tasks.md")
 _KEPT_BESIDE = {"status.md": "PLAN.md", "progress.txt": "prd.json"}

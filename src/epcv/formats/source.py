@@ -94,6 +94,15 @@ def pick(folder: Path, names: list[str], name: str) -> Path | None:
     return folder / found if found else None
 
 
+def companion(path: Path, usual_name: str, name: str) -> Path:
+    """The file beside a plan that holds its statuses. A second plan in the folder gets one of its own."""
+    names = names_in(path.parent)
+    own = f"{path.stem}.{name}"
+    if path.name.lower() != usual_name.lower() and (pick(path.parent, names, usual_name) or own in names):
+        name = own
+    return pick(path.parent, names, name) or path.with_name(name)
+
+
 def refusal(document: Document, offset: int, cause: str) -> PlanError:
     return PlanError(f"{document.path}:{document.line_at(offset)}: {cause}")
 
