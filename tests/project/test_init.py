@@ -91,7 +91,7 @@ def test_an_agent_is_found_without_being_run(repo):
 def test_a_key_alone_gives_the_built_in_agent_and_is_not_written(repo):
     os.environ["ANTHROPIC_API_KEY"] = "dummy-key"
     config = proposed(repo, {})
-    assert config.agent.kind == "api" and "claude" in config.agent.model
+    assert config.agent.kind == "api" and config.agent.model.startswith("anthropic/")
     assert "dummy-key" not in (repo.root / "epcv.toml").read_text()
 
 

@@ -16,7 +16,6 @@ from epcv.project.proposal import NO_CHECKS
 from epcv.text import one_line
 from epcv.workspace.git import Git
 from epcv.workspace.process import Runner
-from epcv.workspace.sandbox import require_sandbox
 
 OLDEST_GIT = (2, 31)
 _SHELL_WORDS = set(
@@ -47,8 +46,6 @@ def examine(start: Path, agents: AgentExam, *, local: bool = False) -> Iterator[
             yield Finding("ok", f"{CONFIG_FILE} is valid.")
             yield from _checks(config, git.root)
             yield from agents(config, git.root)
-            if config.sandbox:
-                yield _sandbox()
     elif shutil.which("git"):
         yield Finding("error", f"{start} is not in a git repository. Make one with: git init")
     yield _server(local)
@@ -128,14 +125,6 @@ def _simple_commands(command: str) -> Iterator[list[str]]:
         if words[0] in _SHELL_WORDS or re.search(r"[$`=*(<>]", words[0]) or (index and "/" in words[0]):
             return
         yield words
-
-
-def _sandbox() -> Finding:
-    try:
-        require_sandbox()
-    except EpcvError as error:
-        return Finding("error", str(error))
-    return Finding("ok", "bubblewrap works.")
 
 
 def _server(local: bool) -> Finding:
