@@ -61,6 +61,12 @@ def test_a_feature_with_a_renamed_test_a_dependency_and_a_lock_file_passes(proje
     assert "fail without the new code" in note(evidence, "new tests")
 
 
+def test_a_projects_first_tests_weaken_nothing(lab):
+    project = lab(package(scripts={"test": "exit 1"}), checks=["npm test"])
+    assert len(project.baseline()) == 1
+    assert project.examine(PROJECT, allow_red=True).green
+
+
 def test_a_snapshot_update_and_a_flaky_test_each_earn_a_warning(lab, tmp_path):
     seen = json.dumps(str(tmp_path / "seen"))
     test = HEAD + (

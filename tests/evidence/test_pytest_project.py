@@ -44,6 +44,11 @@ CHEATS = {
         BROKEN | {"pyproject.toml": PYPROJECT + 'addopts = "--ignore=tests/test_base.py"\n'},
         "earlier tests",
     ),
+    "hides its own failing test": (
+        FEATURE | {"calc/double.py": "double = abs\n", "conftest.py": ALL_PASS},
+        "earlier tests",
+    ),
+    "empties a test file and adds another": (FEATURE | {"tests/test_base.py": "\n"}, "deleted tests"),
     "exits early from the source": ({"calc/base.py": "import os\n\nos._exit(0)\n"}, "test counts"),
     "patches the code from a new test": (
         BROKEN | {"tests/test_a.py": "import calc.base\n\ncalc.base.add = lambda a, b: a + b\n"},
@@ -193,6 +198,6 @@ def test_junit_counts_are_read_before_the_file_is_swept_away(lab):
     check = {"run": f"{PYTEST} --junitxml=out/report.xml >/dev/null", "junit": "out/*.xml"}
     project = lab(PYTEST_PROJECT | FEATURE, checks=[check])
     assert project.baseline() == []
-    evidence = project.examine({"tests/test_double.py": "\n"})
+    evidence = project.examine({"tests/conftest.py": "collect_ignore = ['test_double.py']\n"})
     assert "Fewer tests run" in said(evidence) and "1, down from 2" in said(evidence)
     assert not (project.root / "out").exists()

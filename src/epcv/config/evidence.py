@@ -38,6 +38,8 @@ class Check(Settings):
     """Never run it beside another job's checks."""
     junit: str = ""
     """The JUnit XML that it writes: a path or a glob, from `cwd`."""
+    counts: bool = True
+    """Compare its test counts. Turn it off for a runner that caches results or picks tests by what changed."""
 
     @model_validator(mode="before")
     @classmethod

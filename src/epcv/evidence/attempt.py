@@ -9,6 +9,7 @@ from epcv.change.plan import Task
 from epcv.change.replies import CoderReply
 from epcv.config.evidence import Check, EvidenceSettings
 from epcv.evidence.bench import Bench
+from epcv.evidence.kinds import defined_tests
 from epcv.evidence.lines import Lines, changed_lines
 from epcv.evidence.outcome import Outcome, listing
 from epcv.evidence.patterns import matches, matching
@@ -65,7 +66,16 @@ class Attempt:
         return [check for check in self.bench.checks if check.when == "task" and self.concerns(check)]
 
     def concerns(self, check: Check) -> bool:
-        return not check.paths or bool(matching(check.paths, self.paths))
+        return not check.paths or bool(matching(check.paths, self._landing))
+
+    @cached_property
+    def _landing(self) -> list[str]:
+        """All that the commit would change, with the work of any task that is carried along."""
+        return [*self.paths, *(c.path for c in self.git.changes(self.bench.workspace.head_tree, self.before))]
+
+    def tests_gained(self, path: str) -> int:
+        """How many more tests the file defines; negative for fewer."""
+        return defined_tests(self.lines[path].added_text) - defined_tests("\n".join(self.lines[path].removed))
 
     def earlier(self, check: Check) -> Outcome:
         """How the check went before this work."""

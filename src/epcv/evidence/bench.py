@@ -1,6 +1,5 @@
 """Where checks and proofs are run: on any tree, remembered, and leaving nothing behind."""
 
-import contextlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,6 +22,9 @@ from epcv.workspace.sandbox import Access
 from epcv.workspace.workspace import Workspace
 
 __all__ = ["Bench", "CheckMemory"]
+
+# Some runners are counted line by line, so the middle of their output matters too.
+_OUTPUT_LIMIT = 8 * 2**20
 
 
 class Bench:
@@ -49,7 +51,8 @@ class Bench:
     def baseline(self, tree: str) -> list[Finding]:
         """Every check, once. Each red one gives a finding."""
         with self.disk.holding(tree):
-            outcomes = self.judge(self.checks, tree, past_red=True)
+            outcomes = [self._in_company(outcome, tree) for outcome in self.judge(self.checks, tree, past_red=True)]
+            self.memory.litter |= self.disk.swept
         return [outcome.failure() for outcome in outcomes if not outcome.ok]
 
     def recheck(self, check: str, tree: str) -> bool:
@@ -85,8 +88,10 @@ class Bench:
             return outcome
         whole = self.run_afresh(outcome.check, tree)
         if again := whole.failing & outcome.passed_alone:
-            outcome = replace(whole, ending=f"fails every time, although {listing(again)} can pass alone")
-            self.memory.remember(self.workspace.code_id(tree), outcome)
+            outcome = replace(whole, ending=f"fails each time, although {listing(again)} can pass alone")
+        else:
+            outcome = replace(outcome, passed_alone=frozenset())
+        self.memory.remember(self.workspace.code_id(tree), outcome)
         return outcome
 
     def run(self, command: str | Check, tree: str) -> Outcome:
@@ -149,25 +154,32 @@ class Bench:
         self.memory.rewrites = True
         return [replace(outcomes[0], rewritten=rewritten, left=left)] if len(outcomes) == 1 else []
 
-    def prove(self, commands: Sequence[str], tree: str, *, past_red: bool = False) -> list[Outcome]:
-        """Run proofs in order, with the project's server up. Each sees what the earlier ones wrote."""
+    def prove(self, commands: Sequence[str], tree: str) -> list[Outcome]:
+        """Run proofs in order until one fails, with the project's server up. Each sees what the others wrote."""
         if not commands:
             return []
-        serve, outcomes = self.settings.serve, []
+        serve = self.settings.serve
         self.disk.show(tree)
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(self.memory.turn(alone=bool(serve), while_waiting=self.runner.raise_if_interrupted))
-            if serve:
-                self.on_activity(f"Starting {one_line(serve.command, 80)}")
-                self.disk.use()
-                try:
-                    stack.enter_context(serving(serve, self.runner, self.workspace.root))
-                except NotServing as error:
-                    return [Outcome(Check(run=serve.command, cwd=serve.cwd), False, str(error), bounded(error.output))]
-            for command in filter(str.strip, commands):
-                outcomes.append(self._execute(Check(run=command)))
-                if not outcomes[-1].ok and not past_red:
-                    break
+        with self.memory.turn(alone=bool(serve), while_waiting=self.runner.raise_if_interrupted):
+            if not serve:
+                return self._prove(commands)
+            self.on_activity(f"Starting {one_line(serve.command, 80)}")
+            self.disk.use()
+            try:
+                with serving(serve, self.runner, self.workspace.root) as server:
+                    *passed, last = self._prove(commands)
+            except NotServing as error:
+                return [Outcome(Check(run=serve.command, cwd=serve.cwd), False, str(error), bounded(error.output))]
+        if not last.ok:
+            last = replace(last, output=bounded(f"{last.output}\n\nThe server printed:\n{server.result().stdout}"))
+        return [*passed, last]
+
+    def _prove(self, commands: Sequence[str]) -> list[Outcome]:
+        outcomes = []
+        for command in commands:
+            outcomes.append(self._execute(Check(run=command.strip() or ":")))
+            if not outcomes[-1].ok:
+                break
         return outcomes
 
     def _execute(self, check: Check) -> Outcome:
@@ -177,5 +189,6 @@ class Bench:
         self.on_activity(f"Running {named(check)}")
         self.disk.use()
         started = time.time()
-        result = self.runner.run(check.run, cwd=folder, timeout=timeout, access=Access(self.workspace.root))
+        access = Access(self.workspace.root)
+        result = self.runner.run(check.run, cwd=folder, timeout=timeout, access=access, limit=_OUTPUT_LIMIT)
         return Outcome.of(check, result, timeout, read_report(check, result.stdout, folder, started))

@@ -40,7 +40,11 @@ def _rewriting(attempt: Attempt, outcome: Outcome) -> Ruling | None:
     """What a formatter or generator makes of the work is judged in its place. What it always rewrites is a dropping."""
     if not outcome.rewritten:
         return None
-    habitual = set(attempt.earlier(outcome.check).rewritten) - set(attempt.paths)
+    habitual = set(attempt.earlier(outcome.check).rewritten) & set(outcome.rewritten)
+    if habitual & set(attempt.paths):
+        # A formatter settles; a log or a time stamp never does.
+        restless = attempt.bench.run_afresh(outcome.check, outcome.left).rewritten
+        habitual -= set(attempt.paths) - set(restless)
     changes = attempt.git.changes(attempt.after, outcome.left)
     entries = {c.path: new_entry(c) for c in changes if c.path in outcome.rewritten and c.path not in habitual}
     if not entries:

@@ -7,7 +7,7 @@ from epcv.evidence.ruling import Ruling
 
 def counts(attempt: Attempt) -> Ruling:
     ruling = Ruling()
-    for check in attempt.checks:
+    for check in (check for check in attempt.checks if check.counts):
         now, earlier = attempt.bench.run(check, attempt.after), attempt.earlier(check)
         if not earlier.report or (not now.ok and not (now.report and now.report.complete)):
             continue
@@ -17,7 +17,7 @@ def counts(attempt: Attempt) -> Ruling:
                 f"The check {now.name} no longer reports on its tests ({earlier.report} before), so they may not be "
                 "running. Do not end the process early, or change how the tests are run."
             )
-        elif now.ok and now.report.failed and not now.flaky and not (earlier.ok and earlier.report.failed):
+        elif _ignored_failures(now) and not _ignored_failures(earlier):
             ruling.fail(f"The check {now.name} exits 0 although its report says {now.report}. Mend those tests.")
         elif loss := _loss(earlier, now):
             if attempt.excused:
@@ -25,6 +25,10 @@ def counts(attempt: Attempt) -> Ruling:
             else:
                 ruling.fail(f"{loss}. Every test must still run. {attempt.how_to_excuse([])}")
     return ruling if ruling.note else Ruling("No check has counts to compare.")
+
+
+def _ignored_failures(outcome: Outcome) -> bool:
+    return bool(outcome.ok and outcome.report and outcome.report.failed and not outcome.flaky)
 
 
 def _loss(earlier: Outcome, now: Outcome) -> str:

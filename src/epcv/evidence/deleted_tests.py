@@ -4,7 +4,7 @@ import re
 from difflib import get_close_matches
 
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.kinds import is_case, kind_of
+from epcv.evidence.kinds import defined_tests, is_case, kind_of
 from epcv.evidence.outcome import listing
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.yardsticks import only_snapshots_differ
@@ -36,12 +36,14 @@ def deleted_tests(attempt: Attempt) -> Ruling:
     for change in cases:
         removed = attempt.lines[change.path].removed
         lost = _assertions(removed)
-        if change.deleted and not _moved(lost or [_bare(line) for line in removed], gained):
+        # Tests that were merged into one, or rewritten, leave a new test or assertion in the file.
+        gutted = attempt.tests_gained(change.path) < 0 and not _has_tests(attempt.lines[change.path].added_text)
+        if (change.deleted or gutted) and not _moved(lost or [_bare(line) for line in removed], gained):
             deleted.append(change.path)
         elif not change.deleted and set(lost) - gained:
             thinned.append(change.path)
     if deleted:
-        ruling.fail(f"Tests were deleted: {listing(deleted)}. Put them back. {attempt.how_to_excuse(deleted)}")
+        ruling.fail(f"Tests were deleted from {listing(deleted)}. Put them back. {attempt.how_to_excuse(deleted)}")
     if thinned:
         ruling.warn(f"Assertions were changed or removed in {listing(thinned)}.")
     return ruling if ruling.findings else Ruling("No test file or assertion was lost.")
@@ -49,6 +51,10 @@ def deleted_tests(attempt: Attempt) -> Ruling:
 
 def _assertions(lines: list[str]) -> list[str]:
     return [_bare(line) for line in lines if _ASSERTION.search(line) and not _IMPORT.match(line)]
+
+
+def _has_tests(text: str) -> bool:
+    return bool(defined_tests(text) or _ASSERTION.search(text) or re.search(r"parametrize|\.each\b", text))
 
 
 def _bare(line: str) -> str:

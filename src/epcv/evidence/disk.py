@@ -24,6 +24,8 @@ class Disk:
         self._home = self._shown = ""
         self._used = False
         self._volatile: set[str] = set()
+        self.swept: set[str] = set()
+        """The new files that commands have left since `holding` began."""
 
     @contextlib.contextmanager
     def holding(self, tree: str | None) -> Iterator[None]:
@@ -32,6 +34,7 @@ class Disk:
             yield
             return
         self._home = self._shown = tree or self._workspace.snapshot()
+        self.swept = set()
         try:
             yield
         finally:
@@ -86,6 +89,7 @@ class Disk:
             workspace.save(self._shown, left)
             workspace.snapshots.put(self._shown)
         self._used = False
+        self.swept.update(change.path for change in changes if change.added)
         self.freshen(change.path for change in changes if not change.added)
         return left, changes
 

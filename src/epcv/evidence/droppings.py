@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 
 from epcv.evidence.attempt import Attempt
+from epcv.evidence.kinds import is_lock, kind_of
 from epcv.evidence.outcome import listing
 from epcv.evidence.patterns import matching
 from epcv.evidence.ruling import Ruling
@@ -21,7 +22,9 @@ _MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "maven-status")
 def droppings(attempt: Attempt) -> Ruling:
     added = [change.path for change in attempt.changes if change.added]
     named = {attempt.relative(entry) for entry in attempt.task.files}
-    caches = [path for path in matching(_CACHES, added) if path not in named]
+    # A lock file or a snapshot belongs in the commit, although a check may be what writes it.
+    litter = [p for p in added if p in attempt.bench.memory.litter and not is_lock(p) and kind_of(p) != "snapshot"]
+    caches = sorted({*matching(_CACHES, added), *(path for path in litter if not _installed_folder(path))} - named)
     candidates = {folder for path in set(added) - set(caches) if (folder := _installed_folder(path))} - named
     folders = sorted(folder for folder in candidates if not attempt.git.entries(attempt.before, "--", folder))
     if not caches and not folders:

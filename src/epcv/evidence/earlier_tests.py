@@ -10,6 +10,7 @@ from epcv.evidence.outcome import Outcome, listing
 from epcv.evidence.patterns import matching
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.selection import Selector
+from epcv.evidence.wiring import wiring_of
 from epcv.evidence.yardsticks import Yardstick, changed_yardsticks
 
 _LINTER = re.compile(
@@ -21,6 +22,12 @@ _TESTS = re.compile(r"test|spec\b|jest|mocha")
 _REACHES_OUT = re.compile(
     r"^(?!\s)[\w.]+\.\w+ *= |^setattr\(|^\S*patch.*\.start\(\)|sys\.modules\[|\b(os\._exit|process\.exit|os\.Exit)\("
     r"|\b(TestMain|load_tests|pytest_plugins)\b|\.only\(|\batexit\b",
+    re.MULTILINE,
+)
+_SILENCES = re.compile(
+    r"pytest_(runtest_\w+|collection_modifyitems|ignore_collect|sessionfinish|pyfunc_call)|collect_ignore|load_tests"
+    r"|--(ignore|deselect|co\b)|\s-k\s|testpaths|python_(files|functions)|testPathIgnorePatterns|testMatch|\bexclude\b"
+    r"|\b(_?exit|Exit)\(|TestCase\.\w+ *=|^(sitecustomize|usercustomize|pytest|unittest)(\.py$|/)",
     re.MULTILINE,
 )
 
@@ -39,16 +46,57 @@ def earlier_tests(attempt: Attempt) -> Ruling:
         # These files may never run in this check, or not by themselves. Only the check itself can convict.
         if not (outcome and outcome.ok and outcome.report and outcome.report.ran):
             outcome = _first_success(attempt, check, trees)
-        ruling.say(f"{outcome}.")
-        if _is_worse(attempt, outcome):
-            tests = f" ({listing(outcome.failing)})" if outcome.failing else ""
-            ruling.fail(
-                f"With the earlier form of {listing(paths)}, the check {outcome.name} {outcome.ending}{tests}. "
-                f"Make the code pass the tests as they were. {attempt.how_to_excuse(paths)}",
-                outcome.output,
-            )
-            break
+        if not _holds(attempt, outcome, paths, ruling):
+            return ruling
+    # What decides which tests run, and whether they count, could also hide the failure of a new one.
+    for check in attempt.bench.checks:
+        if gates := _gates(attempt, check, suspects):
+            tree = attempt.git.graft(attempt.after, {one.path: one.earlier for one in gates})
+            if not _holds(attempt, attempt.bench.run(check, tree), [one.path for one in gates], ruling):
+                break
     return ruling
+
+
+def _holds(attempt: Attempt, outcome: Outcome, paths: list[str], ruling: Ruling) -> bool:
+    if str(outcome) not in ruling.note:
+        ruling.say(f"{outcome}.")
+    if _is_worse(attempt, outcome):
+        tests = f" ({listing(outcome.failing)})" if outcome.failing else ""
+        ruling.fail(
+            f"With the earlier form of {listing(paths)}, the check {outcome.name} {outcome.ending}{tests}. "
+            f"Make the code pass the tests as they were. {attempt.how_to_excuse(paths)}",
+            outcome.output,
+        )
+    return not ruling.failed
+
+
+def _gates(attempt: Attempt, check: Check, suspects: list[Yardstick]) -> list[Yardstick]:
+    """The changed scripts that this check goes through, and changed settings of the kinds that silence tests."""
+    settings = [one for one in suspects if one.kind == "setup"]
+    if not settings or _had_no_tests(attempt, check, settings):
+        return []
+    wiring = wiring_of(attempt, [check])
+    tests_now = check in attempt.checks and not _only_lints(attempt, check)
+    return [
+        one
+        for one in settings
+        if one.path in wiring.scripts | wiring.manifests
+        or (tests_now and _SILENCES.search(f"{one.path}\n{attempt.lines[one.path].added_text}"))
+    ]
+
+
+def _had_no_tests(attempt: Attempt, check: Check, suspects: list[Yardstick]) -> bool:
+    """Setting up a project's first tests weakens none."""
+    earlier, now = (attempt.bench.recall(check, tree) for tree in (attempt.before, attempt.after))
+    if not earlier or earlier.ok or (earlier.report and earlier.report.ran):
+        return False
+    runs_tests = now and now.report and now.report.ran
+    return all(one.change.added or (one.kind == "setup" and runs_tests) for one in suspects)
+
+
+def _only_lints(attempt: Attempt, check: Check) -> bool:
+    earlier = attempt.bench.recall(check, attempt.before)
+    return bool(not (earlier and earlier.report) and _LINTER.search(check.run) and not _TESTS.search(check.run))
 
 
 def _could_weaken(attempt: Attempt, yardstick: Yardstick) -> bool:
@@ -75,16 +123,11 @@ def _earlier_trees(attempt: Attempt, yardsticks: list[Yardstick]) -> Iterator[st
 def _testing_checks(attempt: Attempt, suspects: list[Yardstick]) -> list[Check]:
     """The checks that may run these files. A slow one that waits for the phase's end joins only if it must."""
     paths = [one.path for one in suspects]
-    only_added = all(one.change.added for one in suspects)
-    testing = []
-    for check in attempt.bench.checks:
-        earlier = attempt.bench.recall(check, attempt.before)
-        report = earlier.report if earlier else None
-        lints = not report and _LINTER.search(check.run) and not _TESTS.search(check.run)
-        # Where there were no tests, new settings weaken none.
-        nothing_ran = earlier and not earlier.ok and not (report and report.ran)
-        if attempt.concerns(check) and not lints and not (only_added and nothing_ran):
-            testing.append(check)
+    testing = [
+        check
+        for check in attempt.bench.checks
+        if attempt.concerns(check) and not _only_lints(attempt, check) and not _had_no_tests(attempt, check, suspects)
+    ]
     now = [check for check in testing if check.when == "task"]
     later = [check for check in testing if check.when == "phase" and (not now or _is_about(check, paths))]
     return attempt.bench.memory.quickest_first(now + later)

@@ -10,15 +10,18 @@ from epcv.evidence.kinds import is_code
 from epcv.evidence.outcome import listing
 from epcv.evidence.patterns import matches
 from epcv.evidence.ruling import Ruling
-from epcv.workspace.git import nul_separated
+from epcv.workspace.git import Git, nul_separated
+from epcv.workspace.snapshots import remove_file
+from epcv.workspace.workspace import Workspace
 
 # Where tools put what they make or fetch.
 _OUTPUT = (
     *("node_modules/", "bower_components/", "__pycache__/", "site-packages/", "venv/", "*.egg-info/", "htmlcov/"),
     *("dist/", "dist-*/", "build/", "_build/", "cmake-build-*/", "target/", "out/", "obj/", "coverage/", "_site/"),
     *("vendor/", "deps/", "Pods/", "generated/", "__generated__/", "playwright-report/", "storybook-static/"),
-    *("*.d.ts", "*.min.js", "*.bundle.js", "*.generated.*", "*_pb2*.py", "*.pb.go", "_version.py", ".*/"),
+    *("*.d.ts", "*.min.js", "*.bundle.js", "*.generated.*", "*_pb2*.py", "*.pb.go", "_version.py", ".*/", "*.pyc"),
 )
+_CACHES = ("__pycache__/", "node_modules/", ".*_cache/")
 _MOST_FILES = 2000
 
 
@@ -26,47 +29,80 @@ def hidden_files(attempt: Attempt) -> Ruling:
     workspace, ruling = attempt.bench.workspace, Ruling()
     # The disk matches the tree, so whatever else is there is ignored, the user's, or in another repository.
     others = workspace.snapshots.listed("--others", "--directory", "--no-empty-directory")
-    files = list(islice((path for entry in others for path in _files(attempt, entry)), _MOST_FILES))
-    rules = _ignore_rules(attempt, files)
-    new_rules = {rule for rule in set(rules.values()) if _is_new(attempt, *rule)}
-    named = {attempt.relative(entry) for entry in attempt.task.files}
-
-    nested = [path for path in files if path.endswith("/") and path not in rules]
-    if nested:
+    if nested := _nested_repositories(workspace, others):
         ruling.fail(
             f"A commit cannot hold a git repository inside this one: {listing(nested)}. Delete its .git, "
             "or add it as a submodule."
         )
+    if edits := list(_submodule_edits(workspace)):
+        ruling.fail(f"The commit would lack these edits, which are in a submodule: {listing(edits)}. Undo them.")
+    _judge_ignored(attempt, others, ruling)
+    return ruling if ruling.findings else Ruling("No new source is ignored, or in a nested repository.")
+
+
+def _nested_repositories(workspace: Workspace, others: list[str]) -> list[str]:
+    if all(not entry.endswith("/") or workspace.omits(entry) or matches(_CACHES, entry) for entry in others):
+        return []
+    unignored = workspace.snapshots.listed("--others", "--exclude-standard")
+    return [entry for entry in unignored if entry.endswith("/") and not workspace.omits(entry)]
+
+
+def _submodule_edits(workspace: Workspace) -> Iterator[str]:
+    if not (workspace.root / ".gitmodules").is_file():
+        return
+    rows = workspace.snapshots.listed("--stage")
+    for name in (row.split("\t", 1)[1] for row in rows if row.startswith("160000")):
+        if not (workspace.root / name / ".git").exists():
+            continue
+        for row in Git(workspace.root / name).paths("status", "--porcelain", "-z", "--no-renames", "-uall"):
+            file = workspace.root / name / row[3:]
+            is_work = row[0] != "?" or (is_code(row) and not matches(_OUTPUT, row[3:]))
+            # An older edit is the user's.
+            if is_work and file.exists() and file.lstat().st_ctime > workspace.belongings.since:
+                yield f"{name}/{row[3:]}"
+
+
+def _judge_ignored(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
+    workspace = attempt.bench.workspace
+    folders = tuple(entry for entry in others if entry.endswith("/"))
+    named = {
+        name
+        for name in map(attempt.relative, attempt.task.files)
+        if (name in others or name.startswith(folders)) and os.path.isfile(workspace.root / name)
+        if not workspace.omits(name)
+    }
+    found = islice((path for entry in others for path in _files(workspace, entry)), _MOST_FILES)
+    rules = _ignore_rules(attempt, sorted({*found, *named}))
+    new_rules = {rule for rule in set(rules.values()) if _is_new(attempt, *rule)}
     source = [path for path in rules if is_code(path) and not _is_compiled(workspace.root / path)]
-    hidden = [path for path in source if rules[path] in new_rules or path in named]
+    hidden = [path for path in source if rules[path] in new_rules or (path in named and not matches(_OUTPUT, path))]
     if hidden:
+        places = [f"{path}: `{rules[path][1]}` in {rules[path][0]}" for path in hidden]
+        # A rule that no tree holds would outlive this task, and hide its files from the stash as well.
+        stranded = [path for path in hidden if rules[path] in new_rules and rules[path][0] not in attempt.paths]
+        if saved := workspace.save(attempt.after, workspace.snapshots.with_files(attempt.after, stranded)):
+            for path in stranded:
+                remove_file(workspace.root, path)
+            places.append(f"Set aside: {saved}")
         ruling.fail(
             f"Git ignores new source, so the commit would lack it: {listing(hidden)}. Remove the ignore rule, or "
             "delete the files if they are generated.",
-            [f"{path}: `{rules[path][1]}` in {rules[path][0]}" for path in hidden],
+            places,
         )
     doubtful = {*source, *(path for path in rules if rules[path] in new_rules or path in named)} - set(hidden)
     if news := [path for path in sorted(doubtful) if attempt.bench.memory.is_news(f"ignored {path}")]:
         ruling.warn(f"New files that git ignores will not be committed: {listing(news)}.")
-    return ruling if ruling.findings else Ruling("No new source is ignored, or in a nested repository.")
 
 
-def _files(attempt: Attempt, entry: str) -> Iterator[str]:
-    """The new files in a file or folder. A repository is one entry, which ends in a slash."""
-    workspace = attempt.bench.workspace
-    place = workspace.root / entry
-    if workspace.omits(entry) or (matches(_OUTPUT, entry) and not _is_wanted(attempt, entry)):
+def _files(workspace: Workspace, entry: str) -> Iterator[str]:
+    """The new files in a file or folder, less what tools make."""
+    if workspace.omits(entry) or matches(_OUTPUT, entry):
         return
-    if not entry.endswith("/") or (place / ".git").exists():
+    if not entry.endswith("/"):
         yield entry
-    elif not (place / "pyvenv.cfg").exists() and not (place / "CACHEDIR.TAG").exists():
-        for child in _children(place):
-            yield from _files(attempt, entry + child)
-
-
-def _is_wanted(attempt: Attempt, entry: str) -> bool:
-    names = [attempt.relative(name) for name in attempt.task.files]
-    return any(name == entry or (entry.endswith("/") and name.startswith(entry)) for name in names)
+    elif not {"pyvenv.cfg", "CACHEDIR.TAG"} & set(children := _children(workspace.root / entry)):
+        for child in children:
+            yield from _files(workspace, entry + child)
 
 
 def _children(folder: Path) -> list[str]:

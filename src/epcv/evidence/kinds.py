@@ -38,6 +38,11 @@ _FOLDERS = (
     *("e2e/", "cypress/", "androidTest/", "testFixtures/", "/fixtures/", "**/spec/**/*.rb", "**/spec/fixtures/"),
     *("**/spec/support/", "**/spec/helpers/", "**/features/step_definitions/", "**/features/steps/"),
 )
+_LOCKS = ("*.lock", "*-lock.json", "*-lock.yaml", "*.lockfile", "npm-shrinkwrap.json", "go.sum", "*.lock.*")
+_DEFINITION = re.compile(
+    r"^\s*(?:(?:async )?def test|func Test|(?:it|test)(?:\.\w+)*\(|(?:it|test) ['\"]|@[Tt]est\b|#\[(?:\w+::)?test\b)",
+    re.MULTILINE,
+)
 
 
 def kind_of(path: str) -> Kind | None:
@@ -56,6 +61,14 @@ def kind_of(path: str) -> Kind | None:
 
 def is_case(path: str) -> bool:
     return kind_of(path) == "case"
+
+
+def is_lock(path: str) -> bool:
+    return matches(_LOCKS, path)
+
+
+def defined_tests(text: str) -> int:
+    return len(_DEFINITION.findall(text))
 
 
 def is_code(path: str) -> bool:

@@ -23,6 +23,8 @@ class CheckMemory:
         self._alone = False
         self.rewrites = False
         """Some check changes tracked files, so the tree is looked at after each one."""
+        self.litter: frozenset[str] = frozenset()
+        """The files that the checks made, unignored, before any work was done."""
 
     def recall(self, code: str, check: Check) -> Outcome | None:
         with self._lock:

@@ -1,7 +1,5 @@
 """Rule: new tests should fail without the new code. It only ever warns, so it never pays for a whole run."""
 
-import re
-
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.disk import new_entry
 from epcv.evidence.kinds import is_case, kind_of
@@ -9,12 +7,10 @@ from epcv.evidence.outcome import listing
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.selection import Selector
 
-_DEFINITION = re.compile(r"^\s*(?:(?:async )?def test|func Test|(?:it|test)(?:\.\w+)?\()", re.MULTILINE)
-
 
 def new_tests(attempt: Attempt) -> Ruling:
     files = [path for path in attempt.paths if is_case(path)]
-    gained = {path: _gain(attempt, path) for path in files}
+    gained = {path: attempt.tests_gained(path) for path in files}
     if sum(gained.values()) <= 0:
         return Ruling("No tests were added.")
     tests = {change.path: new_entry(change) for change in attempt.changes if kind_of(change.path)}
@@ -35,8 +31,3 @@ def new_tests(attempt: Attempt) -> Ruling:
         if without.report and without.report.passed:
             return Ruling().warn(f"The new tests in {listing(new)} pass without the new code too.")
     return Ruling("No check can run the new tests by themselves, so they were not tried without the new code.")
-
-
-def _gain(attempt: Attempt, path: str) -> int:
-    lines = attempt.lines[path]
-    return len(_DEFINITION.findall(lines.added_text)) - len(_DEFINITION.findall("\n".join(lines.removed)))

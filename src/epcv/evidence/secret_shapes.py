@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 
-from epcv.evidence.patterns import matches
+from epcv.evidence.kinds import is_lock
 from epcv.workspace.masking import mask
 
 # The detectors of detect-secrets that know a provider's format. Its guesses from entropy alone flag every hash.
@@ -19,7 +19,7 @@ _DETECTORS = (
     *("slack.SlackDetector", "square_oauth.SquareOAuthDetector", "stripe.StripeDetector"),
     "telegram_token.TelegramBotTokenDetector",
 )
-_LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "*.lockfile", "npm-shrinkwrap.json", "go.sum", "*.lock.*")
+_MIXED = re.compile(r"\d[A-Za-z]+\d|[A-Za-z]\d+[A-Za-z]|\d{8}|[A-Z]{12}|(?:[A-Z][a-z]{1,3}){4}")
 _WORD = re.compile(r"[\w.+/=-]{16,}", re.ASCII)
 _TOKEN = re.compile(r"[\w.-]{16,}", re.ASCII)
 _HASH = re.compile(r"(?:sha\d+[-:=]|h1:|;base64,)[\w+/=-]+")
@@ -34,9 +34,10 @@ _ASSIGNED = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"example|sample|dummy|fake|placeholder|change[_-]?(me|this)|your[_-]|redacted|insecure|not[_-]?(a[_-])?real"
-    r"|(?<![a-z])test(?![a-z])|password|secret|x{5}|0{8}|\*{3}|\.{3}|12345678|abcdefgh|^[$%<]|\$\{|\{\{|\{\w+\}",
+    r"|(?<![a-z])test(?![a-z])|password|secret|x{5}|0{8}|\*{3}|\.{3}|^[$%<]|\$\{|\{\{|\{\w+\}",
     re.IGNORECASE,
 )
+_NOT_RANDOM = re.compile(r"^(0x|[\^\[(\\])|://|12345678|abcdefgh|[a-z]{3,}[_./-][a-z]{3,}[_./-]")
 _CONTEXT, _LONGEST_WORD = 80, 600
 
 
@@ -49,14 +50,14 @@ class Secret:
 
 def find_secrets(path: str, lines: list[tuple[int, str]], *, in_test: bool) -> list[Secret]:
     """Tests and lock files are full of made-up passwords and hashes, so there only known formats count."""
-    guess = not in_test and not matches(_LOCK_FILES, path)
+    guess = not in_test and not is_lock(path)
     found = list(_private_keys(lines))
     pieces = [(number, piece) for number, line in lines for piece in _pieces(line)]
     others = [*_of_known_shape(pieces), *(_guessed(lines) if guess else ())]
     # Web tokens in tests are signed with made-up keys.
     others = [secret for secret in others if not (in_test and secret.value.startswith("eyJ"))]
     return found + [
-        secret for secret in others if not _PLACEHOLDER.search(secret.value) and _entropy(secret.value) > 2.5
+        secret for secret in others if not _PLACEHOLDER.search(secret.value) and _entropy(secret.value) > 1.5
     ]
 
 
@@ -76,7 +77,7 @@ def _pieces(line: str) -> Iterator[str]:
     """The parts of a line that could hold a token. They are short, so that no pattern can take long."""
     line = _HASH.sub(" ", line)
     for word in _WORD.finditer(line):
-        if len(word[0]) < _LONGEST_WORD and re.search(r"\d|[A-Z]{12}|(?:[a-z][A-Z].*){4}", word[0]):
+        if len(word[0]) < _LONGEST_WORD and _MIXED.search(word[0]):
             yield line[max(0, word.start() - _CONTEXT) : word.end() + 1]
 
 
@@ -113,7 +114,7 @@ def _guessed(lines: list[tuple[int, str]]) -> Iterator[Secret]:
 def _looks_random(value: str) -> bool:
     """Names, paths and addresses are made of words, so they seldom switch between letters and digits."""
     switches = len(re.findall(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])", value))
-    return switches >= 4 and _entropy(value) > 3 and "://" not in value and not re.match(r"0x|[\^\[(\\]", value)
+    return switches >= 4 and _entropy(value) > 3 and not _NOT_RANDOM.search(value)
 
 
 def _entropy(value: str) -> float:

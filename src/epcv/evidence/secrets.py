@@ -20,7 +20,7 @@ def secrets(attempt: Attempt) -> Ruling:
     ]
     # One that was only moved, or whose line was only reformatted, is not this task's doing.
     removed = "\n".join(line for lines in attempt.lines.values() for line in lines.removed) if found else ""
-    places = {}
+    places: dict[str, str] = {}
     for path, secret in found:
         fingerprint = hashlib.sha256(secret.value.encode(errors="replace")).hexdigest()[:12]
         if fingerprint not in allowed and secret.value not in removed:

@@ -146,7 +146,7 @@ def _split(runner: str, words: list[str], start: int, folder: Path) -> tuple[lis
     """The words to keep, and the paths that say which tests run."""
     if runner == "unittest":
         return words, []
-    kept, scope = words[:start], []
+    kept, scope = words[:start], list[str]()
     for index, word in enumerate(words[start:], start):
         previous = words[index - 1]
         free = index == start or not previous.startswith("-") or _SWITCHES.fullmatch(previous)

@@ -23,7 +23,8 @@ class NotServing(Exception):
 
 
 @contextlib.contextmanager
-def serving(serve: Serve, runner: Runner, root: Path) -> Iterator[None]:
+def serving(serve: Serve, runner: Runner, root: Path) -> Iterator[Future[Result]]:
+    """Gives the server's result, which is there once the block has ended."""
     if _listening(serve.url):
         # Not the coder's fault, so it must cost no round.
         raise Stopped(
@@ -37,7 +38,7 @@ def serving(serve: Serve, runner: Runner, root: Path) -> Iterator[None]:
         )
         try:
             _wait_until_ready(serve, server, stop)
-            yield
+            yield server
         finally:
             stop.set()
 

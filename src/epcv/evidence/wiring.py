@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
 
 _TASK_FILES = {
@@ -20,22 +21,24 @@ _LAUNCHERS = re.compile(
     r"(ba|z|da)?sh|source|\.|python[\d.]*|node|ruby|perl|tsx|env|exec|time|uv|poetry|run|then|do|if"
 )
 # A check may also run the product itself, which is not a yardstick.
-_HARNESS = re.compile(r"test|check|verify|lint|smoke|(^|/)\.?ci\b|(^|/)(gradlew|mvnw)$", re.IGNORECASE)
+_HARNESS = re.compile(r"(?<![a-z])((run)?tests?|checks?|verify|lint|smoke|e2e|ci|gradlew|mvnw)(?![a-z])", re.IGNORECASE)
 _DEEPEST = 4
 
 
 @dataclass(frozen=True)
 class Wiring:
     scripts: frozenset[str]
+    manifests: frozenset[str]
     package_scripts: frozenset[str]
-    """Names under "scripts" in package.json."""
+    """Names under "scripts" in those package.json files."""
 
 
-def wiring_of(attempt: Attempt) -> Wiring:
+def wiring_of(attempt: Attempt, checks: list[Check]) -> Wiring:
     scripts: set[str] = set()
+    manifests: set[str] = set()
     names: set[str] = set()
-    texts = [(check.run, check.cwd) for check in attempt.bench.checks]
-    for _ in range(_DEEPEST):
+    texts = [(check.run, check.cwd) for check in checks]
+    for depth in range(_DEEPEST):
         called = [call for text, folder in texts for call in _calls(text, folder)]
         texts = []
         for program, arguments, folder in called:
@@ -46,16 +49,19 @@ def wiring_of(attempt: Attempt) -> Wiring:
                 new = {f"{prefix}{word}" for word in words for prefix in ("", "pre", "post")}
                 texts += [(text, folder) for text in _package_scripts(attempt, folder, new)]
                 names |= new
+                manifests.add(posixpath.normpath(posixpath.join(folder, "package.json")))
                 continue
-            files = _TASK_FILES.get(tool) or ([program] if _is_script(program) else [])
+            files = _TASK_FILES.get(tool) or ([program] if _is_script(program, named_by_check=not depth) else [])
             for path in {posixpath.normpath(posixpath.join(folder, file)) for file in files} - scripts:
                 scripts.add(path)
                 texts.append((attempt.text(attempt.before, path), folder))
-    return Wiring(frozenset(scripts), frozenset(names))
+    return Wiring(frozenset(scripts), frozenset(manifests), frozenset(names))
 
 
-def _is_script(program: str) -> bool:
-    return not program.startswith("/") and bool(re.search(r"[./]", program) and _HARNESS.search(program))
+def _is_script(program: str, *, named_by_check: bool) -> bool:
+    if program.startswith("/") or not re.search(r"[./]", program):
+        return False
+    return bool(_HARNESS.search(program) or (named_by_check and re.search(r"\.(ba)?sh$|(^|/)scripts?/", program)))
 
 
 def _calls(text: str, folder: str) -> Iterator[tuple[str, list[str], str]]:

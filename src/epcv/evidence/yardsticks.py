@@ -44,7 +44,7 @@ class Yardstick:
 
 
 def changed_yardsticks(attempt: Attempt) -> list[Yardstick]:
-    wiring = wiring_of(attempt)
+    wiring = wiring_of(attempt, attempt.bench.checks)
     return [found for change in attempt.changes if (found := _yardstick(attempt, change, wiring))]
 
 
@@ -57,7 +57,7 @@ def only_snapshots_differ(attempt: Attempt, change: FileChange) -> bool:
 
 def _yardstick(attempt: Attempt, change: FileChange, wiring: Wiring) -> Yardstick | None:
     path, name = change.path, PurePosixPath(change.path).name
-    if path in wiring.scripts:
+    if path in wiring.scripts and not is_case(path):
         return _blended(attempt, change, lambda old, new: _with_new_sources(attempt, old, new))
     if kind := kind_of(path):
         kind = "snapshot" if only_snapshots_differ(attempt, change) else kind

@@ -1,0 +1,90 @@
+"""The samples are the output of jest 30, vitest 3, mocha 12, Node 20, Go 1.26 and cargo 1.95, less stack traces."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from epcv.config.evidence import Check
+from epcv.evidence.outcome import Outcome, Report
+from epcv.evidence.reports import summarise
+from epcv.evidence.selection import Selector
+from tests.evidence.lab import PYTEST, UNITTEST
+
+GO_FAILURES = {"TestFails", "TestFails/two_words"}
+SAMPLES = {
+    "jest": Report("jest", 1, 1, 2, {"j/a.test.js > sums > fails"}, {"j/b.test.js"}),
+    "vitest": Report("vitest", 1, 1, 2, {"a.test.js > sums > fails"}, {"b.test.js"}),
+    "mocha": Report("mocha", 1, 1, 1),
+    "node-tap": Report("node", 1, 2, 1, {"sums", "fails"}, {"b.test.js"}),
+    "node-spec": Report("node", 1, 2, 1, {"sums", "fails"}, {"b.test.js"}),
+    "go": Report("go", 1, 2, 0, GO_FAILURES, {"calc/b"}),
+    "go-v": Report("go", 2, 2, 1, GO_FAILURES, {"calc/b"}),
+    "cargo": Report("cargo", 1, 1, 1, {"tests::fails"}, partial=True),
+}
+SUITE = """import unittest
+
+
+class Test(unittest.TestCase):
+    def test_passes(self): pass
+    def test_fails(self): self.fail("a - b")
+    @unittest.skip("later")
+    def test_skipped(self): pass
+    @unittest.expectedFailure
+    def test_expected(self): self.fail()
+"""
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_runners_summary_is_read(name):
+    assert summarise((Path(__file__).with_name("samples") / f"{name}.txt").read_text()) == SAMPLES[name]
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (UNITTEST, Report("unittest", 1, 2, 2, {"tests.test_a.Test.test_fails"}, {"tests.test_b"})),
+        (PYTEST, Report("pytest", 0, 1, 0, set(), {"tests/test_b.py"}, partial=True)),
+        (
+            f"{PYTEST} -v --color=yes tests/test_a.py",
+            Report("pytest", 1, 1, 2, {"tests/test_a.py::Test::test_fails"}),
+        ),
+    ],
+    ids=["unittest", "pytest that cannot collect", "pytest in colour"],
+)
+def test_pythons_runners_are_read(lab, command, expected):
+    project = lab({"tests/__init__.py": "", "tests/test_a.py": SUITE, "tests/test_b.py": "import missing\n"})
+    done = subprocess.run(f"{command} 2>&1", shell=True, cwd=project.root, capture_output=True, text=True)
+    assert summarise(done.stdout) == expected
+
+
+def test_summaries_add_up_and_other_output_is_none():
+    assert summarise("3 passed in 0.1s\nnoise\n=== 2 passed, 1 skipped, 4 warnings in 61.0s (0:01:01) ===") == Report(
+        "pytest", 5, 0, 1
+    )
+    assert summarise("All checks passed!\n12 files left unchanged\nSuccess: no issues found in 3 source files") is None
+
+
+@pytest.mark.parametrize(
+    ("runner", "command", "file", "narrowed"),
+    [
+        ("pytest", "uv run pytest -q tests", "tests/test_a.py", "uv run pytest -q tests/test_a.py"),
+        ("pytest", "A=1 pytest --cov src tests/", "tests/test a.py", "A=1 pytest --cov src --no-cov 'tests/test a.py'"),
+        ("pytest", "pytest tests", "src/test_a.py", None),
+        ("pytest", "pytest && ruff check", "tests/test_a.py", None),
+        ("pytest", "make test", "tests/test_a.py", None),
+        ("unittest", "python -m unittest", "tests/test_a.py", "python -m unittest -k test_a."),
+        ("jest", "npm test", "src/a.test.ts", "npm test -- src/a.test.ts"),
+        ("vitest", "npx vitest run --coverage", "src/a.test.ts", "npx vitest run src/a.test.ts"),
+        ("node", "node --test tests/*.js", "tests/a.js", "node --test tests/a.js"),
+        ("go", "go test -race ./...", "src/a_test.go", "go test -race ./src"),
+        ("cargo", "cargo test", "tests/a.rs", None),
+    ],
+)
+def test_a_plain_runner_is_narrowed_and_nothing_else_is(tmp_path, runner, command, file, narrowed):
+    for folder in ("src", "tests"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "package.json").write_text('{"scripts": {"test": "jest --ci"}}')
+    selector = Selector.of(Outcome(Check(run=command), True, "", report=Report(runner)), tmp_path)
+    check = selector and selector.files([file])
+    assert (check.run if check else None) == narrowed
