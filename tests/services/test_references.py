@@ -194,3 +194,4 @@ def test_bad_settings(tables):
 def test_closing_references():
     assert closing_reference("https://github.com/acme/shop/issues/42", "GH-42") == "acme/shop#42"
     assert closing_reference("https://acme.atlassian.net/browse/PAY-1", "PAY-1") == "PAY-1"
+    assert closing_reference("", "add-3") == ""

@@ -67,7 +67,10 @@ def parse_ticket(text: str, root: Path, config: Config) -> TicketRef | None:
 def closing_reference(url: str, key: str) -> str:
     """What to write after "Closes" so that the tracker links it. A GitHub issue is named in full, to hold anywhere."""
     match = re.fullmatch(rf"/({_REPOSITORY})/issues/({_NUMBER})", urlsplit(url).path)
-    return f"{match[1]}#{match[2]}" if match else key
+    if match:
+        return f"{match[1]}#{match[2]}"
+    # A change called add-3-buttons begins with something like a key, too.
+    return key if re.fullmatch(_KEY, key) and key.isupper() else ""
 
 
 def _site_of_keys(config: Config) -> Site | None:

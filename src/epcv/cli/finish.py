@@ -1,0 +1,39 @@
+"""`epcv finish`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from epcv.cli.output import say, warn
+
+
+def finish(
+    change: Annotated[str, typer.Argument(help="A change's folder, name or key.")],
+    squash: Annotated[bool, typer.Option("--squash", help="Make one commit of it, on a branch of its own.")] = False,
+    with_folder: Annotated[
+        bool | None,
+        typer.Option(
+            "--with-folder/--without-folder",
+            help="Whether the squash has the change folder. The default is as last time, and at first with it.",
+        ),
+    ] = None,
+    pr: Annotated[bool, typer.Option("--pr", help="Push, and open or update a pull or merge request.")] = False,
+) -> None:
+    """Write a change's commit message and description; squash it or open a pull request."""
+    from epcv.config.load import load_config
+    from epcv.run.locate import find_change
+    from epcv.run.wrap_up import DESCRIPTION_FILE, MESSAGE_FILE
+    from epcv.tasks.finish import finish_change
+
+    found = find_change(change, Path.cwd())
+    result = finish_change(found, load_config(found.git.root), squash=squash, with_folder=with_folder, pr=pr, tell=warn)
+    say(f"{MESSAGE_FILE} and {DESCRIPTION_FILE} are in {found.folder} on {found.branch}.")
+    if squash:
+        say(f"The squash is {result.commit[:10]} on {result.branch}.")
+    if not result.complete:
+        warn(f"{found.name} is not finished, and both files say what is left. See: epcv report {found.name}")
+    if request := result.request:
+        say(f"{'Draft' if request.draft and request.state == 'open' else request.state.capitalize()}: {request.url}")
+    else:
+        say(f"Nothing was pushed. For a pull request: epcv finish {found.name}{' --squash' if squash else ''} --pr")

@@ -1,0 +1,98 @@
+"""The end of a change: its commit message and description, a squash, and a pull request."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from epcv.blocks.forges.base import Forge, PullRequest
+from epcv.blocks.forges.choose import forge_for
+from epcv.blocks.service import Rejected
+from epcv.config.model import CONFIG_FILE, Config
+from epcv.errors import Refused
+from epcv.run.locate import Change
+from epcv.run.pushing import Upstream
+from epcv.run.squash import Squash, squash_branch
+from epcv.run.wrap_up import Summary, WrapUp, wrapping_up
+
+
+@dataclass(frozen=True)
+class Finished:
+    branch: str
+    """The one to merge: the change's own, or its squash."""
+    commit: str
+    complete: bool
+    """Nothing in the change is unfinished."""
+    request: PullRequest | None = None
+
+
+def finish_change(
+    change: Change,
+    config: Config,
+    *,
+    squash: bool = False,
+    with_folder: bool | None = None,
+    pr: bool = False,
+    tell: Callable[[str], None] = lambda _: None,
+) -> Finished:
+    """Takes the change's run lock, so it is called after a run and not within one. Only `pr` reaches the network."""
+    if with_folder is not None and not squash:
+        raise Refused("--with-folder and --without-folder say what goes into the squash. Add --squash.")
+    with wrapping_up(change, config, tell) as work:
+        branch = squash_branch(change.name) if squash else change.branch
+        proposal = _Proposal(work, branch) if pr else None
+        squashed = Squash(work) if squash else None
+        summary = work.write()
+        commit = squashed.make(summary.message, with_folder) if squashed else work.tip
+        return Finished(branch, commit, summary.finished, proposal.submit(commit, summary) if proposal else None)
+
+
+class _Proposal:
+    """A pull request. Whatever would prevent it is refused on creation, before anything is written or pushed."""
+
+    def __init__(self, work: WrapUp, branch: str) -> None:
+        self._work, self._branch = work, branch
+        self._remote = Upstream(work.git, work.config.forge.remote)
+        self._forge: Forge = forge_for(work.git.root, work.config)
+        try:
+            self._earlier = self._forge.requests(branch)
+            self._require_no_twin()
+        except Rejected as error:
+            raise Refused(f"Nothing was pushed. {error}") from error
+        self._base = work.base_branch = work.base_branch or self._remote.default_branch() or ""
+        self._tips = self._remote.fetch(self._base, branch) if self._base else {}
+        self._require_pushable()
+
+    def _require_no_twin(self) -> None:
+        change = self._work.change
+        squashing = self._branch != change.branch
+        if twin := self._forge.open_request(change.branch if squashing else squash_branch(change.name)):
+            raise Refused(
+                f"{twin.url} is open for this change, {'with its task history' if squashing else 'squashed'}. "
+                f"To update it, {'leave out' if squashing else 'add'} --squash. To open another, close it first."
+            )
+
+    def _require_pushable(self) -> None:
+        work, remote, branch = self._work, self._remote.name, self._branch
+        if self._base not in self._tips or self._base == branch:
+            raise Refused(
+                f"{remote} has no branch {self._base or 'that is its default'} to merge {branch} into. "
+                f'Push one, or name another as base = "main" under [forge] in {CONFIG_FILE}.'
+            )
+        if branch == work.change.branch and not work.git.is_ancestor(self._tips.get(branch, work.tip), work.tip):
+            raise Refused(
+                f"{remote}/{branch} has commits that yours lacks, and epcv never forces a push. "
+                f"Bring them in: git switch {branch} && git merge {remote}/{branch}"
+            )
+
+    def submit(self, commit: str, summary: Summary) -> PullRequest:
+        work, last = self._work, next(iter(self._earlier), None)
+        if last and last.commit == commit and all(request.state != "open" for request in self._earlier):
+            work.tell(f"Nothing was pushed: the {self._forge.noun} was {last.state}, and nothing has changed since.")
+            return last
+        if ahead := int(work.git("rev-list", "--count", work.fork(), f"^{self._tips[self._base]}")):
+            work.tell(
+                f"The branch begins with commits that {self._remote.name}/{self._base} lacks: {ahead}. They go too."
+            )
+        self._remote.push(self._branch)
+        title, body = summary.message.strip().partition("\n")[0], re.sub(r"\A# .*\n+", "", summary.description)
+        return self._forge.publish(self._branch, self._base, title, body, draft=not summary.finished)
