@@ -33,7 +33,7 @@ class ApiAgent(Agent):
 
     def _endpoint(self, role: Role) -> Endpoint | AgentFailure:
         if not (model := self.settings.model or role.model):
-            fix = f'Under [agent] in {CONFIG_FILE}, add one, such as: model = "anthropic/claude-sonnet-4-5"'
+            fix = f'Under [agent] in {CONFIG_FILE}, add one, such as: model = "anthropic/claude-sonnet-5-5"'
             return AgentFailure("missing", f'kind = "api" needs a model. {fix}')
         endpoint = Endpoint.of(model, self.settings)
         variable = endpoint.key_variable

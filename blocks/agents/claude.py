@@ -45,8 +45,12 @@ class ClaudeAgent(ProgramAgent):
         arguments = ["--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
         arguments += ["--json-schema", json.dumps(call.reply_schema), *_permission_options(call.role)]
         arguments += ["--model", model] if model else []
-        retries = {"CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "4")}
-        return Launch(arguments, _Reader(Transcript(call)), retries)
+        env = {
+            "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "4"),
+            # Path patterns start at the current directory, which a `cd` would otherwise move.
+            "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+        }
+        return Launch(arguments, _Reader(Transcript(call)), env)
 
     def own_folders(self) -> list[Path]:
         return [folder("CLAUDE_CONFIG_DIR", ".claude"), Path.home() / ".claude.json"]

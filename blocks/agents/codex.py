@@ -52,6 +52,8 @@ class CodexAgent(ProgramAgent):
         # Its read-only mode leaves a test suite no temporary folder, so a role that runs commands cannot have it.
         permissions = call.role.permissions
         mode = "workspace-write" if permissions.edit.usable or permissions.bash.usable else "read-only"
+        if call.runner.sandbox:
+            mode = "danger-full-access"  # Its own bubblewrap cannot start inside epcv's, which confines it instead.
         arguments = ["exec", "--json", "--ephemeral", "--sandbox", mode, "--output-schema", str(schema)]
         arguments += ["--config", 'approval_policy="never"', *(["--model", model] if model else []), "-"]
         return Launch(arguments, _Reader(Transcript(call)))
@@ -74,7 +76,7 @@ def strict_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """The subset that OpenAI's strict mode takes: every property is required, so an optional one may be null."""
     if "$ref" in schema:
         return {"$ref": schema["$ref"]}
-    strict = {key: schema[key] for key in ("type", "enum", "const", "description") if key in schema}
+    strict: dict[str, Any] = {key: schema[key] for key in ("type", "enum", "const", "description") if key in schema}
     if "items" in schema:
         strict["items"] = strict_schema(schema["items"])
     if "anyOf" in schema:

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
-from epcv.blocks.agents.launch import OUTPUT_LIMIT, could_not_start, last_words, locate, timeout_failure
+from epcv.blocks.agents.launch import OUTPUT_LIMIT, access_for, could_not_start, last_words, locate, timeout_failure
 from epcv.blocks.agents.reply import last_json_object
 from epcv.change.spend import Usage
 from epcv.config.model import CONFIG_FILE
 from epcv.roles.role import Role
 from epcv.text import one_line
+from epcv.workspace.masking import mask
 from epcv.workspace.process import Result
-from epcv.workspace.sandbox import Access
 
 RATE_LIMITED, UNAUTHORISED = 75, 77
 
@@ -31,7 +31,7 @@ class CommandAgent(Agent):
 
         def on_stderr(line: str) -> None:
             call.on_output(line)
-            if activity := one_line(line[:1000], 120):
+            if activity := one_line(mask(line[:4000]), 120):
                 call.on_activity(activity)
 
         result = call.runner.run(
@@ -41,7 +41,7 @@ class CommandAgent(Agent):
             env={**call.env, **({"EPCV_MODEL": model} if model else {})},
             timeout=self.settings.timeout,
             idle_timeout=self.settings.idle_timeout,
-            access=Access(call.workspace, read_only=not call.role.writes),
+            access=access_for(call, self.settings),
             separate_stderr=True,
             on_line=call.on_output,
             on_stderr=on_stderr,

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import warnings
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -14,7 +15,7 @@ from pydantic_ai.usage import RunUsage, UsageLimits
 
 from epcv.blocks.agents.base import AgentCall, AgentFailure, AgentResult
 from epcv.blocks.agents.endpoint import KEY_VARIABLES, Endpoint
-from epcv.blocks.agents.launch import IDLE_TIMEOUT, last_words, timeout_failure
+from epcv.blocks.agents.launch import IDLE_TIMEOUT, access_for, last_words, timeout_failure
 from epcv.blocks.agents.limits import kind_of_status, wait_in_error
 from epcv.blocks.agents.program import LONGEST_OWN_WAIT, spent
 from epcv.blocks.agents.toolbox import Toolbox
@@ -41,7 +42,7 @@ class Conversation:
     def __init__(self, call: AgentCall, settings: AgentSettings, endpoint: Endpoint) -> None:
         self._call, self._settings, self._endpoint = call, settings, endpoint
         self._transcript = Transcript(call)
-        self._toolbox = Toolbox(call, withheld={endpoint.key_variable, *KEY_VARIABLES.values()})
+        self._toolbox = Toolbox(call, access_for(call, settings), {endpoint.key_variable, *KEY_VARIABLES.values()})
         self._usage = RunUsage()
         self._history: list[pydantic_ai.ModelMessage] = []
         self._watch = Stopwatch()
@@ -49,6 +50,8 @@ class Conversation:
         """When the model last sent anything. None while a tool runs, which has its own time-out."""
 
     def hold(self) -> AgentResult:
+        # Its advice to programmers, such as a setting that this model ignores, would land in the live table.
+        warnings.filterwarnings("ignore", category=UserWarning, module="pydantic_ai")
         self._call.runner.raise_if_interrupted()
         outcome = asyncio.run(self._supervise())
         self._call.runner.raise_if_interrupted()
@@ -187,7 +190,8 @@ async def _connect(endpoint: Endpoint) -> AsyncIterator[Model]:
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        async with AsyncAnthropic(**options) as anthropic:
+        # Later versions of the API take no temperature, and compatible servers speak this one.
+        async with AsyncAnthropic(**options, default_headers={"anthropic-version": "2023-06-01"}) as anthropic:
             yield AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic))
     else:
         from openai import AsyncOpenAI

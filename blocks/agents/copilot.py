@@ -50,6 +50,8 @@ class CopilotAgent(ProgramAgent):
         bash = role.permissions.bash
         gaps = ["temperature"] * (role.temperature is not None) + ["steps"] * bool(role.max_turns)
         gaps += with_patterns(role, "read", "glob", "grep", "edit", "webfetch")
+        if bash.usable and not bash.default:
+            gaps.append("a list of allowed commands in full: it also runs those it deems harmless, such as `git tag`")
         lost = [pattern for pattern, allows in bash.patterns if not _shell_rules([pattern]) or allows == bash.default]
         return gaps + [f"the bash pattern `{pattern}`" for pattern in lost]
 

@@ -12,19 +12,21 @@ from epcv.roles.permissions import wildcard_regex
 from epcv.roles.role import Role
 from epcv.workspace.process import Result
 
+_SHELL = "run_shell_command"
 _TOOLS = {
     "read": ["read_file", "read_many_files"],
     "glob": ["glob", "list_directory"],
     "grep": ["grep_search"],
     "edit": ["write_file", "replace"],
-    "bash": ["run_shell_command"],
+    "bash": [_SHELL],
     "webfetch": ["web_fetch"],
 }
 # The exit code is the HTTP status modulo 256; 41 is its own code for a missing login.
 _STATUS_OF_EXIT = {status % 256: status for status in (401, 402, 403, 429, 503)} | {41: 401}
 # Google answers a bad key with 400.
 _BAD_KEY = ("API_KEY_INVALID", "API key not valid", "API key expired")
-_CHARACTER_IN_JSON = r'(?:[^"\\]|\\.)'
+# Patterns are matched against a tool's arguments as JSON, with a NUL after each.
+_IN_ARGUMENT, _END_OF_ARGUMENT = r"[^\x00]", r'"\x00'
 
 
 class GeminiAgent(ProgramAgent):
@@ -64,9 +66,9 @@ def _policy(role: Role) -> str:
         rules += [{"toolName": name, "decision": "allow", "priority": 1} for name in permitted]
     entries = list(bash.patterns) if bash.default or not bash.usable else [("*", False), *bash.patterns]
     for priority, (pattern, allows) in enumerate(entries, 999 - len(entries)):
-        regex = wildcard_regex(json.dumps(pattern, ensure_ascii=False)[1:-1], _CHARACTER_IN_JSON) + '"'
+        regex = wildcard_regex(json.dumps(pattern, ensure_ascii=False)[1:-1], _IN_ARGUMENT) + _END_OF_ARGUMENT
         decision = "allow" if allows else "deny"
-        rules.append({"toolName": _TOOLS["bash"], "commandRegex": regex, "decision": decision, "priority": priority})
+        rules.append({"toolName": _SHELL, "commandRegex": regex, "decision": decision, "priority": priority})
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for rule in rules for key, value in rule.items())
     return "".join(f"[[rule]]\n{line}" if line.startswith("toolName") else line for line in lines)
 

@@ -5,11 +5,13 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from epcv.blocks.agents.base import AgentFailure
+from epcv.blocks.agents.base import AgentCall, AgentFailure
+from epcv.config.agent import AgentSettings
 from epcv.config.model import CONFIG_FILE
 from epcv.text import clip, plain
 from epcv.workspace.masking import mask
 from epcv.workspace.process import Result, Timeout
+from epcv.workspace.sandbox import Access
 
 OUTPUT_LIMIT = 16 * 2**20
 # Generous, because some agents print nothing while a test suite runs.
@@ -36,6 +38,12 @@ def _from_checkout(word: str, workspace: Path, checkout: Path) -> str:
     if path and not os.path.lexists(workspace / path) and exists(checkout / path):
         return f"{option}{sign}{checkout / path}"
     return word
+
+
+def access_for(call: AgentCall, settings: AgentSettings, *own: Path) -> Access:
+    """What the agent may write when the sandbox is on."""
+    named = (call.checkout / os.path.expanduser(path) for path in settings.writable)
+    return Access(call.workspace, read_only=not call.role.writes, writable=(*own, *named))
 
 
 def could_not_start(result: Result) -> bool:

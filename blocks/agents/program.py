@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
-from epcv.blocks.agents.launch import IDLE_TIMEOUT, could_not_start, last_words, locate, timeout_failure
+from epcv.blocks.agents.launch import IDLE_TIMEOUT, access_for, could_not_start, last_words, locate, timeout_failure
 from epcv.blocks.agents.transcript import Transcript
 from epcv.change.spend import Usage
 from epcv.config.model import CONFIG_FILE
 from epcv.roles.role import Role
 from epcv.workspace.process import Result
-from epcv.workspace.sandbox import Access
 
 Event = dict[str, Any]
 # A program keeps its conversation through a short wait. A longer one is epcv's: visible, and with a fallback.
@@ -100,7 +99,7 @@ class ProgramAgent(Agent, ABC):
                 env={**call.env, **launch.env},
                 timeout=self.settings.timeout,
                 idle_timeout=self._idle_timeout,
-                access=Access(call.workspace, read_only=not call.role.writes, writable=(*own, Path(scratch))),
+                access=access_for(call, self.settings, *own, Path(scratch)),
                 separate_stderr=True,
                 on_line=reader.read,
                 on_stderr=reader.transcript.note,

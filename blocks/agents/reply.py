@@ -6,7 +6,7 @@ from typing import Any
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+'
 # A brace and a key, or a key that the end of the text cut off. Any other brace is prose.
-_OPENING = re.compile(rf'\{{\s*+{_STRING}(?:"\s*+:|"?\s*+\Z)')
+_OPENING = re.compile(rf'\{{\s*+{_STRING}(?:"\s*+:|["\\]?\s*+\Z)')
 _TOKEN = re.compile(rf'{_STRING}"?(?:\s*+:)?|[{{}}\[,]|[^\s"{{}}\[,]++')
 
 

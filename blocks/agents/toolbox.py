@@ -22,11 +22,12 @@ _SEARCH_SECONDS, _LONGEST_COMMAND = 60, 1800
 
 
 class Toolbox:
-    def __init__(self, call: AgentCall, withheld: Iterable[str] = ()) -> None:
+    def __init__(self, call: AgentCall, access: Access, withheld: Iterable[str]) -> None:
         """`withheld` names the variables that the shell must not see."""
         self.stop = threading.Event()
         self._call, self._root, self._may = call, call.workspace.resolve(), call.role.permissions
         self._env = {**call.env, **{name: "" for name in withheld if name in os.environ}}
+        self._access = access
         self._busy = threading.Lock()
 
     def permitted(self) -> list[Callable[..., str]]:
@@ -148,7 +149,7 @@ class Toolbox:
             cwd=self._call.workspace,
             timeout=seconds,
             env=self._env,
-            access=Access(self._call.workspace, read_only=not self._call.role.writes),
+            access=self._access,
             limit=OUTPUT_LIMIT - 1000,
             stop=self.stop,
         )

@@ -26,8 +26,9 @@ def assert_answered(bench, result, reply=DONE):
 @every_agent
 def test_a_coder_writes_runs_and_answers(bench, name):
     bench.use(name).script(
-        write(name, bench.root / "new.txt", "written\n"),
         shell(name, "cat README.md; echo $EPCV_ROLE > role.txt"),
+        shell(name, "mkdir empty && cd empty"),
+        write(name, bench.root / "new.txt", "written\n"),
         Reply(DONE),
     )
     prompt = "Keep @property, @../up and $HOME as typed: 変更.\n" + "".join(f"Line {n} of many.\n" for n in range(9000))
@@ -142,18 +143,18 @@ def test_a_verifier_runs_commands_and_has_no_edit_tool(bench, name):
 @pytest.mark.parametrize("name", [name for name in PROGRAMS + BUILT_IN if name != "codex"])
 @pytest.mark.parametrize(
     "rules",
-    ['{"touch *": deny, "git tag*": ask}', '{"*": deny, "mkdir *": allow, "git branch*": allow}'],
+    ['{"touch *": deny, "git init*": ask}', '{"*": deny, "mkdir *": allow, "git branch*": allow}'],
     ids=["deny", "allow"],
 )
 def test_bash_patterns_hold(bench, name, rules):
     bench.role_file("coder", f"permission:\n  bash: {rules}")
-    commands = ["touch one", "mkdir two && touch three", "git tag four", "mkdir five", "git branch six"]
+    commands = ["touch one", "mkdir two && touch three", "git init four", "mkdir five", "git branch six"]
     bench.use(name).script(
         *(shell(name, command) for command in commands), write(name, bench.root / "seven", "7\n"), Reply(DONE)
     )
     assert_answered(bench, bench.call())
     assert {path.name for path in bench.root.iterdir()} - {".git", ".agents", "README.md", "two"} == {"five", "seven"}
-    assert (bench.git("tag"), bench.git("branch", "--list", "six")) == ("", "six")
+    assert bench.git("branch", "--list", "six") == "six"
 
 
 @pytest.mark.parametrize("name", ["opencode", "claude", *BUILT_IN])

@@ -13,7 +13,8 @@ _DECISIONS = {"allow": True, "ask": False, "deny": False}
 def wildcard_regex(pattern: str, any_character: str = ".") -> str:
     """`*` is any text and `?` one character. "git push *" also matches a bare "git push"."""
     if pattern.endswith(" *"):
-        return f"{wildcard_regex(pattern[:-2], any_character)}(?: {any_character}*)?"
+        # An empty alternative, because Gemini CLI rejects one quantifier inside another.
+        return f"{wildcard_regex(pattern[:-2], any_character)}(?:| {any_character}*)"
     signs = {"*": f"{any_character}*", "?": any_character, " ": " "}
     return "".join(signs.get(sign) or re.escape(sign) for sign in re.sub(r"\*+", "*", pattern))
 

@@ -66,7 +66,7 @@ def _overlaid(role: Role, path: Path) -> Role:
         steps = _number(front, "steps", 1, 10_000) or _number(front, "maxSteps", 1, 10_000)
         temperature = _number(front, "temperature", 0, 2)
         if not isinstance(model := front.get("model"), str | None):
-            raise ValueError("`model` must be one name, such as anthropic/claude-sonnet-4-5")
+            raise ValueError("`model` must be one name, such as anthropic/claude-sonnet-5-5")
         return replace(
             role,
             instructions=body.strip() or role.instructions,
@@ -78,8 +78,6 @@ def _overlaid(role: Role, path: Path) -> Role:
     except OSError as error:
         fix = "Restore the file, or correct `role_file` in epcv.toml."
         raise ConfigError(f"The {role.name}'s role file {path} cannot be read: {error.strerror}. {fix}") from error
-    except UnicodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except ValueError as error:
         raise ConfigError(f"{path}: {error}.") from error
 
