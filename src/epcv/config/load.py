@@ -70,8 +70,8 @@ def _plain(name: str) -> str:
 
 
 def _leaves(annotation: Any) -> Iterator[Any]:
-    """The types in a union, or under Annotated."""
-    if get_origin(annotation) in (Literal, dict, list) or not get_args(annotation):
+    """The types in a union or a list, or under Annotated."""
+    if get_origin(annotation) in (Literal, dict) or not get_args(annotation):
         yield annotation
     else:
         for argument in get_args(annotation):
@@ -89,12 +89,14 @@ def _as_spelled(value: Any, annotation: Any, key: Key) -> Any:
     if isinstance(value, str):
         choices = [choice for leaf in _leaves(annotation) if get_origin(leaf) is Literal for choice in get_args(leaf)]
         return next((choice for choice in choices if str(choice).lower() == value.strip().lower()), value)
+    if isinstance(value, list):
+        return [_as_spelled(item, annotation, key) for item in value]
     if not isinstance(value, dict) or not (fields := _fields(annotation)):
         return value
     names = {_plain(name): name for name in fields}
     table = {}
     for given, item in value.items():
-        name = names.get(_plain(given), given)
+        name = names.get(_plain(given), str(given))
         if name in table:
             raise _GivenTwice((*key, name))
         table[name] = _as_spelled(item, fields.get(name), (*key, name))

@@ -7,10 +7,12 @@ from epcv.files import Document
 from epcv.formats import markdown
 from epcv.formats.markdown import FENCE, Line
 from epcv.formats.source import id_key, refusal
+from epcv.text import plain
 
 _PHASE = re.compile(
     r"\W*(?:phase|fase)\s+(?:\d+(?:\.\d+)*[a-z]?|[a-z]|[ivx]+)\b\**\s*(?:[:：.—–-]\s*)?(.*)", re.IGNORECASE
 )
+_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
 _BOX = re.compile(r"^(\s*(?:(?:[-*+]|\d+[.)])\s*)?)\[[xX]\]")
 
 
@@ -40,22 +42,23 @@ def phase_labels(lines: Sequence[Line], places: dict[str, int]) -> dict[str, str
 def refuse_hidden_tasks(
     document: Document, lines: Sequence[Line], pattern: re.Pattern[str], ids: Iterable[str]
 ) -> None:
-    """One missing fence pairs the others wrongly, and turns the tasks between them into code."""
+    """Refuse a line that looks like a task to a person, has an id of its own, and was not read as one."""
     known = set(map(id_key, ids))
-    unpaired = any(line.kind == "text" and FENCE.match(line.text) for line in lines)
-    opening, hidden, nested = None, None, False
+
+    def is_missed(text: str) -> bool:
+        task = pattern.match(text)
+        return bool(
+            task and task["id"] and re.search(r"\d", task["id"]) and id_key(task["id"].strip("* ")) not in known
+        )
+
     for line in lines:
-        if line.kind == "fence" and opening is None:
-            opening, hidden, nested = line, None, False
-        elif line.kind == "fence" and opening:
-            if hidden and (unpaired or nested):
-                cause = f"this code block is not closed, so it hides the task on line {document.line_at(hidden.start)}."
-                raise refusal(document, opening.start, f"{cause} End it with ```.")
-            opening = None
-        elif line.kind == "code" and opening:
-            inner, outer = FENCE.match(line.text), FENCE.match(opening.text)
-            nested |= bool(
-                inner and outer and inner[2] == outer[2] and "md" not in outer[3] and "markdown" not in outer[3]
-            )
-            if (task := pattern.match(line.text)) and id_key(task["id"] or "") not in known:
-                hidden = hidden or line
+        if line.kind == "text" and is_missed(_INVISIBLE.sub("", plain(line.text)).lstrip(" \t>")):
+            cause = "this task is quoted, indented or has invisible characters, so it would be missed. Retype it."
+            raise refusal(document, line.start, cause)
+    # One missing fence pairs the others wrongly, and turns the tasks between them into code.
+    unpaired = any(line.kind == "text" and FENCE.match(line.text) for line in lines)
+    for info, body in markdown.blocks(lines):
+        nested = info not in ("md", "markdown") and any(line.text.lstrip().startswith("```") for line in body)
+        if (unpaired or nested) and (hidden := next((line for line in body if is_missed(line.text)), None)):
+            cause = f"this code block is not closed, so it hides the task on line {document.line_at(hidden.start)}."
+            raise refusal(document, body[0].start - 1, f"{cause} End it with ```.")

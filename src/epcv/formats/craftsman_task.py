@@ -15,18 +15,24 @@ from epcv.formats.source import refusal, refuse_conflicts
 
 _TITLE = re.compile(r"[^\w]*task\s*#?T?(\d+(?:[.-]\d+)?[a-z]?)\b\**\s*(?:[:：.—–-]\s*)?(.*)", re.IGNORECASE)
 _PHASE = re.compile(
-    r"[^\w]*(?:(?:phase|fase)[\s_-]*)?(\d{1,9}(?:\.\d+)?[a-z]?|[a-z])\b\**\s*(?:[:：.—–-]\s*)?(.*)", re.IGNORECASE
+    r"[^\w]*(?:(?:phase|fase)[\s_-]*)?(\d{1,9}(?:\.\d+)?[a-z]?|[a-z])\b"
+    r"\**\s*(?:[:：.—–-]\s*)?(.*)",
+    re.IGNORECASE,
 )
 _FEEDBACK = re.compile(
-    r"(?:(?:task|phase|latest|previous) )?(?:inspector|inspection) (?:feedback|results?|re review|review|notes?|verdict|report)\b"
-    r"|rework evidence\b"
+    r"(?:(?:task|phase|latest|previous) )?(?:inspector|inspection) (?:feedback|results?|re review|review"
+    r"|notes?|verdict|report)\b|rework evidence\b"
 )
 _DEPENDS = ("depends on", "depends", "dependencies", "dependency", "depends upon", "blocked by")
 _METADATA = (*_DEPENDS, "estimated complexity", "type")
 _PROOF = r"(?:\d+ )?proofs?(?: commands?| optional)?"
-_FILES = r"(?:\d+ )?(?:files(?: (?:to|modified|created|changed|affected)\b(?! (?:read|reference|avoid|not|keep)).*)?|(?:affected|target) files)"
+_FILES = (
+    r"(?:\d+ )?(?:files(?: (?:to|modified|created|changed|affected)\b(?! (?:read|reference|avoid|not|keep)).*)?"
+    r"|(?:affected|target) files)"
+)
 _BOOKKEEPING = re.compile(
-    r"(?:\s*\d+[.)]|\s*[-*]|#+ \d+\.)\s+\**(?:(?:update|mark|set)\b.{0,60}\bprogress\.(?:md|json)|run `(?:uv run .*)?craftsman agent"
+    r"(?:\s*\d+[.)]|\s*[-*]|#+ \d+\.)\s+\**(?:(?:update|mark|set)\b.{0,60}\bprogress\.(?:md|json)"
+    r"|run `(?:uv run .*)?craftsman agent"
     r"|(?:final |git )?commit\**(?::|\.?$| with\b| met\b| using\b| (?:the |your |all )?changes\b))",
     re.IGNORECASE,
 )
@@ -51,14 +57,16 @@ def phase_of(text: str) -> tuple[str, str] | None:
 
 
 def parse_task_file(document: Document) -> TaskFile:
-    refuse_conflicts(document)
     lines, front = _without_front_matter(document)
+    # In a code block, conflict markers may be the task's own subject.
+    if any(line.kind == "text" and line.text.startswith("<<<<<<< ") for line in lines):
+        refuse_conflicts(document)
     lines, feedback = _without_feedback(lines)
     heading = next((line for line in lines if 0 < line.level < 3 and _TITLE.match(line.title)), None)
     numbered = _TITLE.match(heading.title) if heading else None
     body_start = next((line.start for line in lines if line.level > 1 and line is not heading), len(document.text))
     header = [line for line in lines if line.start < body_start] + sections(lines, "metadata|meta")
-    fields = {label: value for label, value in map(field_of, reversed(header))}
+    fields = dict(map(field_of, reversed(header)))
     fields = {name: as_text(value) for name, value in front.items()} | fields
     title = numbered[2] if numbered else fields.get("title") or markdown.first_title(lines)
     text = _text(lines, statuses={line.start for line in header if field_of(line)[0] == "status"})
@@ -80,7 +88,7 @@ def parse_task_file(document: Document) -> TaskFile:
 
 
 def _without_front_matter(document: Document) -> tuple[list[Line], dict[str, Any]]:
-    lines = markdown.scan(document.text)
+    lines = markdown.scan_unwrapped(document.text)
     block = re.match(r"\s*---[ \t]*\n(\w+:.*?\n)---[ \t]*(?:\n|$)", document.text, re.DOTALL)
     if not block:
         return lines, {}
@@ -149,7 +157,13 @@ def _proof(document: Document, lines: list[Line]) -> tuple[str, ...]:
     for line in lines:
         if line.kind == "text" and markdown.FENCE.match(line.text):
             raise refusal(document, line.start, "this block of proof commands is never closed. End it with ```.")
-    return commands_in(lines)
+    commands = commands_in(lines)
+    unused = [line for line in lines if line.kind == "code" and line.text.strip()[:1] not in "#"]
+    if unused and not commands:
+        raise refusal(
+            document, unused[0].start, "this proof is not marked as shell commands. Open its block with ```sh."
+        )
+    return commands
 
 
 def _depends(document: Document, lines: list[Line], body_start: int, front: dict[str, Any]) -> str | None:

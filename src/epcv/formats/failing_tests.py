@@ -12,7 +12,8 @@ _FAILING = re.compile(
     re.IGNORECASE,
 )
 _ALSO_PASSES = re.compile(
-    r"\b(?:then|and)\b(?: \w+){0,2} (?:implement|fix|make)\b|\b(?:and|then) pass|\b(?:tests?|they) (?:now )?pass|\bpass(?:es)? after",
+    r"\b(?:then|and)\b(?: \w+){0,2} (?:implement|fix|make)\b|^\W*implement\b"
+    r"|\b(?:and|then) pass|\b(?:tests?|they) (?:now )?pass|\bpass(?:es)? after",
     re.IGNORECASE,
 )
 

@@ -8,8 +8,10 @@ from epcv.change.plan import PlanStatus, Risk
 from epcv.formats.markdown import BULLET, CODE_SPAN, Line, blocks, cells, indent, whole_span, words
 
 _WORDS: dict[PlanStatus, str] = {
-    "pending": "not started|notstarted|not yet started|not done|pending(?! review)|todo|to do|open|planned|ready|queued|new|waiting|deferred",
-    "running": "in progress|inprogress|running|started|doing|wip|active|ongoing|(?:in|pending|needs|awaiting|under) (?:review|inspection)"
+    "pending": "not started|notstarted|not yet started|not done|pending(?! review)"
+    "|todo|to do|open|planned|ready|queued|new|waiting|deferred",
+    "running": "in progress|inprogress|running|started|doing|wip|active|ongoing"
+    "|(?:in|pending|needs|awaiting|under) (?:review|inspection)"
     "|review|reviewing|coded(?: not reviewed)?",
     "incomplete": "incomplete|not complete|not completed|rework|needs rework|reopened|partial|partially",
     "failed": "failed|fail|error",
@@ -99,20 +101,18 @@ def _leading_paths(text: str) -> list[str]:
 
 
 def commands_in(lines: Sequence[Line]) -> tuple[str, ...]:
-    """Each line of a fenced block, and each list item that is a code span alone. Prose is never a command."""
-    found = [
-        (line.start, command)
-        for line in lines
-        if line.kind == "text" and (bullet := BULLET.match(line.text)) and (command := whole_span(bullet[2]))
-    ]
+    """Each line of the shell blocks or, with none, each list item that is a code span alone. Never prose."""
+    found: list[str] = []
     for info, body in blocks(lines):
-        if body and info == SCRIPT:
-            found.append((body[0].start, "\n".join(line.text for line in body)))
-        elif body:
-            rows = [
-                row.strip() for row in re.sub(r"[ \t]*\\\n\s*", " ", "\n".join(line.text for line in body)).split("\n")
-            ]
-            if any(row.startswith("$ ") for row in rows) and info == "console":
-                rows = [row for row in rows if row.startswith("$ ")]
-            found += [(body[0].start, row.removeprefix("$ ")) for row in rows if row and not row.startswith("#")]
-    return tuple(command for _, command in sorted(found, key=lambda pair: pair[0]))
+        found += ["\n".join(line.text for line in body)] if info == SCRIPT and body else shell_lines(info, body)
+    bullets = (BULLET.match(line.text) for line in lines if line.kind == "text")
+    return tuple(found or filter(None, (whole_span(bullet[2]) for bullet in bullets if bullet)))
+
+
+def shell_lines(info: str, body: Sequence[Line]) -> list[str]:
+    """The commands in a fenced block, without comments, prompts or the output shown after a prompt."""
+    if info.partition(" ")[0] not in ("", "sh", "bash", "zsh", "shell", "console", "shell-session", "shellscript"):
+        return []
+    rows = re.sub(r"[ \t]*\\\n\s*", " ", "\n".join(line.text.strip() for line in body)).split("\n")
+    prompted = [row[2:].strip() for row in rows if row.startswith("$ ")]
+    return prompted or [row for row in rows if row and not row.startswith("#")]

@@ -9,7 +9,7 @@ from epcv.files import Document, Edit
 from epcv.formats.source import refusal
 
 _GAP = re.compile(r"(?:[\s\u200b\ufeff\x1a]+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
-_SCALAR = re.compile(r'"(?:[^"\\\n]|\\.)*+"|-?\d{1,100}(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null')
+_SCALAR = re.compile(r'"(?:[^"\\\n]|\\.)*+"|-?\d{1,100}(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null|NaN|-?Infinity')
 _MAX_DEPTH = 100
 
 

@@ -59,6 +59,15 @@ def scan(text: str) -> list[Line]:
     return lines
 
 
+def scan_unwrapped(text: str) -> list[Line]:
+    """As `scan`, for a file that a chat model may have wrapped whole in a ```markdown block."""
+    opening = re.match(r"\s*(`{3,})(?:markdown|md)[ \t]*\n", text)
+    body, _, closing = text.rstrip().rpartition("\n")
+    if not opening or closing.strip() != opening[1]:
+        return scan(text)
+    return [line._replace(start=line.start + opening.end()) for line in scan(body[opening.end() :])]
+
+
 def _fence_end(rows: list[str], index: int, unclosed: set[str]) -> int | None:
     opening = FENCE.match(rows[index])
     if not opening or (shape := f"{len(opening[1])}{opening[2]}") in unclosed:
@@ -241,8 +250,8 @@ def table_row(*values: str) -> str:
 
 def replace_cell(line: Line, cell: Cell, text: str) -> Edit:
     """The cell's padding stays."""
-    if not cell.text or not text:
-        return Edit(line.start + cell.start, line.start + cell.end, f" {text} " if text else " ")
+    if not cell.text:
+        return Edit(line.start + cell.start, line.start + cell.end, f" {text} ")
     start = line.start + line.text.index(cell.text, cell.start)
     return Edit(start, start + len(cell.text), text)
 

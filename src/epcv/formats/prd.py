@@ -79,9 +79,7 @@ def _log_path(path: Path) -> Path:
 
 
 def _parse(document: Document) -> _Prd:
-    # A title may stand above the JSON.
-    titled = jsonc.opening(document.text) not in "{[" and re.search(r"^[{\[]", document.text, re.MULTILINE)
-    root = jsonc.parse(document, titled.start() if titled and '"' not in document.text[: titled.start()] else 0)
+    root = jsonc.parse(document, *_json_span(document.text))
     if isinstance(root, Object) and isinstance(inner := root.value("prd"), Object | Array) and not _lists(root):
         root = inner
     grouped = _stories(document, root)
@@ -108,6 +106,14 @@ def _parse(document: Document) -> _Prd:
         filter(None, [head.text("description"), *_details(head, {"description", "metadata", *_GROUPS, *_lists(head)})])
     )
     return _Prd(document, Plan(Prd.name, document.path, title, tasks, phases, context, checks=_checks(head)), stories)
+
+
+def _json_span(text: str) -> tuple[int, int]:
+    """Without a title above the JSON, or a Markdown fence around it."""
+    start = jsonc.opening(text) not in "{[" and re.search(r"^[{\[]", text, re.MULTILINE)
+    if not start or '"' in text[: start.start()]:
+        return 0, len(text)
+    return start.start(), len(text.rstrip().removesuffix("```"))
 
 
 def _lists(holder: Object) -> list[str]:
@@ -156,8 +162,6 @@ def _rank(story: Object) -> float:
 def _task(document: Document, name: str, story: Object) -> Task:
     description = story.text("description", "story", "userstory")
     title = one_line(story.text("title", "name", "task", "feature") or description)
-    if not title:
-        raise refusal(document, story.start, f'story {name} has no "title" or "description". Add one.')
     listed = as_list(story.value(*_CRITERIA))
     criteria = tuple(filter(None, map(_criterion, listed)))
     holders = [*(item for item in listed if isinstance(item, Object)), story]
@@ -166,10 +170,13 @@ def _task(document: Document, name: str, story: Object) -> Task:
         raise refusal(document, story.offset(*_DEPENDS), f"the dependencies of story {name} must be a list of ids.")
     details = _details(story, {"id", "title", "description", "priority", *_CRITERIA, *_DEPENDS})
     text = "\n\n".join(dict.fromkeys(filter(None, [story.text("title"), story.text("description"), *details])))
+    text = text or title
+    if not title and not criteria:
+        raise refusal(document, story.start, f'story {name} has no "title" or "description". Add one.')
     return Task(
         id=name,
-        title=title,
-        text=text + markdown.titled_list("Acceptance criteria", criteria),
+        title=title or one_line(criteria[0]),
+        text=(text + markdown.titled_list("Acceptance criteria", criteria)).strip(),
         depends_on=tuple(
             part.strip()
             for need in needs

@@ -19,12 +19,13 @@ from epcv.formats.craftsman_tracker import (
     PROGRESS_FILE,
     STATUS_WORDS,
     Tracker,
+    is_copy,
     own_note,
     parse_tracker,
 )
 from epcv.formats.fields import status_of
 from epcv.formats.markdown import Table, replace_cell, replace_value, table_row
-from epcv.formats.source import parsed
+from epcv.formats.source import load, parsed
 from epcv.text import inline
 
 _VALIDATION = ("Phase", "Completed", "Phase Inspector Report", "Validated By", "Validation Date", "Status")
@@ -36,7 +37,8 @@ _inline = lru_cache(maxsize=32_768)(inline)
 def write_progress(folder: Path, plan: Plan, state: State) -> None:
     view = _View(plan, state)
     if plan.format != "craftsman":
-        write_text(folder / PROGRESS_FILE, view.render(copy_of=state.plan))
+        if not (path := folder / PROGRESS_FILE).exists() or is_copy(load(path)):
+            write_text(path, view.render(copy_of=state.plan))
         return
     files = survey(folder)
     if tracker := files.tracker():
@@ -199,14 +201,14 @@ def _validation_edits(tracker: Tracker, view: _View) -> Iterator[Edit]:
             rows[numbers.get(phase[0]) or int(phase[0])] = row
     for number in view.tasks:
         values = dict(zip(map(markdown.words, _VALIDATION), view.validation(number), strict=True))
+        values |= {"report": values["phase inspector report"], "date": values["validation date"]}
         if number not in rows:
             yield _appended(table, [table_row(*(values.get(name, "") for name in table.columns))])
             continue
         # Another tool's validation stands until epcv has inspected the phase itself.
         record = view.record(number)
-        if not (record.inspections or record.validated) and table.value(
-            rows[number], table.column("validated by")
-        ) not in ("", "-", _PENDING):
+        by_another = markdown.words(table.value(rows[number], table.column("validated by"))) not in ("", "pending")
+        if by_another and not (record.inspections or record.validated):
             continue
         for column, name in enumerate(table.columns[1:], 1):
             if (cell := table.cell(rows[number], column)) and values.get(name, _PENDING) not in (_PENDING, cell.text):

@@ -26,7 +26,10 @@ _WORDS: dict[TaskStatus, str] = {
     "skipped": "skipped",
 }
 _ACTIONS = {"terminal": "run_terminal", "create_file": "create_file", "code": "copilot_task"}
-_STEP_TABLE = "## Steps\n\n| Step | Phase | Action | Status | Timestamp | Notes |\n|------|-------|--------|--------|-----------|-------|"
+_STEP_TABLE = """## Steps
+
+| Step | Phase | Action | Status | Timestamp | Notes |
+|------|-------|--------|--------|-----------|-------|"""
 _COUNTS = ("Total Steps", "Completed", "In Progress", "Failed", "Pending")
 _SUMMARY = "\n".join(
     [
@@ -74,7 +77,7 @@ def mark_steps(path: Path, plan: Plan, marks: Mapping[str, Mark]) -> None:
         sheet.document.save([Edit(end, end, f"\n\n{_STEP_TABLE}{rows}" if sheet.end is None else rows)])
         sheet = parsed(path, _parse)
     statuses = {task.id: sheet.rows[id_key(task.id)].status for task in plan.tasks}
-    edits = []
+    edits: list[Edit] = []
     for task_id in marks.keys() & statuses.keys():
         edits += _row_edits(sheet.rows[id_key(task_id)], marks[task_id])
         statuses[task_id] = "pending" if marks[task_id].status == "blocked" else marks[task_id].status

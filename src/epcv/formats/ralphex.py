@@ -11,7 +11,7 @@ from epcv.formats import markdown
 from epcv.formats.base import Mark
 from epcv.formats.checklists import phase_labels, refuse_hidden_tasks, unticked
 from epcv.formats.failing_tests import wants_failing_test
-from epcv.formats.fields import paths_in
+from epcv.formats.fields import paths_in, shell_lines
 from epcv.formats.markdown import BULLET, CODE_SPAN, RULE, Line
 from epcv.formats.ordering import in_phases, in_sequence
 from epcv.formats.source import load, parsed, refuse_conflicts, refuse_duplicates
@@ -22,6 +22,8 @@ TASK_HEADING = re.compile(
     r"(?P<id>T?\d+(?:\.\d+)*[a-z]?(?=\**[^\S\n]*(?:[:：—–(\[]|[-.]\s|$))|[^:：\n]+?(?=[:：]))[*\s:：.—–-]*?(?P<title>[^*\s:：.—–-].*)?$",
     re.IGNORECASE | re.MULTILINE,
 )
+# Older plans number their tasks under "## Tasks", without the word.
+_NUMBERED = re.compile(r" {0,3}###\s+(?:step\s+)?(?P<id>\d+[a-z]?)[.:)]\s+(?P<title>.*)", re.IGNORECASE)
 _BOX = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*\[([ xX\xa0]?)\](?!\()\s*(.*)")
 _DONE_LINE = "- [x] Completed by epcv"
 """Added to a task that has no box to tick."""
@@ -41,7 +43,7 @@ class Ralphex:
     description = "a ralphex plan (### Task 1: headings over check boxes)"
 
     def detect(self, path: Path) -> bool:
-        return path.is_file() and bool(TASK_HEADING.search(load(path).text)) and bool(parsed(path, _parse).sections)
+        return path.is_file() and "##" in load(path).text and bool(parsed(path, _parse).sections)
 
     def read(self, path: Path) -> Plan:
         return parsed(path, _parse).plan
@@ -75,10 +77,13 @@ def _toggle(section: list[Line], done: bool) -> list[Edit]:
 
 def _parse(document: Document) -> _Ralphex:
     refuse_conflicts(document)
-    lines = markdown.scan(document.text)
+    lines = markdown.scan_unwrapped(document.text)
     headings = {
         index: match for index, line in enumerate(lines) if line.level and (match := TASK_HEADING.match(line.text))
     }
+    if not headings and _boxes(listed := markdown.sections(lines, "(?:implementation )?tasks|implementation steps")):
+        numbered = {line.start: match for line in listed if line.level and (match := _NUMBERED.match(line.text))}
+        headings = {index: numbered[line.start] for index, line in enumerate(lines) if line.start in numbered}
     found: list[tuple[str, int, list[Line]]] = []
     for index, heading in headings.items():
         outer = max(2, lines[index].level - 1)
@@ -151,8 +156,6 @@ def _checks(lines: list[Line]) -> tuple[str, ...]:
             if re.match(r"[.;,]?$|[-—–:(#]", remark) and not manual:
                 commands.append(span[2].strip())
     for info, body in markdown.blocks(lines):
-        if info in ("", "sh", "bash", "shell", "zsh", "console"):
-            script = re.sub(r"[ \t]*\\\n\s*", " ", "\n".join(line.text.strip() for line in body))
-            rows = [row.removeprefix("$ ") for row in script.split("\n") if row and not row.startswith("#")]
-            commands += ["\n".join(["set -e", *rows])] if len(rows) > 1 and any(map(_STATEFUL.match, rows)) else rows
+        rows = shell_lines(info, body)
+        commands += ["\n".join(["set -e", *rows])] if len(rows) > 1 and any(map(_STATEFUL.match, rows)) else rows
     return tuple(command for command in commands if not _LEAVES_REPOSITORY.search(command))

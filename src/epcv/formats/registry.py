@@ -9,6 +9,7 @@ from epcv.change.plan import Plan, PlanStatus
 from epcv.errors import PlanError
 from epcv.formats.base import Format, Mark
 from epcv.formats.craftsman import Craftsman
+from epcv.formats.craftsman_folder import has_task_files
 from epcv.formats.craftsman_tracker import COPY_NOTICE, PROGRESS_FILE, is_copy
 from epcv.formats.prd import Prd
 from epcv.formats.ralph import Ralph
@@ -41,6 +42,8 @@ def read_plan(path: Path) -> Plan:
     if progress and is_copy(document := load(progress)):
         source = document.text.partition(COPY_NOTICE)[2].partition(". -->")[0].strip()
         raise PlanError(f"{progress} only shows the progress of {source}. Name that plan instead.")
+    if path.is_file() and not load(path).text.strip():
+        raise PlanError(f"{path} is empty, so it holds no plan.")
     tried = "".join(f"\n- {known.description}" for known in FORMATS)
     raise PlanError(f"{path} holds no plan that epcv can read. It looked for:{tried}")
 
@@ -66,8 +69,8 @@ def _locate(path: Path) -> tuple[Format, Path] | None:
         # A Craftsman folder's own 02-plan.md can look like a plan in another format.
         order = [path.parent, path] if _CRAFTSMAN_NAME.fullmatch(path.name) else [path, beside, path.parent]
         return next(filter(None, map(_detect, filter(None, order))), None)
-    if found := _detect(path):
-        return found
+    if has_task_files(path):
+        return _detect(path)
     names = names_in(path)
     plans = [found for name in _USUAL_NAMES if (file := pick(path, names, name)) and (found := _detect(file))]
     if any(known.name == "spec-kit" for known, _ in plans):
@@ -76,7 +79,7 @@ def _locate(path: Path) -> tuple[Format, Path] | None:
         raise PlanError(
             f"{path} holds several plans: {', '.join(file.name for _, file in plans)}. Name the one to use."
         )
-    return plans[0] if plans else None
+    return plans[0] if plans else _detect(path)
 
 
 def _detect(path: Path) -> tuple[Format, Path] | None:

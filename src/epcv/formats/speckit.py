@@ -19,6 +19,7 @@ from epcv.formats.source import find, id_key, parsed, refusal, refuse_conflicts,
 from epcv.formats.speckit_lines import ITEM, TASK_ID, Item, find_items
 from epcv.text import one_line
 
+_ANY_ID = re.compile(r"\bT\d{3}\b")
 _RANGE = re.compile(
     rf"(T\d+(?=-T?\d{{3}})|{TASK_ID})(?:\s*(?:[-–—]|\.\.|to|through)\s*(?:T|(?=\d{{3}}))(\d+)\b)?", re.IGNORECASE
 )
@@ -29,7 +30,8 @@ _INLINE = re.compile(
 _REMARK = r"\**(?: \([^()]*\))?\**"
 _STATED = re.compile(
     rf"(?P<late>{_IDS}){_REMARK}:? (?:depends? on|requires?) (?P<early>{_IDS})"
-    rf"|(?P<first>{_IDS}){_REMARK} (?:blocks?|(?:must (?:be )?(?:completed?|done){_REMARK} )?before(?: starting)?) (?P<then>{_IDS})",
+    rf"|(?P<first>{_IDS}){_REMARK} (?:blocks?|(?:must (?:be )?(?:completed?|done){_REMARK} )?"
+    rf"before(?: starting)?) (?P<then>{_IDS})",
     re.IGNORECASE,
 )
 _TESTS_FIRST = re.compile(
@@ -77,9 +79,7 @@ class SpecKit:
 
 
 def _fits(document: Document) -> bool:
-    if "[" not in document.text:
-        return False
-    lines = markdown.scan(document.text)
+    lines = markdown.scan_unwrapped(document.text)
     boxes = [box for line in lines if line.kind == "text" and (box := ITEM.match(line.text))]
     named = document.path.name.lower() == "tasks.md" or markdown.words(markdown.first_title(lines)).startswith("tasks")
     if any(box["id"] and (named or len(box["id"]) > 3) for box in boxes):
@@ -87,15 +87,20 @@ def _fits(document: Document) -> bool:
     sections = any(
         line.level and (heading := TASK_HEADING.match(line.text)) and re.search(r"\d", heading["id"]) for line in lines
     )
-    return named and not sections and any(box["mark"] in (" ", "x", "X") for box in boxes)
+    return (
+        named
+        and not sections
+        and (any(box["mark"] in (" ", "x", "X") for box in boxes) or bool(_ANY_ID.search(document.text)))
+    )
 
 
 def _parse(document: Document) -> _SpecKit:
     refuse_conflicts(document)
-    lines = markdown.scan(document.text)
+    lines = markdown.scan_unwrapped(document.text)
     items, struck = find_items(document, lines)
     if not items:
-        raise refusal(document, 0, "there are no tasks. Write each as: - [ ] T001 …")
+        at = first.start() if (first := _ANY_ID.search(document.text)) else 0
+        raise refusal(document, at, "no task has a check box, so none could be ticked. Write each as: - [ ] T001 …")
     sections = _Sections(lines, items)
     needs = _dependencies(lines, items, struck)
     tasks = {item.id: _task(item, sections, needs[item.id]) for item in items}

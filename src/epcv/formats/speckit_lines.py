@@ -14,13 +14,15 @@ from epcv.formats.source import id_key, refusal, refuse_duplicates
 TASK_ID = r"T-?\d+(?:\.\d+)*(?:-?[a-z]{1,2}\d?|-\d{1,2})?(?![^\W_])"
 _LEAD = r"[^\S\n]*(?:(?:[-*+•]|\d+[.)]|#{2,6})[^\S\n]*)?"
 ITEM = re.compile(
-    rf"{_LEAD}\**\[(?!P\])(?P<mark>[^\]\n]{{0,2}}|[^\]\n]{{3,20}}(?=\] +{TASK_ID}))\](?![(\[:])(?P<tags>(?:[\s*]*\[(?:P|US\d+)\])*)"
+    rf"{_LEAD}\**\[(?!P\])(?P<mark>[^\]\n]{{0,2}}|[^\]\n]{{3,20}}(?=\] +{TASK_ID}))\](?![(\[:])"
+    r"(?P<tags>(?:[\s*]*\[(?:P|US\d+)\])*)"
     rf"[^\S\n]*(?:[*~`\[]*(?:task )?(?P<id>{TASK_ID})[*~`\]]*)?(?P<rest>.*)",
     re.IGNORECASE,
 )
 _BOXLESS = re.compile(rf"(?:[-*+]\s+|\|\s*)?(?:\[P\] )?[^\w~\s]*\s*(?P<id>{TASK_ID})\**(?:\s*[:|—–-]\s|\s+\[|\s+[A-Z])")
 _NOT_WORK = re.compile(
-    r"\b(?:checklists?|notes|dependenc(?:y|ies)|parallel|strategy|summary|definition of done|criteria|checkpoints?|legend|examples?)\b"
+    r"\b(?:checklists?|notes|dependenc(?:y|ies)|parallel|strategy|summary|definition of done"
+    r"|criteria|checkpoints?|legend|examples?)\b"
     r"|^(?:task )?validation$|^format\b"
 )
 
@@ -74,7 +76,7 @@ def find_items(document: Document, lines: list[Line]) -> tuple[list[Item], set[s
         seen.add(id_key(item.id))
         items.append(item)
     refuse_duplicates(document, ((item.id, lines[item.index].start) for item in items))
-    refuse_hidden_tasks(document, lines, ITEM, seen | struck | ({""} if numbered else set()))
+    refuse_hidden_tasks(document, lines, ITEM, seen | struck)
     starts = {item.index for item in items}
     for item in items:
         at = item.index + 1
@@ -128,7 +130,8 @@ def _beside_numbered(lines: list[Line], boxes: list[Item]) -> set[int]:
         if not lists or any(line.text[:1].strip() and line.kind == "text" for line in between):
             lists.append([])
         lists[-1].append(item)
-    return {item.index for group in lists if any(item.id for item in group) for item in group}
+    firsts = set({id_key(item.id): item.index for item in reversed(boxes) if item.id}.values())
+    return {item.index for group in lists if any(item.index in firsts for item in group) for item in group}
 
 
 def _refuse_boxless(document: Document, lines: list[Line], items: list[Item], known: set[str]) -> None:
