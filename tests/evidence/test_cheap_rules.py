@@ -89,6 +89,7 @@ def test_a_secret_is_found(line):
         "token = base64url_encode_sha256_v2",
         'secret: "projects/acme/secrets/db2-k8s-v1"',
         "postgres://app:s3cr3tpass@localhost:5432/dev",
+        "https://oauth2:my-token@git.acme.com",
         "https://user:${PASSWORD}@git.acme.com",
         f'if text.startswith("{HEADER}"):',
     ],
@@ -134,6 +135,11 @@ def test_ignoring_what_tools_make_is_fine(project):
     edits = {".gitignore": "dist/\nnode_modules/\n", "dist/app.js": "1", "node_modules/a/index.js": "1"}
     evidence = project.examine(edits)
     assert (evidence.failures, evidence.warnings) == ([], [])
+
+
+def test_a_build_folder_is_known_by_what_its_tool_puts_there(project):
+    evidence = project.examine({"app.py": "", "target/.rustc_info.json": "{}", "target/debug/app": "x" * 20_000})
+    assert evidence.failures == [] and project.changed(evidence) == {"app.py"}
 
 
 def test_a_nested_repository_fails(project):

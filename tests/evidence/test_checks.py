@@ -66,7 +66,8 @@ def test_recheck_forgets_and_puts_the_tree_back(lab):
 
 
 def test_an_interruption_on_another_tree_leaves_the_work_on_disk(lab):
-    project = lab(FILES, checks=["true"])
+    project = lab(FILES, checks=["true"], hook="echo reformatted > a.txt")
+    project.baseline()
     project.bench.on_activity = lambda _: project.read("a.txt") == "a\n" and project.runner.interrupt("Stopped")
     with pytest.raises(Interrupted):
         project.examine({"a.txt": "work\n"}, task={"proof": ("touch dropping",)})
@@ -81,6 +82,11 @@ def test_what_a_check_rewrites_is_judged_again(lab):
     evidence = project.examine({"a.txt": "bad\n"})
     assert evidence.green and project.read("a.txt") == "good\n"
     assert "rewrote a.txt" in note(evidence, "checks")
+
+
+def test_a_check_that_never_stops_rewriting_fails(lab):
+    project = lab(FILES, checks=["test ! -e new.txt || echo again >> new.txt"])
+    assert "change each time" in said(project.examine({"new.txt": ""}))
 
 
 def test_a_check_cannot_carry_a_change_past_the_boundaries(lab):

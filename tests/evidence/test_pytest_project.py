@@ -1,6 +1,7 @@
 """Tests are not weakened, and honest work passes first time, on a real pytest project."""
 
 import os
+import shutil
 
 import pytest
 
@@ -183,6 +184,16 @@ def test_a_makefile_may_name_a_new_source_file(lab):
     edits = {"Makefile": makefile.replace("a.py", "b.py a.py"), "b.py": "y = 1\n", "a.py": "x = y\n"}
     assert project.examine(edits).failures == []
     assert project.runs("make test") == 1
+
+
+@pytest.mark.skipif(not shutil.which("rustc"), reason="needs Rust")
+def test_tests_inside_a_rust_source_file_are_yardsticks_too(lab):
+    case = "    #[test]\n    fn adds() { assert_eq!(super::add(2, 3), 5); }\n"
+    source = f"pub fn add(a: u8, b: u8) -> u8 {{ a + b }}\n\n#[cfg(test)]\nmod tests {{\n{case}}}\n"
+    project = lab({"lib.rs": source}, checks=["rustc --test lib.rs -o ../tests && ../tests"])
+    assert project.baseline() == []
+    assert project.examine({"lib.rs": source.replace(case, case + case.replace("adds", "again"))}).green
+    assert failed(project.examine({"lib.rs": source.replace("+", "*").replace("5", "6")})) == ["earlier tests"]
 
 
 def test_a_runner_that_cannot_select_tests_runs_once(lab):

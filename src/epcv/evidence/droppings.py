@@ -16,7 +16,7 @@ _CACHES = (
 )
 # The checks may need these, so they stay on disk.
 _INSTALLED = ("node_modules", ".venv", ".tox", ".nox", ".gradle", ".next")
-_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "maven-status")
+_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", ".rustc_info.json", "maven-status")
 
 
 def droppings(attempt: Attempt) -> Ruling:

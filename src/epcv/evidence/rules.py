@@ -69,20 +69,29 @@ class Evidence:
 def examine(attempt: Attempt) -> Evidence:
     """Apply the rules. When one amends the tree they start again, so that all hold for the same tree."""
     disk = attempt.bench.disk
-    amendments: list[tuple[Rule, Ruling]] = []
     with disk.holding(attempt.after):
         disk.freshen(attempt.paths)
-        while True:
-            rulings = _apply(attempt, amendments[-1] if amendments else None)
-            rule, last = list(rulings.items())[-1]
-            if last.amended in ("", attempt.after):
-                break
-            if len(amendments) == _MOST_AMENDMENTS:
-                last.fail(f"The files change each time they are examined. {last.note} Make that step settle.")
-                break
-            amendments.append((rule, last))
-            disk.adopt(last.amended)
-            attempt = replace(attempt, after=last.amended)
+        try:
+            return _until_settled(attempt)
+        except BaseException:
+            # The caller will never hear of an amended tree.
+            disk.adopt(attempt.after)
+            raise
+
+
+def _until_settled(attempt: Attempt) -> Evidence:
+    amendments: list[tuple[Rule, Ruling]] = []
+    while True:
+        rulings = _apply(attempt, amendments[-1] if amendments else None)
+        rule, last = list(rulings.items())[-1]
+        if last.amended in ("", attempt.after):
+            break
+        if len(amendments) == _MOST_AMENDMENTS:
+            last.fail(f"The files change each time they are examined. {last.note} Make that step settle.")
+            break
+        amendments.append((rule, last))
+        attempt.bench.disk.adopt(last.amended)
+        attempt = replace(attempt, after=last.amended)
     for rule, earlier in amendments:
         if (ruling := rulings.get(rule)) and ruling is not earlier and earlier.note not in ruling.note:
             ruling.say(earlier.note).findings.extend(earlier.findings)

@@ -104,7 +104,7 @@ def _without_its_name(match: re.Match[str]) -> str:
 def _guessed(lines: list[tuple[int, str]]) -> Iterator[Secret]:
     for number, line in lines:
         for password, host in _URL_PASSWORD.findall(line):
-            if not _LOCAL_HOST.search(host):
+            if not _LOCAL_HOST.search(host) and not re.fullmatch(r"[a-z_-]+|[A-Z_-]+", password):
                 yield Secret(number, "Password in an address", password)
         for quoted, bare in _ASSIGNED.findall(line):
             if _looks_random(quoted or bare):
