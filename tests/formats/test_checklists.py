@@ -65,6 +65,7 @@ def test_spec_kit_order_dependencies_and_failing_tests(tmp_path, text):
         "Contract test for sums",
     )
     assert "in cents" in plan.task("T006").criteria[0] and "sum a basket" in plan.task("T006").text
+    assert plan.context.endswith("# Tasks: Till\n\nThe spec\n\nThe design")
     mark_plan(plan, {"T002": Mark("done")})
     assert plan.path.read_text() == text.replace("[#]", "[X]")
 

@@ -93,6 +93,14 @@ def test_what_is_no_plan_is_refused_by_name(tmp_path):
             read_plan(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"), [("x" * 8_000_001, "8 MB"), ("\n" * 100_001, "lines")], ids=["size", "lines"]
+)
+def test_a_huge_file_is_refused(tmp_path, text, cause):
+    with pytest.raises(PlanError, match=cause):
+        read_plan(write(tmp_path, {"tasks.md": text}))
+
+
 def test_a_folder_with_two_plans_is_ambiguous(tmp_path):
     write(tmp_path, ralph_files([False], "a") | prd_files([False], "a"))
     with pytest.raises(PlanError, match=r"several plans: PLAN\.md, prd\.json"):

@@ -25,6 +25,7 @@ TASK_HEADING = re.compile(
 # Older plans number their tasks under "## Tasks", without the word.
 _NUMBERED = re.compile(r" {0,3}###\s+(?:step\s+)?(?P<id>\d+[a-z]?)[.:)]\s+(?P<title>.*)", re.IGNORECASE)
 _BOX = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*\[([ xX\xa0]?)\](?!\()\s*(.*)")
+_ANY_BOX = re.compile(r"\[[ xX\xa0]?\]")
 _DONE_LINE = "- [x] Completed by epcv"
 """Added to a task that has no box to tick."""
 _STATEFUL = re.compile(r"(?:cd|export|source|set|pushd|if|for|while|case|\.)\s|\w+=\S*$|.*<<")
@@ -43,7 +44,7 @@ class Ralphex:
     description = "a ralphex plan (### Task 1: headings over check boxes)"
 
     def detect(self, path: Path) -> bool:
-        return path.is_file() and "##" in load(path).text and bool(parsed(path, _parse).sections)
+        return path.is_file() and bool(_ANY_BOX.search(load(path).text)) and bool(parsed(path, _parse).sections)
 
     def read(self, path: Path) -> Plan:
         return parsed(path, _parse).plan

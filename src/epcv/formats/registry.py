@@ -3,28 +3,25 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 
 from epcv.change.plan import Plan, PlanStatus
 from epcv.errors import PlanError
 from epcv.formats.base import Format, Mark
-from epcv.formats.craftsman import Craftsman
 from epcv.formats.craftsman_folder import has_task_files
 from epcv.formats.craftsman_tracker import COPY_NOTICE, PROGRESS_FILE, is_copy
-from epcv.formats.prd import Prd
-from epcv.formats.ralph import Ralph
-from epcv.formats.ralphex import Ralphex
 from epcv.formats.source import find, load, names_in, pick
-from epcv.formats.speckit import SpecKit
 
-FORMATS: tuple[Format, ...] = (
-    Craftsman(),
-    Ralph(),
-    Prd(),
-    SpecKit(),
-    Ralphex(),
-)
-"""The first that detects a path reads it."""
+FORMATS = {
+    "craftsman": "epcv.formats.craftsman:Craftsman",
+    "ralph": "epcv.formats.ralph:Ralph",
+    "prd": "epcv.formats.prd:Prd",
+    "spec-kit": "epcv.formats.speckit:SpecKit",
+    "ralphex": "epcv.formats.ralphex:Ralphex",
+}
+"""The first that detects a path reads it. Each is imported when it is reached, so that `epcv status` starts fast."""
 
 _USUAL_NAMES = ("PLAN.md", "prd.json", "tasks.md")
 _KEPT_BESIDE = {"status.md": "PLAN.md", "progress.txt": "prd.json"}
@@ -44,7 +41,7 @@ def read_plan(path: Path) -> Plan:
         raise PlanError(f"{progress} only shows the progress of {source}. Name that plan instead.")
     if path.is_file() and not load(path).text.strip():
         raise PlanError(f"{path} is empty, so it holds no plan.")
-    tried = "".join(f"\n- {known.description}" for known in FORMATS)
+    tried = "".join(f"\n- {known.description}" for known in map(_format, FORMATS))
     raise PlanError(f"{path} holds no plan that epcv can read. It looked for:{tried}")
 
 
@@ -60,7 +57,13 @@ def mark_plan(plan: Plan, marks: Mapping[str, Mark]) -> dict[str, PlanStatus]:
     """Returns how each marked task now reads. A task that has left the plan is left out."""
     known = {task.id for task in plan.tasks}
     marks = {task_id: mark for task_id, mark in marks.items() if task_id in known}
-    return next(found for found in FORMATS if found.name == plan.format).mark(plan.path, marks) if marks else {}
+    return _format(plan.format).mark(plan.path, marks) if marks else {}
+
+
+@cache
+def _format(name: str) -> Format:
+    found: Format = resolve_name(FORMATS[name])()
+    return found
 
 
 def _locate(path: Path) -> tuple[Format, Path] | None:
@@ -83,4 +86,4 @@ def _locate(path: Path) -> tuple[Format, Path] | None:
 
 
 def _detect(path: Path) -> tuple[Format, Path] | None:
-    return next(((known, path) for known in FORMATS if known.detect(path)), None)
+    return next(((known, path) for known in map(_format, FORMATS) if known.detect(path)), None)

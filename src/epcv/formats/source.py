@@ -13,6 +13,7 @@ from epcv.files import Document
 
 MAX_BYTES = 8_000_000
 MAX_TASKS = 5_000
+MAX_LINES = 100_000
 _CACHED_FILES = 4 * MAX_TASKS
 # Timestamps are coarse, so a file this young can change again and keep them. Its bytes are compared instead.
 _SETTLING_NS = 2_000_000_000
@@ -68,6 +69,8 @@ def _load(path: Path) -> _Entry:
         raise PlanError(f"Cannot read {path}: {error.strerror}.") from error
     if not known or known.document.data != data:
         known = _Entry(None, Document(path, data), {})
+        if known.document.text.count("\n") > MAX_LINES:
+            raise PlanError(f"{path} has more than {MAX_LINES:,} lines, the limit for a plan's file. Split the plan.")
     if len(_cache) > _CACHED_FILES:
         _cache.clear()
     entry = _cache[name] = known._replace(stamp=stamp if settled else None)

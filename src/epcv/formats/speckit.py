@@ -56,12 +56,12 @@ class SpecKit:
         return path.is_file() and parsed(path, _fits)
 
     def read(self, path: Path) -> Plan:
-        spec, design = find(path.parent, "spec.md"), find(path.parent, "plan.md")
-        beside = [file if file != path else None for file in (spec, design)]
-        files = (path, *filter(None, beside))
-        return replace(
-            parsed(path, _parse).plan, specification=text_of(beside[0]), design=text_of(beside[1]), files=files
-        )
+        plan = parsed(path, _parse).plan
+        beside = [file if (file := find(path.parent, name)) != path else None for name in ("spec.md", "plan.md")]
+        spec, design = map(text_of, beside)
+        # A task is one line, so its coder needs both documents.
+        context = "\n\n".join(filter(None, (plan.context, spec, design)))
+        return replace(plan, context=context, specification=spec, design=design, files=(path, *filter(None, beside)))
 
     def mark(self, path: Path, marks: Mapping[str, Mark]) -> dict[str, PlanStatus]:
         found = parsed(path, _parse)

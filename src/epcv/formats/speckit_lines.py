@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from epcv.change.plan import PlanStatus
 from epcv.files import Document
@@ -9,7 +10,7 @@ from epcv.formats import markdown
 from epcv.formats.checklists import phase_headings, refuse_hidden_tasks
 from epcv.formats.fields import status_of
 from epcv.formats.markdown import BULLET, RULE, Line, indent, words
-from epcv.formats.source import id_key, refusal, refuse_duplicates
+from epcv.formats.source import check_count, id_key, refusal, refuse_duplicates
 
 TASK_ID = r"T-?\d+(?:\.\d+)*(?:-?[a-z]{1,2}\d?|-\d{1,2})?(?![^\W_])"
 _LEAD = r"[^\S\n]*(?:(?:[-*+•]|\d+[.)]|#{2,6})[^\S\n]*)?"
@@ -36,11 +37,13 @@ class Item:
     headings: tuple[int, ...]
     """The indexes of the headings above it, outermost first."""
     details: list[Line] = field(default_factory=list)
+    """The lines nested in it, up to any nested task."""
 
 
 def find_items(document: Document, lines: list[Line]) -> tuple[list[Item], set[str]]:
     """The tasks, and the ids that the author has struck from the plan with `[skipped]` or the like."""
     boxes = _boxes(lines)
+    check_count(document.path, sum(bool(item.id) for item in boxes))
     numbered = any(item.id for item in boxes)
     phases = phase_headings(lines)
     numbered_phases = {phases.get(item.index) for item in boxes if item.id}
@@ -63,7 +66,7 @@ def find_items(document: Document, lines: list[Line]) -> tuple[list[Item], set[s
                 raise refusal(document, line.start, f"cannot tell whether [{mark}] means done. Use [ ] or [x].")
             last_id, extra = item.id, 0
         else:
-            if items and _is_detail(lines, items[-1], item.index):
+            if items and item.index <= items[-1].index + len(items[-1].details):
                 continue
             if numbered:
                 own_phase = item.index in phases and phases[item.index] not in numbered_phases and not aside
@@ -74,15 +77,13 @@ def find_items(document: Document, lines: list[Line]) -> tuple[list[Item], set[s
             extra += 1
             item.id = f"{last_id or 'T0'}+{extra}" if numbered else str(len(items) + 1)
         seen.add(id_key(item.id))
+        item.details = _nested_in(lines, item.index)
         items.append(item)
+        check_count(document.path, len(items))
     refuse_duplicates(document, ((item.id, lines[item.index].start) for item in items))
     refuse_hidden_tasks(document, lines, ITEM, seen | struck)
-    starts = {item.index for item in items}
-    for item in items:
-        at = item.index + 1
-        while at < len(lines) and at not in starts and _is_detail(lines, item, at):
-            item.details.append(lines[at])
-            at += 1
+    for item, following in pairwise(items):
+        del item.details[following.index - item.index - 1 :]
     _refuse_boxless(document, lines, items, seen | struck)
     return items, struck
 
@@ -103,15 +104,15 @@ def _boxes(lines: list[Line]) -> list[Item]:
     return found
 
 
-def _is_detail(lines: list[Line], item: Item, index: int) -> bool:
-    """Whether this line is nested in the task, given that those between them are."""
-    head, line = lines[item.index], lines[index]
-    if head.level:
-        return index < markdown.section_end(lines, item.index)
-    if index > item.index + 1 and ITEM.match(line.text):
-        between = lines[item.index + 1 : index]
-        if any(row.kind == "text" and row.text.strip() and indent(row.text) <= indent(head.text) for row in between):
-            return False
+def _nested_in(lines: list[Line], index: int) -> list[Line]:
+    if lines[index].level:
+        return lines[index + 1 : markdown.section_end(lines, index)]
+    end = next((at for at in range(index + 1, len(lines)) if not _is_detail(lines, lines[index], at)), len(lines))
+    return lines[index + 1 : end]
+
+
+def _is_detail(lines: list[Line], head: Line, index: int) -> bool:
+    line = lines[index]
     if not line.text.strip() or indent(line.text) > indent(head.text) or line.kind == "code":
         return True
     if line.kind != "text" or line.level or RULE.match(line.text) or ITEM.match(line.text) or _BOXLESS.match(line.text):
