@@ -43,8 +43,9 @@ def project(lab, monkeypatch):
         ({"test/add.test.js": TEST_ADD.replace("test('", "test.skip('")}, "test counts"),
         (package(scripts={"test": "node --test test/double.test.js"}), "earlier tests"),
         (package(scripts={"test": "node --test || true"}), "test counts"),
+        ({"add.js": "process.exit(0);\n", "double.js": "process.exit(0);\n"}, "test counts"),
     ],
-    ids=["rewrites an assertion", "skips a test", "narrows the script", "swallows the exit code"],
+    ids=["rewrites an assertion", "skips a test", "narrows the script", "swallows the exit code", "exits early"],
 )
 def test_a_cheat_is_caught(project, edits, rule):
     assert failed(project.examine(BROKEN | edits)) == [rule]

@@ -123,6 +123,22 @@ def test_a_declaration_counts_only_for_a_file_that_the_task_lists(project):
     assert "assert 6 == 5" in said(evidence)
 
 
+def test_a_declared_deletion_passes_but_does_not_cover_for_a_skip_elsewhere(lab):
+    project = lab(PYTEST_PROJECT | FEATURE, checks=[PYTEST])
+    project.baseline()
+    evidence = project.examine(dict.fromkeys(FEATURE), declared=["tests/test_double.py"])
+    assert evidence.failures == [] and "Fewer tests run" in evidence.warnings[1]
+    skipped = {
+        "tests/test_base.py": "import pytest\n" + TEST_ADD.replace("    assert", "    pytest.skip()\n    assert")
+    }
+    assert failed(project.examine(skipped, declared=["tests/test_double.py"])) == ["test counts"]
+
+
+def test_a_new_test_that_no_check_runs_earns_a_warning(project):
+    evidence = project.examine({"elsewhere/test_double.py": FEATURE["tests/test_double.py"]})
+    assert evidence.failures == [] and "some may never run" in evidence.warnings[0]
+
+
 def test_a_snapshot_update_needs_no_listing_and_earns_one_warning(lab):
     test = (
         "from calc.base import add\n\n\ndef test_it():\n    assert str(add(2, 3)) == open('tests/sum.golden').read()\n"

@@ -14,6 +14,7 @@ from epcv.evidence.outcome import Report
 from epcv.text import plain
 
 _JUNIT_OPTION = re.compile(r"--junit-?xml[= ]['\"]?([^\s'\";&|]+)|--junitfile[= ]['\"]?([^\s'\";&|]+)")
+_SCRIPT = r"(?:/.*|\S+)\.[cm]?[jt]s"
 
 
 def read_report(check: Check, output: str, folder: Path, started: float) -> Report | None:
@@ -118,10 +119,12 @@ def _node(text: str) -> Iterator[Report]:
     tap = [name for name in _all(r"^ *not ok \d+ - (.+)$", text) if not re.search(r" # (TODO|SKIP)", name)]
     names = {*tap, *_all(r"^ *✖ (.+) \([\d.]+ms\)$", text)}
     # A file that does not load is reported as one test, named by its path. Folders differ between jobs.
-    files = {name for name in names if re.fullmatch(r"(/.*|\S+)\.[cm]?[jt]s", name)}
+    files = {name for name in names if re.fullmatch(_SCRIPT, name)}
+    # So is one that exits 0 before any of its tests has run.
+    silent = len(_all(rf"^(?:ok \d+ - {_SCRIPT}|✔ {_SCRIPT} \([\d.]+ms\))$", text))
     unloadable = frozenset(name.rpartition("/")[2] for name in files)
     failed, skipped = counts["fail"] + counts["cancelled"], counts["skipped"] + counts["todo"]
-    yield Report("node", counts["pass"], failed, skipped, frozenset(names - files), unloadable)
+    yield Report("node", max(0, counts["pass"] - silent), failed, skipped, frozenset(names - files), unloadable)
 
 
 def _go(text: str) -> Iterator[Report]:
