@@ -11,6 +11,7 @@ EpcvError
     └── ServiceError
 """
 
+import errno
 from datetime import datetime
 from enum import IntEnum
 
@@ -62,3 +63,14 @@ class GitError(Stopped):
 
 class ServiceError(Stopped):
     """Prefect, a tracker or a forge failed or could not be reached."""
+
+
+def explain(error: BaseException) -> str:
+    """Any error in a line or two, with no traceback."""
+    if isinstance(error, EpcvError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"The disk is full{f', at {error.filename}' if error.filename else ''}. Free some space."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return f"Unexpected {type(error).__name__}: {error}. For the traceback, run again with EPCV_DEBUG=1."

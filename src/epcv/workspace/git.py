@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,6 +38,8 @@ _KEEPER = {
     for what, value in (("NAME", "epcv"), ("EMAIL", "epcv@localhost"))
 }
 ABSENT = "000000"
+Entry = tuple[str, str] | None
+"""A path's mode and object, or None for no such path."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,9 @@ class FileChange:
     def deleted(self) -> bool:
         return self.new_mode == ABSENT
 
-
-Entry = tuple[str, str] | None
-"""A path's mode and object, or None for no such path."""
+    @property
+    def entry(self) -> Entry:
+        return None if self.deleted else (self.new_mode, self.new_blob)
 
 
 class Git:
@@ -97,7 +100,7 @@ class Git:
             if stdin:
                 source.write(stdin)
                 source.seek(0)
-            code, out, err = Program(self.root).execute(  # type: ignore[call-overload]
+            code, out, err = Program(self.root).execute(
                 ["git", "--literal-pathspecs", "--no-replace-objects", *settings, *args],
                 istream=source,
                 env=dict(env or {}),
@@ -122,6 +125,30 @@ class Git:
         """The output, or None if git says no."""
         code, out, _ = self.execute(*args)
         return None if code else os.fsdecode(out).rstrip("\n")
+
+    def index_frees(self) -> bool:
+        """Wait a little for the user's index, which an editor's `git status` may be holding."""
+        deadline = time.monotonic() + 3
+        while (locked := (self.directory / "index.lock").exists()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return not locked
+
+    def on_index(self, *args: str, stdin: bytes = b"") -> None:
+        for _ in range(5):
+            if not self.index_frees():
+                break
+            if self.execute(*args, stdin=stdin)[0] == 0:
+                return
+        self(*args, stdin=stdin)
+
+    def stage(self, changes: Iterable[FileChange]) -> None:
+        """Set these entries of the user's index, and no others."""
+        rows = (f"{change.new_mode} {change.new_blob}\t{change.path}" for change in changes)
+        self.on_index("update-index", "--add", "--replace", "-z", "--index-info", stdin=nul_separated(rows))
+
+    def unstage(self, paths: Iterable[str]) -> None:
+        flags = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        self.on_index("reset", "-q", "HEAD", *flags, stdin=nul_separated(paths))
 
     def paths(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> list[str]:
         """The output of a command that was given -z."""
@@ -186,6 +213,11 @@ class Git:
 
     def read(self, tree: str, path: str) -> bytes | None:
         code, out, _ = self.execute("cat-file", "blob", f"{tree}:{path}")
+        return None if code else out
+
+    def checked_out(self, tree: str, path: str) -> bytes | None:
+        """A file as a checkout would write it, line ends and all."""
+        code, out, _ = self.execute("cat-file", "--filters", f"{tree}:{path}")
         return None if code else out
 
     def sizes(self, blobs: Iterable[str]) -> dict[str, int]:

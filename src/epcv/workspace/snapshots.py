@@ -8,6 +8,7 @@ from pathlib import Path
 
 from epcv.errors import GitError
 from epcv.workspace.git import Git, nul_separated
+from epcv.workspace.kept import signature
 
 
 class Snapshots:
@@ -19,7 +20,8 @@ class Snapshots:
         self.omits = omits
         self._index = index
         self._env = {"GIT_INDEX_FILE": str(index)}
-        self._tree = ""
+        self.tree = ""
+        """The last tree that was taken or put."""
 
     def seed(self, tree: str) -> list[str]:
         """Start from `tree`. Returns the files that the user has told git to overlook."""
@@ -35,13 +37,13 @@ class Snapshots:
         for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
             self.git("update-index", flag, "-z", "--stdin", stdin=nul_separated(flagged), env=self._env)
         self.git("read-tree", "--reset", "-i", "--no-sparse-checkout", tree, env=self._env)
-        self._tree = tree
+        self.tree = tree
         return flagged
 
     def differences(self) -> tuple[list[str], list[str]]:
         """The tracked and the untracked paths that differ from the last tree, omitted ones too."""
         if not self._index.exists():
-            self.seed(self._tree)
+            self.seed(self.tree)
         flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
         rows = self.git.paths("status", *flags, env=self._env)
         return [row[3:] for row in rows if row[1] not in " ?"], [row[3:] for row in rows if row[1] == "?"]
@@ -54,8 +56,8 @@ class Snapshots:
             gone = [path for path in tracked if path in paths and self._replaced_by_folder(path)]
             self._update("--force-remove", paths=gone)
             self._update("--add", "--remove", "--replace", paths=[path for path in paths if path not in gone])
-            self._tree = self.git("write-tree", env=self._env)
-        return self._tree
+            self.tree = self.git("write-tree", env=self._env)
+        return self.tree
 
     def _replaced_by_folder(self, path: str) -> bool:
         file = self.git.root / path
@@ -65,12 +67,12 @@ class Snapshots:
 
     def put(self, tree: str, *, omitted_too: bool = False) -> None:
         """Make the files match `tree`. They must match the last tree now: `take` first."""
-        changes = self.git.changes(self._tree, tree)
+        changes = self.git.changes(self.tree, tree)
         if not changes:
             return
         rows = (f"{change.new_mode} {change.new_blob}\t{change.path}" for change in changes)
         self.git("update-index", "--add", "--replace", "-z", "--index-info", stdin=nul_separated(rows), env=self._env)
-        self._tree = tree
+        self.tree = tree
         on_disk = [change for change in changes if omitted_too or not self.omits(change.path)]
         for change in on_disk:
             if change.deleted and change.old_mode != "160000":
@@ -82,26 +84,21 @@ class Snapshots:
     def merge(self, base: str, theirs: str, *, prefer_theirs: bool = False) -> list[str]:
         """Apply the changes from `base` to `theirs` on the last tree. Returns the files left with conflict markers."""
         self.git.execute("update-index", "-q", "--refresh", env=self._env)
-        labels = {f"GITHEAD_{self._tree}": "branch", f"GITHEAD_{theirs}": "this task"}
+        labels = {f"GITHEAD_{self.tree}": "branch", f"GITHEAD_{theirs}": "this task"}
         options = ["--theirs"] if prefer_theirs else []
         code, _, errors = self.git.execute(
-            "merge-recursive", *options, base, "--", self._tree, theirs, env=self._env | labels
+            "merge-recursive", *options, base, "--", self.tree, theirs, env=self._env | labels
         )
         conflicts = sorted({row.split("\t", 1)[1] for row in self.git.paths("ls-files", "-z", "-u", env=self._env)})
         if code and not conflicts and errors:
             raise GitError(f"Cannot apply saved work in {self.git.root}: {errors}")
         self._update("--add", "--remove", "--replace", paths=conflicts)
-        self._tree = self.git("write-tree", env=self._env)
+        self.tree = self.git("write-tree", env=self._env)
         return conflicts
 
     def with_files(self, tree: str, paths: list[str]) -> str:
-        """`tree`, with these paths as they are on disk, ignored or not."""
-        present = [path for path in paths if (self.git.root / path).is_file() or (self.git.root / path).is_symlink()]
         with self._scratch_index() as env:
-            self.git("update-index", "--add", "-z", "--stdin", stdin=nul_separated(present), env=env)
-            rows = (row.split("\t", 1) for row in self.git.paths("ls-files", "-z", "-s", env=env))
-            found = {path: (head[:6], head.split()[1]) for head, path in rows}
-        return self.git.graft(tree, {path: found.get(path) for path in paths})
+            return with_files(self.git, tree, paths, Path(env["GIT_INDEX_FILE"]))
 
     @contextlib.contextmanager
     def staged(self) -> Iterator[dict[str, str]]:
@@ -125,6 +122,17 @@ class Snapshots:
     def _update(self, *flags: str, paths: list[str]) -> None:
         if paths:
             self.git("update-index", *flags, "-z", "--stdin", stdin=nul_separated(paths), env=self._env)
+
+
+def with_files(git: Git, tree: str, paths: list[str], index: Path) -> str:
+    """`tree`, with these paths as they are on disk, ignored or not. Using one `index` again spares hashing them."""
+    env, root = {"GIT_INDEX_FILE": str(index)}, f"{git.root}{os.sep}"
+    index.parent.mkdir(parents=True, exist_ok=True)
+    present = {path for path in paths if signature(root + path)}
+    git("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_separated(present), env=env)
+    rows = (row.split("\t", 1) for row in git.paths("ls-files", "-z", "-s", env=env))
+    found = {path: (head[:6], head.split()[1]) for head, path in rows if path in present}
+    return git.graft(tree, {path: found.get(path) for path in paths})
 
 
 def remove_file(root: Path, path: str) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterable
@@ -13,16 +14,23 @@ from epcv.text import some
 from epcv.workspace.git import Git
 from epcv.workspace.snapshots import Snapshots
 
+CHANGES = ".agents/changes"
+PAUSE_FILE = "PAUSE.md"
+
 
 @dataclass(frozen=True)
 class Saved:
     ref: str
     commit: str
     paths: list[str]
+    touches_existing: bool
+    """More than new files."""
 
     @property
     def command(self) -> str:
-        return f"git cherry-pick -n {self.ref}"
+        if len(self.paths) > 4:
+            return f"git cherry-pick -n {self.ref}"
+        return shlex.join(["git", "restore", f"--source={self.ref}", "--", *self.paths])
 
     def __str__(self) -> str:
         return f"{some(self.paths)}. To get it back: {self.command}"
@@ -39,10 +47,14 @@ class Belongings:
     ignored: set[str] = field(default_factory=set)
     """What was ignored when the run began; a folder ends in a slash."""
     since: float = 0
+    folder: str = ""
+    """The change folder."""
+    known_folders: set[str] = field(default_factory=set)
+    """The committed change folders. Any other is a draft that another command may be writing."""
 
 
 class Workspace:
-    def __init__(self, root: Path, change: str, *, on_save: Callable[[str, Saved], None] | None = None) -> None:
+    def __init__(self, root: Path, change: str, *, tell: Callable[[str], None] = lambda _: None) -> None:
         self.root = root.resolve()
         self.git = Git(self.root)
         self.change = change
@@ -52,22 +64,29 @@ class Workspace:
         self.head = ""
         """The commit that the work stands on."""
         self.head_tree = ""
-        self._on_save = on_save
+        self.tell = tell
         self._code_ids: dict[str, str] = {}
 
-    def claim(self, plan_files: Iterable[str] = (), *, private_files: Iterable[str] = ()) -> list[str]:
+    def claim(
+        self, plan_files: Iterable[str] = (), *, private_files: Iterable[str] = (), folder: str = ""
+    ) -> list[str]:
         """Take what is untracked now to be the user's. Returns the tracked files that have uncommitted edits."""
-        self.belongings = Belongings(frozenset(plan_files), set(private_files), since=time.time())
         overlooked = set(self.stand_on(self.git("rev-parse", "HEAD")))
+        known_folders = {folder, *self.git.entries(self.head, "--", f"{CHANGES}/")}
+        self.belongings = Belongings(since=time.time(), folder=folder, known_folders=known_folders)
+        self.set_plan_files(plan_files)
         edited, untracked = self.snapshots.differences()
         staged = self.git.paths("diff-index", "--cached", "--name-only", "-z", "--ignore-submodules=dirty", "HEAD")
-        self.belongings.users |= (set(untracked) | (overlooked & set(edited))) - self.belongings.plan
+        users = {*private_files, *(set(untracked) - set(staged)), *(overlooked & set(edited))}
+        self.belongings.users = {path for path in users if not self.omits(path)}
+        dirty = sorted(path for path in {*edited, *staged} if not self.omits(path))
         self.belongings.ignored = set(self.ignored())
-        return sorted(path for path in {*edited, *staged} if not self._tolerated(path, staged))
+        return dirty
 
-    def _tolerated(self, path: str, staged: list[str]) -> bool:
-        newly_staged = path in staged and self.git.read("HEAD", path) is None
-        return path in self.belongings.plan or (self.omits(path) and (not newly_staged or path == "epcv.toml"))
+    def set_plan_files(self, paths: Iterable[str]) -> None:
+        if (plan := frozenset(paths)) != self.belongings.plan:
+            self.belongings.plan = plan
+            self._code_ids.clear()
 
     def stand_on(self, commit: str) -> list[str]:
         """Start afresh from `commit`, touching no file. Returns the files that git is told to overlook."""
@@ -92,6 +111,12 @@ class Workspace:
         known = self.belongings
         if path in known.plan or path in known.users or path in known.ignored or path.endswith(DRAFT_SUFFIX):
             return True
+        if path == f"{known.folder}/{PAUSE_FILE}":
+            return True
+        if known.folder and path.startswith(f"{CHANGES}/") and path.count("/") > 2:
+            folder = "/".join(path.split("/")[:3])
+            if folder not in known.known_folders and not known.folder.startswith(f"{folder}/"):
+                return True
         if not any(f"{parent}/" in known.ignored for parent in PurePosixPath(path).parents):
             return False
         # Dropping an ignore rule must not turn the user's old files into a task's work.
@@ -127,15 +152,15 @@ class Workspace:
 
     def save(self, before: str, after: str, why: str = "") -> Saved | None:
         """Keep the step between two trees under refs/epcv/. With a `why`, the person is told."""
-        paths = [change.path for change in self.git.changes(before, after)]
-        if not paths:
+        if not (changes := self.git.changes(before, after)):
             return None
         commit = self.git.keep(after, why or "Left behind by a check", self.git.keep(before, "Before", self.head))
         name = hashlib.sha256(f"{before}{after}".encode()).hexdigest()[:10]
-        saved = Saved(f"refs/epcv/{self.change}/undone/{name}", commit, paths)
+        paths = [change.path for change in changes]
+        saved = Saved(f"refs/epcv/{self.change}/undone/{name}", commit, paths, not all(c.added for c in changes))
         self.git.point(saved.ref, commit)
-        if why and self._on_save:
-            self._on_save(why, saved)
+        if why:
+            self.tell(f"{why}: {saved}")
         return saved
 
     def hold(self, tree: str, name: str) -> str:
@@ -161,7 +186,7 @@ class Workspace:
         current, base = self.snapshot(), f"{work}^"
         ours = {change.path for change in self.git.changes(base, current)}
         theirs = [change for change in self.git.changes(base, work) if not self.omits(change.path)]
-        entries = {change.path: None if change.deleted else (change.new_mode, change.new_blob) for change in theirs}
+        entries = {change.path: change.entry for change in theirs}
         if ours.isdisjoint(entries) and not _nests(ours, set(entries)):
             self.snapshots.put(self.git.graft(current, entries))
             return []
@@ -178,14 +203,17 @@ class Workspace:
             self.head, self.head_tree = commit, tree
             self.reset_index()
 
+    def advance(self, commit: str, tree: str) -> None:
+        """Follow the branch to a commit whose code is on disk already."""
+        self.snapshots.put(tree)
+        self.head, self.head_tree = commit, tree
+
     def reset_index(self) -> None:
         """Make the user's index match `head`, keeping its file times and flags."""
-        lock = self.git.directory / "index.lock"
-        for _ in range(50):
-            if self.git.attempt("read-tree", "--reset", "-i", self.head) is not None or not lock.exists():
-                return
-            time.sleep(0.1)
-        self.git("read-tree", "--reset", "-i", self.head)
+        self.git.on_index("read-tree", "--reset", "-i", self.head)
+
+    def holds(self, path: str) -> bool:
+        return (self.root / path).exists()
 
     def code_id(self, tree: str) -> str:
         """The same for trees that differ only in the plan's own files."""
@@ -198,7 +226,7 @@ class Workspace:
         return self._code_ids[tree]
 
     def discard_private_files(self) -> None:
-        for index in self.private.glob("index*"):
+        for index in self.private.glob("index-*"):
             index.unlink(missing_ok=True)
         shutil.rmtree(self.private / "kept", ignore_errors=True)
 

@@ -1,0 +1,141 @@
+"""Putting back whatever an agent or a check changed that is not code: refs, the plan, protected and private files."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from epcv.files import DRAFT_SUFFIX
+from epcv.workspace.kept import KeptFiles, Manifest, Signature, signature
+from epcv.workspace.refs import Refs, RefWatch
+from epcv.workspace.workspace import Workspace
+
+# New files of these names would add to the plan without passing its gate.
+_PLAN_NAME = re.compile(r"(\d+[-.])?(tasks?\b(?!-report)|progress\.|state\.json|plan\b|specification)", re.IGNORECASE)
+# Running the code in a protected folder leaves these behind, and that is no edit.
+_CACHE = re.compile(r"(^|/)(__pycache__|node_modules/\.\w+|\.\w+_cache|\.DS_Store)(/|$)")
+
+
+@dataclass
+class Watch:
+    """How things stood before an agent or a check ran."""
+
+    files: Manifest
+    protected: list[str]
+    folder: list[str]
+    refs: Refs
+    index: Signature | None
+
+
+class Guard:
+    def __init__(self, workspace: Workspace, *, owns_checkout: bool) -> None:
+        self._workspace, self._owns_checkout = workspace, owns_checkout
+        self._root = f"{workspace.root}{os.sep}"
+        self._kept = KeptFiles(workspace.private / "kept")
+        self._refs = RefWatch(workspace, owns_checkout=owns_checkout)
+        self.protect([])
+
+    def protect(self, patterns: Sequence[str]) -> None:
+        self._patterns, self._spec = list(patterns), GitIgnoreSpec.from_lines(patterns)
+
+    def capture(self) -> Watch:
+        belongings, protected = self._workspace.belongings, self._protected_files()
+        paths = [self._root + path for path in (*belongings.plan, *belongings.users, *protected)]
+        files = self._kept.capture([*paths, *self._git_files()])
+        index = signature(self._workspace.git.directory / "index")
+        return Watch(files, protected, self._folder(), self._refs.capture(), index)
+
+    def undo(self, watch: Watch, who: str, *, spare: Callable[[str], bool] | None = None) -> list[str]:
+        """Returns the protected files that had been touched. Files that `spare` accepts are a person's edits."""
+        workspace, plan_folder = self._workspace, self._workspace.belongings.folder
+        left_on = self._refs.undo(watch.refs)
+        planted = [
+            f"{plan_folder}/{name}" for name in set(self._folder()) - set(watch.folder) if _PLAN_NAME.match(name)
+        ]
+        new = [self._root + path for path in (*self._protected_files(), *planted)] + self._git_files()
+        manifest = dict.fromkeys(new) | watch.files
+        altered = [path for path in self._kept.altered(manifest) if not (spare and spare(path))]
+        inside = [path.removeprefix(self._root) for path in altered if not self._is_gits(path)]
+        if left_on:
+            # Switching to another commit changes files too, and that is not the agent's edit.
+            checked_out = workspace.git.changes(workspace.head, left_on)
+            fork = workspace.git.attempt("merge-base", left_on, workspace.head) or workspace.head
+            own = {change.path for change in workspace.git.changes(fork, left_on)}
+            innocent = {change.path for change in checked_out} - own
+        if altered:
+            self._put_back(altered, inside, manifest, who)
+        if left_on:
+            self._refs.rebase_work(left_on)
+            inside = [path for path in inside if path not in innocent]
+        if not spare and (left_on or signature(workspace.git.directory / "index") != watch.index):
+            workspace.reset_index()
+        return sorted(path for path in inside if self._spec.match_file(path))
+
+    def _put_back(self, altered: list[str], inside: list[str], manifest: Manifest, who: str) -> None:
+        workspace = self._workspace
+        theirs = workspace.snapshots.with_files(workspace.head_tree, inside)
+        for path in altered:
+            if self._is_gits(path) and os.path.isfile(path):
+                copy = workspace.private / "set-aside" / f"{Path(path).name}-{os.urandom(3).hex()}"
+                copy.parent.mkdir(exist_ok=True)
+                copy.write_bytes(Path(path).read_bytes())
+                workspace.tell(f"Undid a change by {who} to {path}. Its version is {copy}")
+            self._kept.put_back(path, manifest[path])
+        ours = workspace.snapshots.with_files(workspace.head_tree, inside)
+        workspace.save(ours, theirs, f"Undid changes by {who} outside the code")
+
+    def _is_gits(self, path: str) -> bool:
+        return Path(path).is_relative_to(self._workspace.git.common_directory)
+
+    def _git_files(self) -> list[str]:
+        """Those that decide what git sees and which hooks run."""
+        common = self._workspace.git.common_directory
+        names = ["info/exclude", "info/attributes", *(["config"] if self._owns_checkout else [])]
+        hooks = [f"hooks/{name}" for name in _listing(common / "hooks") if not name.endswith(".sample")]
+        return [f"{common}/{name}" for name in (*names, *hooks)]
+
+    def _folder(self) -> list[str]:
+        folder = self._workspace.belongings.folder
+        return _listing(self._workspace.root / folder) if folder else []
+
+    def _protected_files(self) -> list[str]:
+        """Ignored ones too. A pattern that is anchored in a folder costs a walk of that folder alone."""
+        starts = {_fixed_start(pattern) for pattern in self._patterns if not pattern.startswith("!")}
+        found = {start for start in starts if start and signature(self._root + start)}
+        for start in {""} if "" in starts else starts:
+            for top, folders, names in os.walk(self._root + start):
+                folders[:] = [name for name in folders if name != ".git" and (start or not self._is_ignored(top, name))]
+                found.update(os.path.join(top, name).removeprefix(self._root) for name in names)
+        return [
+            path
+            for path in self._spec.match_files(found)
+            if not _CACHE.search(path) and not path.endswith(("/PAUSE.md", ".git", DRAFT_SUFFIX))
+        ]
+
+    def _is_ignored(self, top: str, name: str) -> bool:
+        """`*.lock` does not mean the lock files in node_modules, but `secrets/` does mean an ignored folder."""
+        folder = os.path.join(top, name).removeprefix(self._root) + "/"
+        return (
+            folder in self._workspace.belongings.ignored
+            and not self._spec.match_file(folder)
+            and not any(_fixed_start(pattern).startswith(folder[:-1]) for pattern in self._patterns)
+        )
+
+
+def _fixed_start(pattern: str) -> str:
+    """The folder or file that holds every match; empty if a match can be anywhere."""
+    if "/" not in pattern.rstrip("/"):
+        return ""
+    parts = pattern.strip("/").split("/")
+    fixed = next((index for index, part in enumerate(parts) if re.search(r"[*?\[\\]|^\.\.$", part)), len(parts))
+    return "/".join(parts[:fixed])
+
+
+def _listing(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []

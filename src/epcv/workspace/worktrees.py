@@ -1,0 +1,55 @@
+"""Making and removing epcv's own worktrees."""
+
+import hashlib
+import os
+import shutil
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+
+from epcv.workspace.git import Git
+
+# Git reads every worktree's files while it adds or removes one, and fails on one that is half made.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def worktrees_folder(git: Git, change: str) -> Path:
+    """Outside the repository, because test runners skip any path that holds `.git`, and find any that does not."""
+    repository = hashlib.sha256(os.fsencode(git.common_directory)).hexdigest()[:10]
+    return (platformdirs.user_state_path("epcv") / "worktrees" / repository / change).resolve()
+
+
+def add_worktree(git: Git, path: Path, commit: str) -> None:
+    remove_worktree(git, path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _ONE_AT_A_TIME:
+        git("worktree", "add", "--detach", "--no-checkout", str(path), commit)
+    Git(path)("reset", "--hard", "--quiet")
+
+
+def registered_worktrees(git: Git, folder: Path) -> dict[Path, Path]:
+    """The worktrees under `folder`, whether or not they still exist, each with its git directory."""
+    pointers = (git.common_directory / "worktrees").glob("*/gitdir")
+    found = {(file.parent / file.read_text().strip()).resolve().parent: file.parent for file in pointers}
+    return {path: directory for path, directory in found.items() if path.is_relative_to(folder)}
+
+
+def remove_worktree(git: Git, path: Path) -> None:
+    """Unlike `git worktree prune`, this never touches a worktree of the user's."""
+    with _ONE_AT_A_TIME:
+        for directory in registered_worktrees(git, path).values():
+            shutil.rmtree(directory, ignore_errors=True)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def copy_ignored(source: Path, target: Path, patterns: Sequence[str]) -> None:
+    for pattern in patterns:
+        for found in source.glob(pattern.strip("/")):
+            destination = target / found.relative_to(source)
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            if found.is_dir():
+                shutil.copytree(found, destination, symlinks=True, dirs_exist_ok=True)
+            elif found.exists() and not destination.exists():
+                shutil.copy2(found, destination)
