@@ -82,3 +82,8 @@ class Plan:
 
 def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:20]
+
+
+def criteria_of(task: Task) -> tuple[str, ...]:
+    """A task with no criteria has its own text as the criterion."""
+    return task.criteria or (task.text.strip() or task.title,)

@@ -66,6 +66,8 @@ class Work(Record):
     examined: str = ""
     """The code that passed the evidence rules."""
     green: bool = True
+    in_checkout: bool = False
+    """A by-hand command left it there, for a person to look at or change."""
 
 
 class TaskRecord(Record):
@@ -73,6 +75,8 @@ class TaskRecord(Record):
     phase: int = 1
     depends_on: list[str] = []
     status: TaskStatus = "pending"
+    marked: TaskStatus | None = None
+    """The status last written to the plan, or read from it."""
     exported: PlanStatus | None = None
     """How the plan read after epcv last marked it. None while a mark is being written."""
     run: int = 1
@@ -80,6 +84,8 @@ class TaskRecord(Record):
     attempts: int = 0
     first: bool = False
     """Reopened or interrupted, so it goes before the others."""
+    out_of_turn: bool = False
+    """RALPH Runner left it in progress, and resumes such a step before even earlier ones."""
     landed: bool = False
     """Done by a commit of epcv's, and not just ticked in the plan."""
     blocked_by: str | None = None
@@ -98,6 +104,13 @@ class TaskRecord(Record):
     verdict: VerifierReply | None = None
     ended: datetime | None = None
     flow_run_id: str | None = None
+
+    def collect_warnings(self) -> None:
+        found = [finding for result in self.evidence for finding in result.findings]
+        self.warnings = [finding.message for finding in found if finding.level == "warning"]
+        if (verdict := self.verdict) and verdict.verdict != "FAIL":
+            unexplained = [verdict.summary] if verdict.verdict == "PASS_WITH_WARNINGS" else []
+            self.warnings += verdict.warnings or unexplained
 
 
 class PhaseRecord(Record):
@@ -160,7 +173,7 @@ class PlanOrder(Record):
     written: bool = False
     """Its files exist, and wait for the plan gate."""
     earlier: str = ""
-    """For an amendment: a tree of the plan's files before it, to go back to if it is rejected."""
+    """A tree of the plan's files before it, to go back to if an amendment is rejected."""
     withdrawn: bool = False
 
 
@@ -215,6 +228,8 @@ class State(Record):
     approved: str | None = None
     """The digest of the approved plan."""
     rejected: GateKind | None = None
+    phased: bool = True
+    """Whether the plan names its phases."""
     hitl: bool = False
     allow_red: bool = False
     queued: bool = False

@@ -1,0 +1,54 @@
+"""Locks that the system frees when their holder dies. A shared lock lets `status` look without taking one."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from epcv.errors import Refused
+
+
+@contextlib.contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """Wait for the lock."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextlib.contextmanager
+def running(path: Path, what: str) -> Iterator[None]:
+    """Hold the lock for a whole run, or refuse and name the process that does."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+") as file:
+        deadline = time.monotonic() + 1
+        while not _taken(file.fileno(), fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise Refused(
+                    f"{what} is in use by another run, process {holder(path)}. Wait for it, or end it with: epcv stop"
+                )
+            time.sleep(0.02)
+        file.truncate(0)
+        file.write(str(os.getpid()))
+        file.flush()
+        yield
+
+
+def holder(path: Path) -> int | None:
+    """The process that holds a run's lock. 0 in the moment before it has written its id."""
+    try:
+        with path.open() as file:
+            return None if _taken(file.fileno(), fcntl.LOCK_SH) else int(file.read() or 0)
+    except FileNotFoundError:
+        return None
+
+
+def _taken(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

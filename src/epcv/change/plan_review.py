@@ -1,0 +1,96 @@
+"""Checking a planner's reply, before any person sees it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from epcv.change.plan import Plan, Task
+from epcv.change.replies import PlannedTask, PlannerReply, Requirement
+from epcv.change.schedule import graph_faults
+
+MOST_TASKS = 500
+
+
+@dataclass(frozen=True)
+class PlanReview:
+    kept: Sequence[Task]
+    """The tasks that stand."""
+    phase: int
+    """The earliest phase that may get tasks, and the one that must."""
+    protected: Sequence[str]
+    requirements: Mapping[str, Requirement]
+    """Those that this reply must cover."""
+    outlines_allowed: bool
+
+    def tidy(self, reply: PlannerReply) -> PlannerReply:
+        """Mend what has only one meaning: a repeated standing task, `1` for `01`, a missing phase."""
+        standing = {(task.id, task.title) for task in self.kept}
+        tasks = [task for task in reply.tasks if (task.id, task.title) not in standing]
+        spelled = {task_id.lstrip("0"): task_id for task_id in [*(t.id for t in self.kept), *(t.id for t in tasks)]}
+        mended = [
+            task.model_copy(
+                update={
+                    "phase": max(task.phase or self.phase, self.phase),
+                    "depends_on": [spelled.get(needed.lstrip("0"), needed) for needed in task.depends_on],
+                    "acceptance": [criterion for criterion in task.acceptance if criterion],
+                    "files": [file.removeprefix("./") for file in task.files if file],
+                }
+            )
+            for task in tasks
+        ]
+        return reply.model_copy(update={"tasks": mended})
+
+    def faults(self, reply: PlannerReply) -> list[str]:
+        reply = self.tidy(reply)
+        if not 0 < len(reply.tasks) <= MOST_TASKS:
+            return [f"A reply needs between 1 and {MOST_TASKS} new tasks, and this has {len(reply.tasks)}."]
+        protected = GitIgnoreSpec.from_lines([*self.protected, *reply.do_not_touch])
+        new = [Task(t.id, t.title, phase=t.phase or 1, depends_on=tuple(t.depends_on)) for t in reply.tasks]
+        tasks = (*(replace(task, after=()) for task in self.kept), *new)
+        ids = Counter(task.id.lstrip("0") for task in tasks)
+        return [
+            *(f"The id {t.id} is taken: give the task another." for t in new if ids[t.id.lstrip("0")] > 1),
+            *(f"The id {t.id} is reserved: begin at 01." for t in new if not t.id.strip("0")),
+            *graph_faults(Plan("", Path(), "", tasks)),
+            *(fault for task in reply.tasks for fault in _task_faults(task, protected)),
+            *self._phase_faults(reply),
+            *self._coverage_faults(reply),
+        ]
+
+    def _phase_faults(self, reply: PlannerReply) -> Iterator[str]:
+        planned = {task.phase for task in reply.tasks}
+        for phase in reply.phases:
+            if phase.number in planned or phase.number in {task.phase for task in self.kept}:
+                continue
+            if not self.outlines_allowed or not phase.outline or phase.number < max(n or 1 for n in planned):
+                yield f"Phase {phase.number} has no tasks. Give it its tasks now, or leave it out."
+
+    def _coverage_faults(self, reply: PlannerReply) -> Iterator[str]:
+        planned = {task.phase for task in reply.tasks}
+        deferred = {name.upper() for phase in reply.phases if phase.number not in planned for name in phase.covers}
+        for name, requirement in self.requirements.items():
+            covering = [task for task in reply.tasks if name in map(str.upper, task.covers)]
+            if name in deferred:
+                continue
+            if not covering:
+                yield f"No task covers requirement {name} ({requirement.text}). Name it in a task's `covers`."
+            elif requirement.user_facing and not any(task.proof for task in covering):
+                yield f"Requirement {name} is user-facing, so a task that covers it needs a `proof` command."
+
+
+def _task_faults(task: PlannedTask, protected: GitIgnoreSpec) -> Iterator[str]:
+    if not task.acceptance:
+        yield f"Task {task.id} has no acceptance criteria."
+    for file in task.files:
+        parts = PurePosixPath(file.replace("\\", "/")).parts
+        if re.match(r"[/~\\]|[A-Za-z]:", file) or ".." in parts or ".git" in map(str.lower, parts):
+            yield f"Task {task.id} lists {file}, which is outside the repository's files."
+        elif protected.match_file(file):
+            yield f"Task {task.id} lists {file}, which is protected or on the do-not-touch list."
+    for command in task.proof:
+        if "\n" in command or not command:
+            yield f"Task {task.id} has a proof that is not one line. Each is run as a shell command of its own."

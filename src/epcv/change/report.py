@@ -1,0 +1,137 @@
+"""The reports on a change, in Markdown."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+
+from epcv.change.replies import InspectorReply
+from epcv.change.state import RuleResult, TaskRecord
+from epcv.change.status import Status
+from epcv.change.transitions import STUCK
+from epcv.text import fenced, inline
+
+REPORT_FILE = "06-report.md"
+_LONG = 2000
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """The cells must be escaped already."""
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def verdict(status: Status, task_id: str) -> str:
+    record = status.state.tasks[task_id]
+    if record.status != "done":
+        return "FAIL" if record.status == "failed" else status.task_status(task_id)
+    if not record.landed:
+        return "done, unverified" if record.warnings else "done already"
+    return "PASS with warnings" if status.warnings(task_id) else "PASS"
+
+
+def summary_report(status: Status) -> str:
+    """What a person reads the morning after."""
+    state = status.state
+    done = sum(record.status == "done" for record in state.tasks.values())
+    rows = (
+        (
+            f"{inline(task_id)} {inline(record.title, 80)}",
+            verdict(status, task_id),
+            record.attempts,
+            _where(status, task_id),
+            inline(record.reason or "", 300),
+        )
+        for task_id, record in state.tasks.items()
+    )
+    parts = [
+        f"# Report: {inline(state.title or state.change)}",
+        f"{done} of {len(state.tasks)} tasks done on `{state.branch}`; {status.spend()}.",
+        table(("Task", "Verdict", "Attempts", "Commit or stash", "Why"), rows),
+    ]
+    warnings = [
+        f"- Task {inline(task_id)}: {inline(warning, _LONG)}"
+        for task_id, record in state.tasks.items()
+        for warning in (status.warnings(task_id) if record.landed else ())
+    ]
+    for heading, lines in (("Warnings", ["\n".join(warnings)]), ("Needs a person", list(_attention(status)))):
+        parts += [f"## {heading}", *lines] if any(lines) else []
+    return "\n\n".join(parts) + "\n"
+
+
+def _where(status: Status, task_id: str) -> str:
+    record, commit = status.state.tasks[task_id], status.commit(task_id)
+    if record.stash:
+        return f"stash {record.stash[:10]}"
+    return commit[:10] if commit and record.status == "done" else ""
+
+
+def _attention(status: Status) -> Iterator[str]:
+    state = status.state
+    for task_id, record in state.tasks.items():
+        again = shlex.join(["epcv", "reset", state.change, task_id])
+        if record.stash:
+            yield f"Task {inline(task_id)} is {record.status}. Get its work back, or try again from it:"
+            yield fenced(f"git stash apply {record.stash}\n{again} --from-stash --note 'a hint'", "sh")
+        elif record.status in STUCK and not record.blocked_by:
+            yield f"Task {inline(task_id)} is {record.status}, and left no work. Try again:"
+            yield fenced(f"{again} --note 'a hint'", "sh")
+        elif record.work and record.status != "done":
+            yield f"Task {inline(task_id)} has unfinished work, which the next run takes up. Look at it:"
+            yield fenced(f"git show {record.work.commit}", "sh")
+    for number, phase in state.phases.items():
+        if phase.status == "failed":
+            yield f"Phase {number} failed its inspection ({phase.report}): {inline(phase.summary, _LONG)}"
+            yield fenced(f"{shlex.join(['epcv', 'amend', state.change])} 'what to mend'", "sh")
+    if state.still_red:
+        yield f"This check is still red: {inline(state.still_red)}"
+
+
+def evidence_report(status: Status, only: str | None = None) -> str:
+    """Per task: each rule's result, the criteria with their evidence, and the warnings."""
+    parts = [] if only else [summary_report(status).rstrip()]
+    for task_id, record in status.state.tasks.items():
+        if only == task_id or (not only and (record.attempts or record.warnings)):
+            parts.append(f"## Task {inline(task_id)}: {inline(record.title)}")
+            parts.append(f"{verdict(status, task_id)}, attempt {record.attempts}; {status.spend(task_id)}.")
+            parts += task_evidence(record)
+            parts += [f"Warning: {inline(warning, _LONG)}" for warning in status.warnings(task_id)]
+    return "\n\n".join(parts) + "\n"
+
+
+def task_evidence(record: TaskRecord) -> Iterator[str]:
+    if record.evidence:
+        yield rules_table(record.evidence)
+    if reply := record.verdict:
+        yield f"Verifier: {inline(reply.verdict)}. {inline(reply.summary, _LONG)}"
+        texts = dict(enumerate(record.criteria, 1))
+        rows = [
+            (f"{c.number}. {inline(texts.get(c.number, ''), 400)}", "yes" if c.met else "no", inline(c.evidence, _LONG))
+            for c in reply.criteria
+        ]
+        yield table(("Criterion", "Met", "Evidence"), rows)
+        if reply.layers:
+            yield "\n".join(f"- {name.capitalize()}: {inline(text, _LONG)}" for name, text in reply.layers)
+    for number, failure in enumerate(record.failures, 1):
+        for finding in failure.findings:
+            yield f"Attempt {number} failed ({inline(failure.source)}): {inline(finding.message, _LONG)}"
+            if finding.detail and number == len(record.failures):
+                yield fenced(finding.detail)
+
+
+def rules_table(results: Iterable[RuleResult]) -> str:
+    def said(result: RuleResult) -> str:
+        return inline(" ".join([result.note, *(finding.message for finding in result.findings)]), _LONG)
+
+    return table(("Rule", "Result", "Notes"), ((inline(r.rule), r.outcome, said(r)) for r in results))
+
+
+def phase_report(number: int, title: str, evidence: Sequence[RuleResult], reply: InspectorReply) -> str:
+    parts = [
+        f"# Phase {number} inspection: {inline(title)}",
+        f"**Verdict**: {reply.verdict}",
+        inline(reply.summary, 10 * _LONG),
+        "\n".join(f"- {inline(finding, _LONG)}" for finding in reply.findings),
+        rules_table(evidence) if evidence else "",
+        "## Tasks to work on again" if reply.reopen else "",
+        "\n".join(f"- Task {inline(item.task)}: {inline(item.fix, _LONG)}" for item in reply.reopen),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"

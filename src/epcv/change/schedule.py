@@ -1,0 +1,122 @@
+"""What is to be done next: which phase, and which task in it."""
+
+from collections.abc import Collection
+from graphlib import CycleError, TopologicalSorter
+from pathlib import PurePosixPath
+
+from epcv.change.plan import Plan, Task
+from epcv.change.state import PhaseRecord, State
+from epcv.change.transitions import SETTLED, STUCK
+
+
+def graph_faults(plan: Plan) -> list[str]:
+    """What would keep these tasks from ever being run in order."""
+    by_id = {task.id: task for task in plan.tasks}
+    faults = []
+    for task in plan.tasks:
+        for needed in task.depends_on if task.status not in SETTLED else ():
+            if needed not in by_id:
+                faults.append(f"Task {task.id} has an unknown dependency: task {needed} is not in the plan.")
+            elif by_id[needed].phase > task.phase and by_id[needed].status not in SETTLED:
+                faults.append(f"Task {task.id} in phase {task.phase} depends on task {needed} of a later phase.")
+    try:
+        TopologicalSorter({task.id: (*task.depends_on, *task.after) for task in plan.tasks}).prepare()
+    except CycleError as error:
+        faults.insert(0, f"These tasks depend on each other in a cycle: {' → '.join(reversed(error.args[1]))}.")
+    return faults
+
+
+def waiting_tasks(state: State, phase: int) -> list[str]:
+    return [
+        task_id
+        for task_id, record in state.tasks.items()
+        if record.phase == phase and record.status in ("pending", "running") and task_id not in state.carried
+    ]
+
+
+def escalated(state: State) -> str | None:
+    return next((task_id for task_id, record in state.tasks.items() if record.escalate), None)
+
+
+def inspection_due(state: State, phase: int) -> bool:
+    """A phase with a stuck task has failed already, and is inspected once that task is settled."""
+    unsettled = any(record.phase == phase and record.status not in SETTLED for record in state.tasks.values())
+    return state.phases[phase].needs_inspection and not unsettled
+
+
+def open_phase(state: State) -> int | None:
+    """The first phase with anything left to do. Nothing is built on a phase that failed its inspection."""
+    stuck = any(record.status in STUCK for record in state.tasks.values())
+    if resumed := next((r for r in state.tasks.values() if r.out_of_turn and r.status == "pending"), None):
+        return resumed.phase
+    for number, phase in state.phases.items():
+        if waiting_tasks(state, number) or inspection_due(state, number):
+            return number
+        if phase.status == "failed" or (phase.outline and stuck):
+            return None
+        if phase.outline or phase.needs_approval:
+            return number
+    return None
+
+
+def next_task(state: State, plan: Plan, phase: int, running: Collection[Task], jobs: int) -> Task | None:
+    """Reopened tasks go first. With one job the plan's order follows; with more, the longest chain."""
+    if state.carried or any(task.test_first for task in running):
+        jobs = 1
+    if len(running) >= jobs:
+        return None
+    waiting = set(waiting_tasks(state, phase))
+    busy = {task.id for task in running}
+    ready = (
+        task
+        for task in plan.tasks
+        if task.id in waiting
+        and task.id not in busy
+        and waiting.isdisjoint((*task.depends_on, *(() if state.tasks[task.id].out_of_turn else task.after)))
+        and busy.isdisjoint((*task.depends_on, *task.after))
+        and not any(task.test_first or _overlap(task, other) for other in running)
+    )
+    chains = chain_lengths(plan) if jobs > 1 else {}
+    return min(ready, key=lambda task: (not state.tasks[task.id].first, -chains.get(task.id, 0)), default=None)
+
+
+def chain_lengths(plan: Plan) -> dict[str, int]:
+    """How many tasks, at most, must follow each one in a line."""
+    graph = {task.id: (*task.depends_on, *task.after) for task in plan.tasks}
+    lengths: dict[str, int] = {}
+    for task_id in reversed(list(TopologicalSorter(graph).static_order())):
+        for needed in graph.get(task_id, ()):
+            lengths[needed] = max(lengths.get(needed, 0), lengths.get(task_id, 0) + 1)
+    return lengths
+
+
+def _overlap(one: Task, other: Task) -> bool:
+    """Whether they list the same file, or one lists a folder or pattern that holds a file of the other."""
+    ours, theirs = ([PurePosixPath(file.casefold()) for file in task.files] for task in (one, other))
+    return any(
+        a.is_relative_to(b) or b.is_relative_to(a) or a.match(str(b)) or b.match(str(a)) for a in ours for b in theirs
+    )
+
+
+def may_stay_red(state: State, plan: Plan, task: Task) -> bool:
+    """A failing test is carried to the end of the first phase that implements something, and no further."""
+    if not task.test_first and not state.carried:
+        return False
+    later = [
+        other
+        for other in plan.tasks
+        if other.id != task.id and other.id not in state.carried and state.tasks[other.id].status == "pending"
+    ]
+    implementing = [other.phase for other in later if not other.test_first]
+    return bool(implementing) and (task.test_first or any(other.phase <= task.phase for other in later))
+
+
+def running_order(state: State, plan: Plan, jobs: int = 1) -> list[Task]:
+    """The order in which the waiting tasks would start, if each passed."""
+    trial, order = state.fork(list(state.tasks)), []
+    trial.carried = []
+    trial.phases = {number: PhaseRecord() for number in trial.phases}
+    while (phase := open_phase(trial)) is not None and (task := next_task(trial, plan, phase, (), jobs)):
+        trial.tasks[task.id].status = "done"
+        order.append(task)
+    return order

@@ -1,0 +1,104 @@
+"""Where a change stands, as `epcv status` tells it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from epcv.change.decisions import apply_answer
+from epcv.change.history import TaskCommit
+from epcv.change.plan import TaskStatus
+from epcv.change.schedule import escalated, open_phase
+from epcv.change.spend import Spend
+from epcv.change.state import Gate, State
+from epcv.change.transitions import SETTLED
+
+Standing = Literal["new", "running", "waiting", "approved", "paused", "done", "failed", "rejected"]
+NO_COMMIT = "its commit is no longer on the branch"
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    commits: Mapping[str, TaskCommit] = field(default_factory=dict)
+    running: bool = False
+    has_branch: bool = False
+
+    @property
+    def gate(self) -> Gate | None:
+        """The gate at which an answer can be given."""
+        gate = self.state.gate
+        return gate if gate and not gate.answer else None
+
+    @property
+    def standing(self) -> Standing:
+        state = self.state
+        if self.gate:
+            return "waiting"
+        if state.gate and state.gate.answer:
+            state = state.model_copy(deep=True)
+            assert state.gate and state.gate.answer
+            apply_answer(state, state.gate, state.gate.answer)
+        if state.rejected:
+            return "rejected"
+        return "running" if self.running else _at_rest(state)
+
+    def task_status(self, task_id: str) -> TaskStatus:
+        status = self.state.tasks[task_id].status
+        return "pending" if status == "running" and not self.running else status
+
+    def commit(self, task_id: str) -> str | None:
+        found = self.commits.get(task_id)
+        return found.commit if found else None
+
+    def warnings(self, task_id: str) -> list[str]:
+        record = self.state.tasks[task_id]
+        lost = self.has_branch and record.landed and task_id not in self.commits
+        return [*record.warnings, *([NO_COMMIT] if lost else [])]
+
+    def spend(self, task_id: str | None = None) -> Spend:
+        return Spend.of(call for call in self.state.calls if task_id in (None, call.task))
+
+    def as_json(self) -> dict[str, Any]:
+        state = self.state
+        phases = state.phases.items() if state.phased else ()
+        return {
+            "change": state.change,
+            "title": state.title,
+            "state": self.standing,
+            "gate": self.gate.kind if self.gate else None,
+            "branch": state.branch,
+            "flow_run_id": state.flow_run_id,
+            "stopped": None if self.running else state.stopped,
+            "queued": state.queued,
+            "spend": self.spend().model_dump(),
+            "phases": [{"number": n, "title": p.title, "status": p.status, "outline": p.outline} for n, p in phases],
+            "tasks": [
+                {
+                    "id": task_id,
+                    "title": record.title,
+                    "status": self.task_status(task_id),
+                    "phase": record.phase,
+                    "depends_on": record.depends_on,
+                    "attempts": record.attempts,
+                    "commit": self.commit(task_id),
+                    "stash": record.stash,
+                    "reason": record.reason,
+                    "warnings": self.warnings(task_id),
+                    "flow_run_id": record.flow_run_id,
+                    "spend": self.spend(task_id).model_dump(),
+                }
+                for task_id, record in state.tasks.items()
+            ],
+        }
+
+
+def _at_rest(state: State) -> Standing:
+    if state.planning and not state.approved:
+        return "paused" if state.stopped else "new"
+    if open_phase(state) is not None or escalated(state) or (state.planning and state.planning.order):
+        worked = any(record.attempts for record in state.tasks.values())
+        return "paused" if state.stopped or worked else "approved" if state.approved else "new"
+    failed_phase = any(phase.status == "failed" for phase in state.phases.values())
+    if failed_phase or state.still_red or any(record.status not in SETTLED for record in state.tasks.values()):
+        return "failed"
+    return "done" if state.tasks else "new"

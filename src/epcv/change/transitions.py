@@ -1,0 +1,107 @@
+"""How a task's record moves between statuses."""
+
+from epcv.change.state import PhaseRecord, State, TaskRecord, Work, now
+from epcv.errors import Refused
+from epcv.text import one_line, some
+
+SETTLED = ("done", "skipped")
+STUCK = ("failed", "blocked")
+UNVERIFIED = "unverified: ticked outside epcv, so no check or verifier has judged it"
+
+
+def task_named(state: State, text: str) -> str:
+    """A task's id as the plan spells it, so that `1` finds `01`."""
+    alike = [task_id for task_id in state.tasks if task_id.lstrip("0").casefold() == text.lstrip("0").casefold()]
+    if text in state.tasks or len(alike) == 1:
+        return text if text in state.tasks else alike[0]
+    raise Refused(f"{state.change} has no task {text}. Its tasks: {some(list(state.tasks), 30) or 'none yet'}.")
+
+
+def people_have_said(state: State, before_phase: int | None = None) -> list[str]:
+    """The notes given at phase gates, which steer the phases after them."""
+    noted = [(number, phase.note) for number, phase in state.phases.items() if phase.note.strip()]
+    return [f"After phase {number}: {note}" for number, note in noted if before_phase is None or number < before_phase]
+
+
+def phase_of(state: State, task_id: str) -> PhaseRecord:
+    return state.phases.setdefault(state.tasks[task_id].phase, PhaseRecord())
+
+
+def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash: bool = False) -> None:
+    """Pending again, with fresh rounds."""
+    old = state.tasks[task_id]
+    notes = [*(old.notes if old.status != "done" else []), *([note] if note else [])]
+    if from_stash and old.reason:
+        notes.append(f"An earlier try is in the workspace. It failed: {old.reason}")
+    state.tasks[task_id] = TaskRecord(
+        title=old.title,
+        phase=old.phase,
+        depends_on=old.depends_on,
+        marked=old.marked,
+        exported=old.exported,
+        run=old.run + 1,
+        first=True,
+        notes=notes,
+        work=Work(commit=old.stash) if from_stash and old.stash else None,
+    )
+    uncarry(state, task_id)
+    phase = phase_of(state, task_id)
+    phase.status = "open"
+    if actor != "inspector":
+        phase.inspections = 0
+    state.record("Reopened", task=task_id, actor=actor, details=one_line(note))
+
+
+def uncarry(state: State, task_id: str) -> None:
+    """The tasks after it in a carried group hold its work too, so they start again."""
+    if task_id in state.carried:
+        for later in state.carried[state.carried.index(task_id) + 1 :]:
+            state.tasks[later].work = None
+        state.carried = state.carried[: state.carried.index(task_id)]
+
+
+def skip(state: State, task_id: str, *, actor: str, note: str = "") -> None:
+    record = state.tasks[task_id]
+    record.status, record.escalate, record.blocked_by, record.ended = "skipped", False, None, now()
+    record.reason = one_line(note) or f"Skipped by {actor}"
+    state.record("Skipped", task=task_id, actor=actor, details=one_line(note))
+
+
+def complete(state: State, task_id: str, *, inspect: bool) -> None:
+    """Its commit is on the branch."""
+    record = state.tasks[task_id]
+    record.status, record.landed, record.first, record.ended = "done", True, False, now()
+    record.work, record.reason, record.stash, record.failures = None, None, None, []
+    record.attempts = max(record.attempts, 1)
+    state.carried = [carried for carried in state.carried if carried != task_id]
+    phase = phase_of(state, task_id)
+    phase.status, phase.needs_inspection = "open", phase.needs_inspection or inspect
+    phase.needs_approval = state.hitl
+    verdict = record.verdict.verdict if record.verdict else "Exit 0"
+    state.record("Completed", task=task_id, details=f"{verdict}, attempt {record.attempts}")
+
+
+def give_up(state: State, task_id: str, reason: str, stash: str | None, *, blocked: bool = False) -> None:
+    record = state.tasks[task_id]
+    record.status, record.first, record.ended = "blocked" if blocked else "failed", False, now()
+    record.reason, record.stash, record.work = reason, stash, None
+    state.carried = [carried for carried in state.carried if carried != task_id]
+    state.record("Blocked" if blocked else "Failed", task=task_id, details=one_line(reason))
+
+
+def block_dependants(state: State) -> None:
+    """Block what waits on a stuck task, and free what no longer does."""
+    for record in state.tasks.values():
+        if record.blocked_by:
+            record.status, record.blocked_by, record.reason = "pending", None, None
+    stuck = [task_id for task_id, record in state.tasks.items() if record.status in STUCK]
+    dependants: dict[str, list[str]] = {}
+    for task_id, record in state.tasks.items() if stuck else ():
+        for needed in record.depends_on:
+            dependants.setdefault(needed, []).append(task_id)
+    for cause in stuck:
+        for task_id in dependants.get(cause, ()):
+            if (record := state.tasks[task_id]).status == "pending":
+                record.status, record.blocked_by = "blocked", cause
+                record.reason = f"Needs task {cause}, which is {state.tasks[cause].status}"
+                stuck.append(task_id)
