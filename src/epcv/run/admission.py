@@ -1,0 +1,115 @@
+"""The reasons for which a run is refused before any work."""
+
+import shlex
+from collections.abc import Callable, Sequence
+
+from epcv.change.history import CHANGE_TRAILER
+from epcv.change.plan import Plan
+from epcv.change.schedule import graph_faults
+from epcv.change.state import Finding, State
+from epcv.change.store import Store
+from epcv.config.model import Config
+from epcv.errors import ConfigError, PlanError, Refused
+from epcv.text import clip, some
+from epcv.workspace.git import Git
+from epcv.workspace.refs import operation_under_way
+from epcv.workspace.workspace import Workspace
+
+# A repository with nothing but these has no project yet.
+_NOT_A_PROJECT = (".", "readme", "license", "licence", "epcv.toml", "agents.md")
+
+
+def require_repository(git: Git, *, to_commit: bool, in_place: bool) -> None:
+    if not git.commit_id("HEAD"):
+        raise Refused("This repository has no commits yet. Make the first: git commit --allow-empty -m 'Start'")
+    if to_commit and not (git.attempt("var", "GIT_AUTHOR_IDENT") and git.attempt("var", "GIT_COMMITTER_IDENT")):
+        raise Refused("git does not know who you are. Set: git config user.name NAME; git config user.email ADDRESS")
+    if in_place and (operation := operation_under_way(git)):
+        raise Refused(f"A {operation} is under way in {git.root}. Finish it, or end it with: git {operation} --abort")
+    if in_place and not git.index_frees():
+        lock = git.directory / "index.lock"
+        raise Refused(f"git's index is locked. If no git command is running: rm {shlex.quote(str(lock))}")
+
+
+def require_clean(dirty: Sequence[str]) -> None:
+    if dirty:
+        raise Refused(
+            f"There are uncommitted edits to {some(list(dirty))}. Commit or stash them, or leave this checkout alone "
+            "with --worktree."
+        )
+
+
+def require_checks(config: Config, plan: Plan | None, warn: Callable[[str], None]) -> None:
+    if config.checks or (plan and plan.checks):
+        return
+    if not config.allow_no_checks:
+        raise ConfigError(
+            "There are no checks, so nothing would be tested. Add your test command to epcv.toml, as in "
+            'checks = ["pytest -q"], or go on without by setting allow_no_checks = true.'
+        )
+    warn("There are no checks: nothing will be tested, and only the verifier judges the work.")
+
+
+def judge_baseline(
+    state: State, plan: Plan | None, home: Workspace, findings: Sequence[Finding], allowed: bool
+) -> None:
+    red = [finding for finding in findings if finding.level == "fail"]
+    if red and not (allowed or state.allow_red or _yet_to_be_made(plan, home, red)):
+        told = "\n".join(f"{finding.message}\n{clip(finding.detail.strip(), 1500)}".strip() for finding in red)
+        raise Refused(
+            f"The checks are red before any work: {some([finding.check for finding in red])}\n{told}\n"
+            "Mend them first. If this change is meant to mend them, add --allow-red."
+        )
+    state.allow_red, state.still_red = bool(red), red[0].check if red else None
+
+
+def _yet_to_be_made(plan: Plan | None, home: Workspace, red: Sequence[Finding]) -> bool:
+    """A RALPH plan may start from an empty folder, and create the project's checks on its way."""
+    if not plan or plan.format != "ralph":
+        return False
+    files = home.git.files(home.head_tree)
+    if all(path.lower().startswith(_NOT_A_PROJECT) or path in home.belongings.plan for path in files):
+        return True
+    steps = " ".join(f"{task.command} {task.text} {' '.join(task.files)}" for task in plan.tasks)
+
+    def awaited(word: str) -> bool:
+        path = word.strip("'\";").removeprefix("./")
+        return ("." in path or "/" in path) and path in steps and not (home.root / path).exists()
+
+    return all(any(map(awaited, finding.check.split())) for finding in red)
+
+
+def require_runnable(plan: Plan, state: State) -> None:
+    if faults := graph_faults(plan):
+        raise PlanError(f"{plan.path} cannot be run.\n" + "\n".join(faults[:10]))
+    if textless := [task.id for task in plan.tasks if not task.text and state.tasks[task.id].status == "pending"]:
+        raise PlanError(
+            f"{plan.path} lists task {some(textless)}, but has no task file to run. Add the file, or leave the task "
+            f"out with: epcv skip {state.change} {textless[0]}"
+        )
+
+
+def accept_plan(store: Store, plan: Plan, *, scheduled: bool, say: Callable[[str], None]) -> None:
+    """Naming a plan written elsewhere approves it. A person's own run accepts their edits; a scheduled one never."""
+    state, digest = store.read(), plan.digest()
+    if state.planning and (not state.approved or state.planning.order):
+        raise Refused(f"{state.change} has not passed its plan gate. Take it there with: epcv plan {state.change}")
+    require_runnable(plan, state)
+    if digest == state.approved:
+        return
+    if scheduled:
+        what = "was edited after it was approved" if state.approved else "has not been approved"
+        raise Refused(
+            f"The plan of {state.change} {what}. Look at it, and hand it over with: epcv queue {state.change}"
+        )
+    with store.update() as state:
+        edited, state.approved = bool(state.approved), digest
+        state.record("Edits to the plan accepted" if edited else "Plan accepted", actor="a person")
+    if edited:
+        say("The plan has been edited since it was approved. Going on with it as it reads now.")
+
+
+def first_commit_parent(git: Git, change: str) -> str:
+    """Where the branch began, for when the record of that is lost."""
+    search = ("--reverse", "--format=%P", "--fixed-strings", f"--grep={CHANGE_TRAILER}: {change}")
+    return next(iter(git("log", *search).split()), None) or git("rev-parse", "HEAD")

@@ -1,0 +1,74 @@
+"""Putting a working tree on the change's branch, with the plan's files."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from epcv.errors import Refused
+from epcv.files import write_atomically
+from epcv.run.locate import Change
+from epcv.text import one_line, some
+from epcv.workspace.git import Git
+from epcv.workspace.snapshots import remove_file
+
+
+def starting_commit(change: Change, base: str | None) -> str:
+    """The branch's tip; or, for a branch that is new or has been merged, `base` or HEAD."""
+    git, tip = change.git, change.tip()
+    start = git.commit_id(base or "HEAD")
+    if not start:
+        raise Refused(f"--base {base} names no commit. List the branches with: git branch --all")
+    if tip and (base or change.checked_out_in() or not git.is_ancestor(tip, start)):
+        return tip
+    return start
+
+
+def switch(git: Git, branch: str, commit: str) -> None:
+    code, _, errors = git.execute("switch", "--quiet", "--no-track", "-C", branch, commit)
+    if code:
+        raise Refused(
+            f"git cannot switch to {branch}: {one_line(errors, 600)} To leave this checkout alone: --worktree"
+        )
+
+
+def read_files(root: Path, paths: Sequence[str]) -> dict[str, bytes]:
+    return {path: (root / path).read_bytes() for path in paths if (root / path).is_file()}
+
+
+def add_missing(root: Path, files: dict[str, bytes]) -> None:
+    for path, data in files.items():
+        if not (root / path).exists():
+            write_atomically(root / path, data)
+
+
+def copy_draft(checkout: Git, home: Git, paths: Sequence[str], warn: Callable[[str], None]) -> list[str]:
+    """Copy uncommitted plan files into the change's worktree. Returns those that the checkout can give up."""
+    moved, behind = [], []
+    for path in paths:
+        committed, target = checkout.checked_out("HEAD", path), home.root / path
+        draft = read_files(checkout.root, [path]).get(path)
+        on_branch = read_files(home.root, [path]).get(path)
+        if draft == committed:
+            continue
+        if on_branch not in (None, committed, draft):
+            behind.append(path)
+            continue
+        moved.append(path)
+        if draft is None:
+            target.unlink(missing_ok=True)
+        else:
+            write_atomically(target, draft)
+    if behind:
+        warn(f"Not using your edits to {some(behind)}: the change's branch has changed these too. Edit them there.")
+    return moved
+
+
+def give_up_draft(checkout: Git, paths: Sequence[str]) -> None:
+    """Once it is committed on the branch; left here, it would stand in the way of a merge."""
+    for path in paths:
+        committed = checkout.checked_out("HEAD", path)
+        if committed is None:
+            remove_file(checkout.root, path)
+        else:
+            write_atomically(checkout.root / path, committed)
+    if paths:
+        checkout.unstage(paths)

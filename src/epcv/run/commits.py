@@ -1,0 +1,164 @@
+"""Making commits on the change's branch: a task's, and those that hold only the plan's files."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from epcv.change.history import TaskCommit
+from epcv.change.plan import Task
+from epcv.change.state import State
+from epcv.change.store import STATE_FILE, DamagedState, parse_state
+from epcv.change.transitions import block_dependants, complete
+from epcv.config.model import Config
+from epcv.errors import GitError, Stopped
+from epcv.run.ledger import Ledger
+from epcv.run.messages import compose, trailers, with_trailers
+from epcv.text import clip, one_line
+from epcv.workspace.git import Git
+from epcv.workspace.hooks import Hooks
+from epcv.workspace.process import Runner
+from epcv.workspace.snapshots import with_files
+from epcv.workspace.workspace import Workspace
+
+# These change with every run, and are not worth a commit of their own.
+_PASSING = {"generation", "flow_run_id", "stopped"}
+
+
+class Commits:
+    def __init__(self, ledger: Ledger, config: Config, runner: Runner) -> None:
+        """The `runner` is one that is never interrupted: a run that is stopping still makes its last commit."""
+        self._ledger, self._config, self._runner = ledger, config, runner
+        self._hooks: dict[Path, Hooks] = {}
+        self._signs: bool | None = None
+        self.after_commit: list[Callable[[], None]] = []
+
+    @property
+    def _git(self) -> Git:
+        return self._ledger.git
+
+    def land(self, home: Workspace, tree: str, tasks: Sequence[Task], summary: str) -> str:
+        """Commit `tree`, which has passed, with the plan marked. The last of `tasks` names the commit."""
+        ledger, ids, last = self._ledger, [task.id for task in tasks], tasks[-1]
+        with ledger.lock:
+            state = ledger.store.read()
+            run = max(state.tasks[task_id].run for task_id in ids)
+            message = self._message(last.commit_type, last.title, summary, ids, run)
+
+            def finish(state: State) -> None:
+                for task in tasks:
+                    state.tasks[task.id].run = run
+                    complete(state, task.id, inspect=task.action != "terminal")
+                block_dependants(state)
+                state.generation += 1
+
+            ahead = state.fork(ids)
+            finish(ahead)
+            try:
+                ledger.mark(ahead)
+                ledger.export(ahead)
+                whole = self._with_plan(tree)
+                commit = self._commit(whole, home.head, message)
+                if home.snapshots.tree != tree:
+                    home.restore(tree, f"Undid edits in {home.root}", known=home.head_tree)
+                self._move_branch(home.head, commit)
+            except Exception:
+                with contextlib.suppress(Exception):
+                    ledger.mark()
+                    ledger.export(ledger.store.read())
+                raise
+            ledger.commits |= dict.fromkeys(ids, TaskCommit(commit, run))
+            with ledger.store.update() as state:
+                logged = len(state.log)
+                finish(state)
+                # The very entries that PROGRESS.md has been given, with their times.
+                state.log[logged:] = ahead.log[-len(ids) :]
+                for task_id, record in ahead.tasks.items():
+                    state.tasks[task_id].marked, state.tasks[task_id].exported = record.marked, record.exported
+            parent = home.head
+            home.advance(commit, whole)
+            self._conclude(parent, commit)
+        return commit
+
+    def checkpoint(self, title: str, *, even_if_unchanged: bool = False) -> str | None:
+        """Commit the plan's files, if they differ from the branch. No task may be under way."""
+        ledger = self._ledger
+        with ledger.lock:
+            if self._git.branch() != ledger.change.branch:
+                return None
+            if ledger.sync():
+                ledger.mark()
+            tip, export = self._git("rev-parse", "HEAD"), f"{ledger.change.folder}/{STATE_FILE}"
+            state, committed = ledger.store.read(), None
+            with contextlib.suppress(DamagedState):
+                committed = parse_state(self._git.read(tip, export) or b"", export)
+            if committed and committed.model_dump(exclude=_PASSING) == state.model_dump(exclude=_PASSING):
+                ledger.export(committed)
+                if self._with_plan(tip) == self._git.tree_id(tip) and not even_if_unchanged:
+                    return None
+            message = self._message("chore", title)
+            ledger.export(state.model_copy(update={"generation": state.generation + 1}))
+            commit = self._commit(self._with_plan(tip), tip, message)
+            self._move_branch(tip, commit)
+            with ledger.store.update() as state:
+                state.generation += 1
+            self._conclude(tip, commit)
+        return commit
+
+    def uncommitted_plan_files(self) -> list[str]:
+        return [change.path for change in self._git.changes("HEAD", self._with_plan("HEAD"))]
+
+    def _with_plan(self, tree: str) -> str:
+        ledger = self._ledger
+        files, folder = set(ledger.files()), ledger.change.folder
+        # A task file that was removed is in no listing of the disk.
+        committed = self._git.files("HEAD", folder) if folder != "." else {}
+        removed = [path for path in committed.keys() - files if not (self._git.root / path).exists()]
+        return with_files(self._git, tree, [*files, *removed], ledger.store.folder / "index-plan")
+
+    def _message(self, kind: str, title: str, body: str = "", tasks: Sequence[str] = (), run: int = 0) -> str:
+        state = self._ledger.store.read()
+        ours = trailers(state.change, tasks, run)
+        text = compose(self._config.commit.template, state, kind=kind, title=title, body=body, task=", ".join(tasks))
+        message = with_trailers(text, ours)
+        hooks = self._hooks_here()
+        for name, *source in (("prepare-commit-msg", "message"), ("commit-msg",)):
+            if not hooks.has(name):
+                continue
+            with tempfile.TemporaryDirectory() as scratch:
+                file = Path(scratch, "COMMIT_EDITMSG")
+                file.write_text(message)
+                result = hooks.run(name, str(file), *source, scratch=file.parent)
+                if not result.ok:
+                    raise Stopped(
+                        f"The {name} hook refused the message {message.splitlines()[0]!r}:\n"
+                        f"{clip(result.stdout.strip(), 2000)}\n"
+                        "Nothing is lost. Change commit.template in epcv.toml, or the hook."
+                    )
+                message = with_trailers(file.read_text(errors="replace"), ours)
+        return message
+
+    def _hooks_here(self) -> Hooks:
+        if self._git.root not in self._hooks:
+            self._hooks[self._git.root] = Hooks(self._git, self._runner, self._config.check_timeout)
+        return self._hooks[self._git.root]
+
+    def _commit(self, tree: str, parent: str, message: str) -> str:
+        if self._signs is None:
+            self._signs = self._git.setting("commit.gpgsign", "--bool") == "true"
+        arguments = ("commit-tree", *(["-S"] if self._signs else []), "-p", parent, tree)
+        code, out, errors = self._git.execute(*arguments, stdin=message.encode(), may_prompt=self._signs)
+        if code:
+            doing, remedy = ("sign", " Mend commit signing.") if self._signs else ("make", "")
+            raise GitError(f"git could not {doing} the commit: {one_line(errors, 600)}\nNothing is lost.{remedy}")
+        return out.decode().strip()
+
+    def _move_branch(self, parent: str, commit: str) -> None:
+        self._git("update-ref", "-m", "epcv: commit", f"refs/heads/{self._ledger.change.branch}", commit, parent)
+
+    def _conclude(self, parent: str, commit: str) -> None:
+        self._git.stage(self._git.changes(parent, commit))
+        if self._hooks_here().has("post-commit"):
+            self._hooks_here().run("post-commit")
+        for action in self.after_commit:
+            action()

@@ -1,0 +1,46 @@
+"""How a run talks to whoever is watching. This one is silent; the command line has a plain and a live one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from epcv.change.plan import Task
+from epcv.change.replies import Question
+from epcv.change.state import Answer, GateKind
+
+
+@dataclass(frozen=True)
+class GateView:
+    """What a gate asks about, as the files read now."""
+
+    kind: GateKind
+    question: str
+    markdown: str
+    digest: str
+    questions: tuple[Question, ...] = ()
+
+
+class Display:
+    def say(self, text: str) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        pass
+
+    def show(self, markdown: str) -> None:
+        pass
+
+    def step(self, task: Task | None, step: str, attempt: int = 0) -> None:
+        """A task, or with None the change itself, begins a step such as `code`."""
+
+    def activity(self, task: Task | None, text: str) -> None:
+        """What that step is doing now."""
+
+    def ended(self, task: Task | None, outcome: str = "") -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+    def prompt(self, view: GateView, still_open: Callable[[], bool]) -> Answer | None:
+        """A person's answer; None if there is nobody to ask, or once the gate is no longer open."""
+        return None

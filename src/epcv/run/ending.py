@@ -1,0 +1,32 @@
+"""How a run ends: its exit code, and its last words."""
+
+from epcv.change.status import Status
+from epcv.errors import Exit
+from epcv.run.opening import rejection
+from epcv.run.session import Run
+from epcv.workspace.masking import mask
+
+
+def ending_of(run: Run) -> tuple[Exit, str]:
+    status, name = run.ledger.status(), run.change.name
+    if run.exit_code == Exit.REFUSED:
+        return Exit.REFUSED, mask(run.stop_reason or "")
+    if run.stop_reason:
+        return Exit.STOPPED, f"Stopped. {mask(run.stop_reason)}\nThe same command continues."
+    if status.standing == "rejected":
+        return Exit.FAILED, rejection(status.state)
+    if run.options.mode == "plan" and run.exit_code is None:
+        return (
+            Exit.DONE,
+            f"The plan is approved. Run it with `epcv batch {name}`, or supervised with `epcv run {name}`.",
+        )
+    if run.options.mode not in ("run", "batch") or run.exit_code is not None:
+        return run.exit_code or Exit.DONE, ""
+    return final_word(status)
+
+
+def final_word(status: Status) -> tuple[Exit, str]:
+    state = status.state
+    if status.standing == "done":
+        return Exit.DONE, f"{state.change} is done, on {state.branch}. The evidence: epcv report {state.change}"
+    return Exit.FAILED, f"{state.change} is not finished, and needs a person. The details: epcv report {state.change}"

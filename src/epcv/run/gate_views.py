@@ -1,0 +1,125 @@
+"""What each gate shows, and the digest of that content. Always made from the files as they are now."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from epcv.change.plan import Plan, digest
+from epcv.change.report import summary_report, table, task_evidence
+from epcv.change.schedule import graph_faults
+from epcv.change.state import GateKind
+from epcv.change.status import Status
+from epcv.config.model import Config
+from epcv.errors import PlanError
+from epcv.evidence.commands import allowed_commands
+from epcv.files import read_text
+from epcv.formats.registry import read_plan
+from epcv.run.display import GateView
+from epcv.run.look import EXPLORATION_FILE
+from epcv.text import clip, fenced, inline
+
+SPECIFICATION_FILE = "01-specification.md"
+
+
+def gate_view(kind: GateKind, subject: str, status: Status, root: Path, config: Config) -> GateView:
+    """Raises PlanError while a person's edit has left the plan unfit to be approved."""
+    return _VIEWS[kind](subject, status, root, config)
+
+
+def text_of(path: Path) -> str:
+    return read_text(path) if path.is_file() else ""
+
+
+def _interview(_: str, status: Status, root: Path, config: Config) -> GateView:
+    assert status.state.planning
+    questions = tuple(status.state.planning.questions)
+    lines = ["# Questions before the specification"]
+    for number, question in enumerate(questions, 1):
+        choices = f" Choices: {inline(' / '.join(question.choices), 1000)}." if question.choices else ""
+        suggested = f" Suggested: **{inline(question.suggested, 1000)}**" if question.suggested else ""
+        lines.append(f"{number}. {inline(question.question, 2000)}{choices}{suggested}")
+    asks = f"{len(questions)} question{'s' if len(questions) > 1 else ''} about the request. Go on with the answers?"
+    return GateView("interview", asks, "\n\n".join(lines), digest(repr(questions)), questions)
+
+
+def _direction(_: str, status: Status, root: Path, config: Config) -> GateView:
+    state = status.state
+    assert state.planning
+    texts = [text_of(root / state.folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE)]
+    footer = (
+        f"Complexity: **{state.planning.complexity}**. You can edit `{state.folder}/{SPECIFICATION_FILE}` before you "
+        "answer. Its Jira form is beside it, in `01-specification.jira.txt`."
+    )
+    content = digest(*" ".join(texts).split())
+    return GateView("direction", "Is this the right direction?", "\n\n".join([*texts, "---", footer]), content)
+
+
+def _plan(_: str, status: Status, root: Path, config: Config) -> GateView:
+    state = status.state
+    plan = read_plan(root / state.plan)
+    if faults := graph_faults(plan):
+        raise PlanError(f"The plan cannot be approved as it is. {' '.join(faults[:5])}")
+    kept = state.planning.order.keep if state.planning and state.planning.order else []
+    footer = f"You can edit the files in `{state.folder}` before you answer; you approve them as they then are."
+    parts = [clip(plan.design, 20_000) or f"# {inline(plan.title)}", *describe_plan(plan, config, kept), footer]
+    new = sum(task.id not in kept for task in plan.tasks)
+    return GateView("plan", f"Accept this plan of {new} task{'s' * (new != 1)}?", "\n\n".join(parts), plan.digest())
+
+
+def describe_plan(plan: Plan, config: Config, kept: list[str]) -> Iterator[str]:
+    yield "## Task graph"
+    rows = (
+        (task.phase, inline(task.id), inline(task.title, 80), inline(", ".join(task.depends_on)) or "—", task.risk)
+        for task in plan.tasks
+    )
+    yield table(("Phase", "Task", "Title", "Needs", "Risk"), rows)
+    for task in plan.tasks:
+        if task.id not in kept:
+            yield f"**Task {inline(task.id)}** changes {inline(', '.join(task.files), 600) or 'no listed file'}:"
+            yield "\n".join(f"- {inline(criterion, 600)}" for criterion in task.criteria)
+    if plan.do_not_touch:
+        yield f"**Do not touch:** {inline(', '.join(plan.do_not_touch), 2000)}"
+    yield "## Commands that approval allows"
+    commands = [*config.setup, *allowed_commands(config, plan)]
+    yield fenced("\n".join(commands), "sh") if commands else "None."
+    yield "The coder's and the verifier's agents run commands of their own too, as far as their roles permit."
+    if notice := outline_notice(plan):
+        yield f"**{inline(notice, 1000)}**"
+
+
+def outline_notice(plan: Plan) -> str:
+    planned = {task.phase for task in plan.tasks}
+    outlined = [str(phase.number) for phase in plan.phases if phase.outline and phase.number not in planned]
+    if not outlined:
+        return ""
+    return (
+        f"Phase {', '.join(outlined)} is only an outline. It is planned when reached and passes the plan gate then, "
+        "so an unattended run stops there with exit 3. To plan every phase now: epcv plan --plan-all"
+    )
+
+
+def _phase(subject: str, status: Status, root: Path, config: Config) -> GateView:
+    state = status.state
+    phase = state.phases[int(subject)]
+    report = text_of(root / state.folder / phase.report) if phase.report and not phase.needs_inspection else ""
+    runs = [(task_id, task.run, task.status) for task_id, task in state.tasks.items() if task.phase == int(subject)]
+    markdown = "\n\n".join(filter(None, (report, summary_report(status))))
+    return GateView("phase", f"Phase {subject} has ended. Go on?", markdown, digest(subject, phase.code, repr(runs)))
+
+
+def _escalation(subject: str, status: Status, root: Path, config: Config) -> GateView:
+    record = status.state.tasks[subject]
+    parts = [f"# Task {inline(subject)} failed every round: {inline(record.title)}", *task_evidence(record)]
+    parts += [inline(note, 4000) for note in record.notes]
+    if record.stash:
+        parts.append(f"Its work is safe: `git stash show -p {record.stash}`")
+    question = f"Task {subject} failed {record.attempts} times. What now?"
+    return GateView("escalation", question, "\n\n".join(parts), digest(subject, str(record.run), str(record.stash)))
+
+
+_VIEWS: dict[GateKind, Callable[[str, Status, Path, Config], GateView]] = {
+    "interview": _interview,
+    "direction": _direction,
+    "plan": _plan,
+    "phase": _phase,
+    "escalation": _escalation,
+}

@@ -1,0 +1,202 @@
+"""One task while it is worked on. Its work is held under refs/epcv/ after every step, so that none is ever lost."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from epcv.change.plan import Task, digest
+from epcv.change.replies import CoderReply
+from epcv.change.schedule import may_stay_red
+from epcv.change.state import Failure, Finding, TaskRecord, Work
+from epcv.change.transitions import block_dependants, give_up
+from epcv.evidence.attempt import Attempt
+from epcv.evidence.bench import Bench
+from epcv.run.session import Run
+from epcv.run.site import Site
+from epcv.text import clip, one_line, slug, some
+from epcv.workspace.masking import mask
+
+BLOCKED = "blocked"
+"""The source of a failure that ends a task at once."""
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def work_ref(task_id: str, run: int) -> str:
+    name = slug(task_id)
+    return f"work/{name if name == task_id.lower() else digest(task_id)[:8]}-{run}"
+
+
+def failure(source: str, message: str, detail: str = "") -> Failure:
+    return Failure(source=source, findings=[Finding(level="fail", message=one_line(message, 600), detail=detail)])
+
+
+def masked(model: Model) -> Model:
+    """For whatever goes into the state, which is committed."""
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: clean(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [clean(item) for item in value]
+        return clip(mask(value.encode(errors="replace").decode()), 8000) if isinstance(value, str) else value
+
+    return type(model).model_validate(clean(model.model_dump()))
+
+
+class Job:
+    def __init__(self, run: Run, task: Task, site: Site) -> None:
+        self.run, self.task, self.site, self.workspace = run, task, site, site.workspace
+        self.before = self.tree = site.workspace.head_tree
+        """The code that the task starts from, and the code on disk."""
+        self.tampered: list[str] = []
+        self.conflicts: list[str] = []
+        self._held = ("", "")
+
+    @property
+    def record(self) -> TaskRecord:
+        return self.run.state.tasks[self.task.id]
+
+    @property
+    def round(self) -> int:
+        """0 for the first attempt."""
+        return len(self.record.failures)
+
+    @property
+    def rounds_left(self) -> int:
+        """Fix rounds after the present attempt; negative once all are used."""
+        return (0 if self.task.action == "terminal" else self.run.config.fix_rounds) - self.round
+
+    @property
+    def over(self) -> bool:
+        """Committed, carried, blocked, or out of rounds."""
+        record = self.record
+        blocked = bool(record.failures) and record.failures[-1].source == BLOCKED
+        return record.status != "running" or blocked or self.rounds_left < 0
+
+    @property
+    def stage(self) -> str:
+        return self.record.work.stage if self.record.work else "coding"
+
+    @property
+    def reply(self) -> CoderReply:
+        work = self.record.work
+        return work.reply if work and work.reply else CoderReply(status="done", summary="")
+
+    @property
+    def bench(self) -> Bench:
+        return self.site.bench(self.activity)
+
+    def step(self, name: str) -> None:
+        self.run.display.step(self.task, name, self.round + 1)
+
+    def activity(self, text: str) -> None:
+        self.run.display.activity(self.task, mask(text))
+
+    def attempt(self) -> Attempt:
+        state = self.run.state
+        red = may_stay_red(state, self.run.plan, self.task)
+        shared = (self.task, self.reply, self.before, self.tree, self.bench, self.site.protected, self.tampered)
+        return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red)
+
+    def begin(self) -> None:
+        """Lay out the branch's tip, with any work that is carried and any that this task has so far."""
+        run, work = self.run, self.record.work
+        with run.ledger.lock:
+            with run.store.update() as state:
+                state.tasks[self.task.id].status = "running"
+            run.ledger.mark()
+            files = run.ledger.files()
+        self.site.follow(run.plan, files, self.task)
+        self._lay_out(work.commit if work else None)
+        if work and (self.conflicts or work.task_digest not in ("", self.task.digest())):
+            self.keep(self.tree, "coding")
+
+    def catch_up(self) -> None:
+        """Move the work onto the branch's tip, if that has moved."""
+        if self.workspace.head != self.run.home.workspace.head and self.record.work:
+            self._lay_out(self.record.work.commit)
+            self.keep(self.tree, "coding" if self.conflicts else self.stage)
+
+    def _lay_out(self, work: str | None) -> None:
+        workspace, state = self.workspace, self.run.state
+        if self.site is not self.run.home:
+            workspace.move_to(self.run.home.workspace.head, known=self.tree)
+        self.before, self.conflicts = workspace.head_tree, []
+        if state.carried and (carried := state.tasks[state.carried[-1]].work):
+            self.conflicts = workspace.apply(carried.commit)
+            self.before = workspace.snapshots.tree
+        if work:
+            if self.before != workspace.head_tree:
+                workspace.restore(workspace.head_tree, known=self.before)
+            self.conflicts = workspace.apply(work)
+        self.tree = workspace.snapshots.tree
+
+    def keep(self, tree: str, stage: str, **more: object) -> None:
+        """Note that the work is `tree`, which is on disk, and how far it has come."""
+        record, held = self.record, (self.workspace.head, tree)
+        work = record.work
+        if not work or held != self._held:
+            commit = self.workspace.hold(tree, work_ref(self.task.id, record.run))
+            work = work.model_copy(update={"commit": commit}) if work else Work(commit=commit)
+        self.tree, self._held = tree, held
+        with self.run.store.update() as state:
+            changes = {"stage": stage, "task_digest": self.task.digest(), **more}
+            state.tasks[self.task.id].work = work.model_copy(update=changes)
+
+    def fail(self, why: Failure) -> None:
+        """A round is spent."""
+        with self.run.store.update() as state:
+            record = state.tasks[self.task.id]
+            record.failures.append(masked(why))
+            record.attempts = len(record.failures)
+            if record.work:
+                record.work.stage, record.work.examined = "coding", ""
+        self.tampered = []
+        self.run.say(f"Task {self.task.id}, attempt {self.round} failed: {why.reason}")
+
+    def give_up(self) -> None:
+        """Stash the work, with whatever was carried for it, and block what depends on it."""
+        run, last = self.run, self.record.failures[-1]
+        blocked, stash = last.source == BLOCKED, None
+        if self.tree != self.workspace.head_tree:
+            ended = "was blocked" if blocked else "failed"
+            stash = self.workspace.shelve(self.tree, f"epcv {run.change.name}: task {self.task.id} {ended}")
+        with run.store.update() as state:
+            for carried in list(state.carried):
+                give_up(state, carried, f"Task {self.task.id} did not make the tests pass", stash)
+            give_up(state, self.task.id, last.reason, stash, blocked=blocked)
+            state.tasks[self.task.id].escalate = run.options.supervised and not blocked
+            block_dependants(state)
+
+    def carry(self) -> None:
+        """Verified, but red on purpose: it is committed with the task that turns the checks green."""
+        self.keep(self.tree, "carried")
+        with self.run.store.update() as state:
+            record = state.tasks[self.task.id]
+            record.status, record.reason = "pending", "Verified; it is committed once its tests pass"
+            state.carried.append(self.task.id)
+
+    def refund_rounds(self) -> None:
+        with self.run.store.update() as state:
+            state.tasks[self.task.id].failures, state.tasks[self.task.id].attempts = [], 1
+
+    def end(self) -> None:
+        """Leave the site clean. Work that is neither committed nor stashed stays held for the next run."""
+        workspace = self.workspace
+        if self.record.status == "running":
+            found = workspace.snapshot()
+            if found != self.tree and self.stage == "coding":
+                self.keep(found, "coding")
+            with self.run.store.update() as state:
+                state.tasks[self.task.id].status, state.tasks[self.task.id].first = "pending", True
+        if self.record.status != "done":
+            workspace.restore(workspace.head_tree, known=self.tree)
+        elif self.site is not self.run.home:
+            workspace.move_to(self.run.home.workspace.head, known=self.tree)
+        self.site.follow(self.run.plan, workspace.belongings.plan)
+
+    def conflict_note(self) -> str:
+        return (
+            f"The branch moved while you worked, and {some(self.conflicts, 20)} now hold conflict markers. Resolve "
+            "them so that both sides' work survives."
+        )

@@ -1,0 +1,135 @@
+"""Keeping the store, the plan's files and the branch's commits in step."""
+
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from epcv.change.history import TaskCommit, task_commits
+from epcv.change.plan import Plan, PlanStatus
+from epcv.change.reconcile import reconcile
+from epcv.change.report import REPORT_FILE
+from epcv.change.state import State
+from epcv.change.status import Status
+from epcv.change.store import STATE_FILE
+from epcv.errors import PlanError
+from epcv.files import DRAFT_SUFFIX, write_atomically
+from epcv.formats.base import Mark
+from epcv.formats.progress import write_progress
+from epcv.formats.registry import mark_plan
+from epcv.run.locate import Change
+from epcv.run.look import plan_at
+from epcv.text import one_line, some
+from epcv.workspace.git import Git
+from epcv.workspace.snapshots import remove_file, with_files
+from epcv.workspace.workspace import PAUSE_FILE
+
+_LITTER = (PAUSE_FILE, ".DS_Store", DRAFT_SUFFIX, ".swp", "~")
+
+
+class Ledger:
+    def __init__(self, change: Change, root: Path, warn: Callable[[str], None]) -> None:
+        self.change, self.store = change, change.store
+        self.git = Git(root)
+        """The working tree that has the plan's files."""
+        self.lock = threading.RLock()
+        self.commits: dict[str, TaskCommit] = {}
+        self.trust_statuses = True
+        """False while agents run beside us, any of which could have edited the plan."""
+        self.plan_if_any: Plan | None = None
+        self._warn = warn
+
+    @property
+    def folder(self) -> Path:
+        return self.git.root / self.change.folder
+
+    @property
+    def plan(self) -> Plan:
+        """As it read at the last `sync`."""
+        if not (plan := self.plan_if_any or self.sync()):
+            raise PlanError(f"{self.change.name} has no tasks. Plan it with: epcv plan {self.change.name}")
+        return plan
+
+    def read_commits(self) -> None:
+        tip = self.change.tip() or "HEAD"
+        self.commits = task_commits(self.git, self.change.name, tip, self.store.read().base)
+
+    def sync(self) -> Plan | None:
+        """Read the plan again, and take in what a person has changed."""
+        with self.lock:
+            self.plan_if_any = plan_at(self.git.root / self.change.plan)
+            if self.plan_if_any:
+                with self.store.update() as state:
+                    ignored = reconcile(state, self.plan_if_any, self.commits, trust_statuses=self.trust_statuses)
+                    state.title = state.title or self.plan_if_any.title
+                if ignored:
+                    self._warn(f"Set aside edits to the status of {some(ignored)}, made while agents were running.")
+            return self.plan_if_any
+
+    def mark(self, ahead: State | None = None) -> None:
+        """Write the statuses into the plan; those of `ahead`, if given, are about to be committed."""
+        with self.lock:
+            with self.store.update() as state:
+                shown = ahead or state
+                due = [i for i, r in shown.tasks.items() if r.exported is None or r.marked != r.status]
+                # Should we be killed now, what the plan says of these is not a person's word.
+                for task_id in due:
+                    state.tasks[task_id].exported = None
+                marks = {
+                    i: Mark(r.status, one_line(r.reason or "; ".join(r.warnings)), r.ended)
+                    for i in due
+                    if (r := shown.tasks[i])
+                }
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_progress(self.folder, self.plan, shown)
+            if not marks:
+                return
+            read_back = mark_plan(self.plan, marks)
+            if ahead:
+                _note_marks(ahead, marks, read_back)
+            else:
+                with self.store.update() as state:
+                    _note_marks(state, marks, read_back)
+
+    def export(self, state: State) -> None:
+        write_atomically(self.folder / STATE_FILE, state.model_dump_json(indent=1, exclude_none=True).encode() + b"\n")
+
+    def write(self, name: str, text: str) -> None:
+        write_atomically(self.folder / name, text.encode(errors="replace"))
+
+    def save_files(self) -> str:
+        """Before a model's draft replaces them, keep the plan's files under refs/epcv/. Returns their tree."""
+        tree = with_files(self.git, self.git.empty_tree, self.files(), self.store.folder / "index-plan")
+        self.git.point(f"refs/epcv/{self.change.name}/drafts/{tree[:10]}", self.git.keep(tree, "An earlier draft"))
+        return tree
+
+    def go_back_to(self, tree: str) -> None:
+        for change in self.git.changes(self.save_files(), tree):
+            if change.deleted:
+                remove_file(self.git.root, change.path)
+            else:
+                write_atomically(self.git.root / change.path, self.git.checked_out(tree, change.path) or b"")
+
+    def status(self) -> Status:
+        state = self.store.read()
+        return Status(state, self.commits, has_branch=bool(state.base))
+
+    def files(self) -> list[str]:
+        """The plan's own files, from the root: the change folder, less what tasks are to write there."""
+        folder, root = self.change.folder, f"{self.git.root}{os.sep}"
+        named = {str(file).removeprefix(root) for file in self.plan_if_any.files} if self.plan_if_any else set()
+        found = {f"{folder}/{name}".removeprefix("./") for name in ("PROGRESS.md", STATE_FILE, REPORT_FILE)}
+        for top, _, names in os.walk(self.folder) if folder != "." else ():
+            found.update(f"{top}/{name}".removeprefix(root) for name in names if not name.endswith(_LITTER))
+        listed = {file for task in self.plan_if_any.tasks for file in task.files} if self.plan_if_any else set()
+        exports = {path for path in found if path.endswith(("/PROGRESS.md", f"/{STATE_FILE}"))}
+        return sorted(path for path in (found - listed) | exports | named if not os.path.isabs(path))
+
+    def paused_by(self) -> Path | None:
+        places = (root / self.change.folder / PAUSE_FILE for root in (self.change.git.root, self.git.root))
+        return next((path for path in places if path.exists()), None)
+
+
+def _note_marks(state: State, marks: dict[str, Mark], read_back: dict[str, PlanStatus]) -> None:
+    for task_id, mark in marks.items():
+        state.tasks[task_id].marked, state.tasks[task_id].exported = mark.status, read_back[task_id]

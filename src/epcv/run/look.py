@@ -1,0 +1,108 @@
+"""Reading where a change stands, changing nothing."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from epcv.change import lock
+from epcv.change.history import task_commits
+from epcv.change.plan import Plan
+from epcv.change.reconcile import reconcile
+from epcv.change.state import Planning, PlanOrder, State
+from epcv.change.status import Status
+from epcv.change.store import STATE_FILE, DamagedState, parse_state
+from epcv.errors import PlanError
+from epcv.formats.registry import has_plan, read_plan
+from epcv.run.locate import Change, exists, find_change
+from epcv.text import slug
+from epcv.workspace.git import Git
+
+EXPLORATION_FILE = "01-exploration.md"
+
+
+def plan_at(path: Path) -> Plan | None:
+    """None while a change has no tasks yet."""
+    return read_plan(path) if path.is_file() or (path.is_dir() and has_plan(path)) else None
+
+
+def latest_state(change: Change, home: Path | None, tell: Callable[[str], None] = lambda _: None) -> State:
+    """The store, unless the branch carries a later export. Failing both, what PROGRESS.md and git will rebuild."""
+    export = f"{change.folder}/{STATE_FILE}"
+    stored = None
+    try:
+        stored = change.store.read() if change.store.exists() else None
+    except DamagedState as error:
+        tell(str(error).replace("The next run rebuilds", "Rebuilding"))
+    on_disk = None
+    with contextlib.suppress(OSError, DamagedState):
+        on_disk = parse_state((home / export).read_bytes(), home / export) if home else None
+    # An agent may have written to the file on disk, so it is never preferred to what is committed.
+    if stored and on_disk and on_disk.generation <= stored.generation:
+        return stored
+    committed = None
+    with contextlib.suppress(DamagedState):
+        data = change.git.read(change.tip() or "HEAD", export)
+        committed = parse_state(data, f"{export} on {change.branch}") if data else None
+    known = [state for state in (stored, committed) if state] or ([on_disk] if on_disk else [])
+    if known:
+        return max(known, key=lambda state: state.generation)
+    state = change.new_state()
+    if home and (home / change.folder / EXPLORATION_FILE).exists() and not change.tip():
+        # epcv drafted this, and no record of an approval is left: its gates stand again.
+        planned = plan_at(home / change.plan) is not None
+        order = PlanOrder(written=True) if planned else None
+        state.planning = Planning(explored=True, direction_approved=planned, order=order)
+    return state
+
+
+def look(change: Change) -> Status:
+    running = lock.holder(change.store.run_lock) is not None
+    home = change.home()
+    state = latest_state(change, home).model_copy(deep=True)
+    tip = change.tip() if state.base or not change.store.exists() else None
+    commits = task_commits(change.git, change.name, tip or "HEAD", state.base) if tip or state.base else {}
+    # A live run keeps the store current, and the plan may be in an agent's hands; after a kill it may still be.
+    unsettled = (running and state.tasks) or (home and (Git(home).directory / "epcv/.checkout/watch.json").exists())
+    plan = None
+    try:
+        plan = plan_at(home / change.plan) if home and (state.gate or not unsettled) else None
+    except PlanError:
+        if not (state.gate or running):
+            raise
+    if plan:
+        reconcile(state, plan, commits)
+        state.title = state.title or plan.title
+    return Status(state, commits, running, has_branch=bool(tip))
+
+
+def look_up(text: str, cwd: Path) -> Status:
+    """Like `look`, but a plan needs no repository."""
+    path = cwd / text
+    if not exists(path) or Git.find(path):
+        return look(find_change(text, cwd))
+    plan = read_plan(path.resolve())
+    name = plan.path.name if plan.path.is_dir() else slug(plan.path.name)
+    state = State(change=name, title=plan.title, folder=str(plan.path), plan=str(plan.path))
+    with contextlib.suppress(OSError, DamagedState):
+        state = parse_state((plan.path / STATE_FILE).read_bytes(), plan.path / STATE_FILE)
+    reconcile(state, plan, {})
+    return Status(state)
+
+
+@contextlib.contextmanager
+def files_of(change: Change) -> Iterator[Path]:
+    """A root under which the change's current files can be read, even if no checkout has them."""
+    if home := change.home():
+        yield home
+        return
+    import tempfile
+
+    tip = change.tip() or "HEAD"
+    beside = Path(change.plan).parent.as_posix()
+    siblings = [path for path, (mode, _) in change.git.entries(tip, "--", f"{beside}/").items() if mode[:3] == "100"]
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in {*change.git.files(tip, change.folder), *(siblings if change.plan != change.folder else ())}:
+            target = Path(scratch, path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(change.git.read(tip, path) or b"")
+        yield Path(scratch).resolve()

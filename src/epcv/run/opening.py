@@ -1,0 +1,192 @@
+"""Opening a run: locks, tidying up after a killed one, and every refusal that can come before any work."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from epcv.change import lock
+from epcv.change.decisions import order_planning
+from epcv.change.schedule import escalated, open_phase
+from epcv.change.state import Planning, PlanOrder, State
+from epcv.change.transitions import SETTLED
+from epcv.config.model import Config
+from epcv.errors import Refused
+from epcv.files import DRAFT_SUFFIX, read_text
+from epcv.run import admission
+from epcv.run.display import Display
+from epcv.run.handwork import take_from_checkout
+from epcv.run.locate import REQUEST_FILE, Change, request_file
+from epcv.run.look import latest_state, plan_at
+from epcv.run.messages import check_template
+from epcv.run.options import Options
+from epcv.run.recovery import clear_dead_records, clear_stale_locks, recover
+from epcv.run.request import Request
+from epcv.run.session import CURRENT_RUN, Run
+from epcv.run.signals import interrupting
+from epcv.run.watchdog import watchdog
+from epcv.workspace.git import Git
+from epcv.workspace.sandbox import require_sandbox
+
+
+def checkout_lock(git: Git) -> Path:
+    return git.directory / "epcv" / ".checkout" / "run.lock"
+
+
+@contextlib.contextmanager
+def open_run(
+    change: Change, options: Options, config: Config, display: Display, request: Request | None = None
+) -> Iterator[Run]:
+    """A refusal leaves no trace of a change that is new."""
+    check_template(config.commit.template)
+    if config.sandbox:
+        require_sandbox()
+    with contextlib.ExitStack() as stack:
+        if not options.worktree:
+            stack.enter_context(lock.running(checkout_lock(change.git), "This checkout"))
+        stack.enter_context(lock.running(change.store.run_lock, change.name))
+        records = change.store.folder / "processes" / f"{os.getpid()}-{os.urandom(3).hex()}"
+        run = Run(change, options, config, display, records, stack.enter_context(watchdog(records)))
+        stack.callback(CURRENT_RUN.reset, CURRENT_RUN.set(run))
+        stack.enter_context(interrupting(run.runner))
+        is_new = not change.store.exists()
+        _tidy(run)
+        clear_dead_records(records.parent, keep=records)
+        stack.callback(_remove_worktrees, run)
+        try:
+            _load(run, request)
+            stack.enter_context(take_from_checkout(run))
+            _admit(run)
+            _write_request(run, request)
+            yield run
+        except Refused:
+            if is_new and change.store.exists() and not (run.state.base or run.state.calls):
+                change.store.path.unlink(missing_ok=True)
+            raise
+
+
+def _tidy(run: Run) -> None:
+    git = run.change.git
+    clear_stale_locks(git, run.change.name)
+    if not run.options.worktree:
+        recover(git.root, run.warn, shared=True)
+    run.sites.clear(keep_home=True)
+    if not run.sites.left_home():
+        run.sites.clear()
+    admission.require_repository(git, to_commit=run.options.codes, in_place=not run.options.worktree)
+    for root in filter(None, (git.root, run.sites.left_home())):
+        for folder in {root / run.change.folder, (root / run.change.plan).parent}:
+            for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
+                draft.unlink(missing_ok=True)
+
+
+def _remove_worktrees(run: Run) -> None:
+    """The home stays only while it has plan files that could not be committed."""
+    unsaved = run.sites.left_home() and (
+        run.ledger.git.root != run.sites.left_home() or run.commits.uncommitted_plan_files()
+    )
+    run.sites.clear(keep_home=bool(unsaved))
+
+
+def _load(run: Run, request: Request | None) -> None:
+    change, options = run.change, run.options
+    home = change.home()
+    state = latest_state(change, home, run.warn).model_copy(deep=True)
+    if not (state.planning or state.base or state.tasks or change.tip() or plan_at(change.git.root / change.plan)):
+        state = _unplanned(run, request)
+    state.folder, state.plan, state.stopped = change.folder, change.plan, None
+    for record in state.tasks.values():
+        if record.status == "running":
+            record.status, record.first = "pending", True
+        if record.work and not change.git.commit_id(record.work.commit):
+            record.work = None
+    if not all(state.tasks[task_id].work for task_id in state.carried):
+        state.carried = []
+    if options.hitl and not state.hitl:
+        state.hitl = True
+        for phase in state.phases.values():
+            phase.needs_approval = phase.needs_approval or phase.needs_inspection
+    if state.planning and options.complexity and not state.planning.direction_approved:
+        state.planning.complexity, state.planning.complexity_by_person = options.complexity, True
+    if state.planning:
+        state.planning.plan_all = state.planning.plan_all or options.plan_all
+    change.store.replace(state)
+    if not change.tip():
+        if home and home != change.git.root:
+            raise Refused(f"The draft of {change.name} is in {home}. Run epcv there.")
+        if state.approved and not (change.git.root / change.plan).exists():
+            raise Refused(
+                f"{change.plan} and the branch {change.branch} are gone. Bring one back, or forget the change by "
+                f"removing {change.store.folder}"
+            )
+        (change.store.folder / "drafted-in").write_text(str(change.git.root))
+
+
+def _unplanned(run: Run, request: Request | None) -> State:
+    change = run.change
+    if not request and (file := request_file(change.git.root / change.folder)):
+        request = Request(read_text(file))
+    if not request:
+        raise Refused(f"{change.folder} has neither tasks nor a request. Write one in {change.folder}/{REQUEST_FILE}")
+    return request.state_for(change)
+
+
+def _admit(run: Run) -> None:
+    change, options = run.change, run.options
+    if change.tip():
+        run.enter_branch()
+    else:
+        run.ledger.read_commits()
+    plan = run.ledger.sync()
+    if options.amendment:
+        _order_amendment(run, options.amendment)
+    state = run.state
+    if state.rejected and options.mode not in ("run", "plan"):
+        raise Refused(rejection(state))
+    if not options.codes or state.rejected:
+        return
+    planning = state.planning or Planning(direction_approved=True)
+    undecided = not planning.direction_approved or planning.order
+    # An answer may be waiting at the plan gate, in the store or in Prefect; the flow collects it.
+    answerable = state.gate and state.gate.kind == "plan" and (state.gate.answer or state.gate.flow_run_id)
+    if not undecided or not (options.supervised or answerable):
+        run.accept_plan()
+    finished = not undecided and open_phase(run.state) is None and not escalated(run.state)
+    if finished and not state.still_red and all(phase.status != "failed" for phase in state.phases.values()):
+        return
+    admission.require_checks(run.config, plan, run.warn)
+    if options.base and not options.worktree:
+        run.enter_branch()
+    with run.holding_home() as home, run.store.update() as state:
+        for phase in state.phases.values():
+            # Somebody has worked on the branch since this phase failed, so it is looked at again.
+            if phase.status == "failed" and phase.code != home.workspace.code_id(home.workspace.head_tree):
+                phase.status, phase.needs_inspection, phase.inspections = "open", True, 0
+
+
+def rejection(state: State) -> str:
+    return (
+        f"{state.change} was rejected at its {state.rejected} gate. To take it up again: "
+        f"epcv revise {state.change} --note 'what to change'"
+    )
+
+
+def _order_amendment(run: Run, text: str) -> None:
+    state = run.state
+    order = state.planning.order if state.planning else None
+    if run.plan.format != "craftsman":
+        raise Refused(f"epcv adds tasks only to its own change folders. Add them to {run.change.plan} yourself.")
+    if order and order.scope == "amendment" and order.notes[0] == text:
+        return
+    if order or state.rejected or (state.planning and not state.approved):
+        raise Refused(f"The plan of {state.change} is not settled yet. Change it with: epcv revise {state.change}")
+    unfinished = [record.phase for record in state.tasks.values() if record.status not in SETTLED]
+    last = max(unfinished or [record.phase for record in state.tasks.values()])
+    with run.store.update() as state:
+        state.approved = state.approved or run.plan.digest()
+        order_planning(state, PlanOrder(scope="amendment", phase=last, notes=[text], keep=list(state.tasks)))
+
+
+def _write_request(run: Run, request: Request | None) -> None:
+    if request and run.state.planning and not request_file(run.ledger.folder):
+        run.ledger.write(REQUEST_FILE, request.text)

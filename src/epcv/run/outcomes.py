@@ -1,0 +1,51 @@
+"""The ways in which a task ends other than by its rounds."""
+
+from epcv.change.plan import Task
+from epcv.change.state import now
+from epcv.errors import Stopped
+from epcv.formats.ralph_skip import already_complete
+from epcv.run.job import Job
+from epcv.run.session import Run
+
+ALREADY_COMPLETE = "Verified already complete"
+
+
+def skip_if_complete(run: Run, task: Task) -> bool:
+    """RALPH's smart skip. A step that a person has reset, or that has been begun, is run."""
+    record = run.state.tasks[task.id]
+    if (
+        task.action == "code"
+        or record.run > 1
+        or record.attempts
+        or not already_complete(task, run.home.workspace.root)
+    ):
+        return False
+    with run.store.update() as state:
+        record = state.tasks[task.id]
+        record.status, record.reason, record.ended = "done", ALREADY_COMPLETE, now()
+        state.record("Completed", task=task.id, details=ALREADY_COMPLETE)
+    run.display.ended(task, outcome_of(run, task))
+    return True
+
+
+def require_sound_environment(job: Job) -> None:
+    """Before a task is failed for a red check, see that the check still passes without the task's work."""
+    state, workspace = job.run.state, job.workspace
+    red = dict.fromkeys(finding.check for finding in job.record.failures[-1].findings if finding.check)
+    for check in () if state.allow_red else red:
+        with job.site.guarded("the checks"):
+            sound = job.bench.recheck(check, workspace.head_tree)
+        if not sound:
+            job.refund_rounds()
+            raise Stopped(
+                f"`{check}` is now red on the last good commit too, so the environment has broken, and not the "
+                f"work. Task {job.task.id} has its rounds back. Mend the check."
+            )
+
+
+def outcome_of(run: Run, task: Task) -> str:
+    if not (record := run.state.tasks.get(task.id)):
+        return ""
+    if record.landed and (found := run.ledger.commits.get(task.id)):
+        return f"done, commit {found.commit[:10]}" + "".join(f"\n  Warning: {text}" for text in record.warnings)
+    return f"{record.status}: {record.reason}" if record.reason else "stopped, with its work kept"

@@ -1,0 +1,224 @@
+"""One run of one change: what the flows and tasks act on."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from pathlib import Path
+
+from epcv.change.plan import Plan, Task
+from epcv.change.schedule import open_phase
+from epcv.change.state import State
+from epcv.change.store import STATE_FILE
+from epcv.config.agent import ROLE_NAMES
+from epcv.config.model import Config
+from epcv.errors import Exit, Refused, Stopped
+from epcv.files import read_text
+from epcv.roles.role import load_role
+from epcv.run import admission, branch
+from epcv.run.awake import awake
+from epcv.run.commits import Commits
+from epcv.run.display import Display
+from epcv.run.ledger import Ledger
+from epcv.run.locate import Change, request_file
+from epcv.run.options import Options
+from epcv.run.site import Site, Surroundings
+from epcv.run.sites import Sites
+from epcv.run.watchdog import Watchdog
+from epcv.workspace.masking import mask
+from epcv.workspace.process import Runner
+
+CURRENT_RUN: ContextVar["Run"] = ContextVar("run")
+"""Flow parameters are only names; the run itself reaches the flows through this."""
+
+
+class Run:
+    def __init__(
+        self, change: Change, options: Options, config: Config, display: Display, records: Path, watchdog: Watchdog
+    ) -> None:
+        self.change, self.options, self.config, self.display = change, options, config, display
+        self.watchdog, self.store = watchdog, change.store
+        self.runner = Runner(records, sandbox=config.sandbox)
+        self.around = Surroundings(change, config, self.runner, records, self.warn)
+        self.sites = Sites(self.around)
+        self.ledger = Ledger(change, change.git.root, self.warn)
+        self.commits = Commits(self.ledger, config, Runner(records, sandbox=config.sandbox))
+        self.landing = threading.RLock()
+        """The one queue in which finished tasks reach the branch."""
+        self.limited_until: dict[str, float] = {}
+        """By agent: when its rate limit ends. It holds back every job."""
+        self.longest_wait = config.max_wait
+        self.roles = {
+            name: load_role(name, change.git.root, config.agent.for_role(name).role_file) for name in ROLE_NAMES
+        }
+        """Read once, like the configuration, so that no agent can rewrite its judge."""
+        self.agent_slot: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
+        """Held during each model call."""
+        self.log: Callable[[str], None] = lambda _: None
+        self.steps = 0
+        self.hand_task: Task | None = None
+        """The task of a by-hand command."""
+        self.stop_reason: str | None = None
+        self.exit_code: Exit | None = None
+        self.last_words = ""
+        self._home: Site | None = None
+        self._said: set[str] = set()
+        self._last_start = 0.0
+
+    @property
+    def state(self) -> State:
+        return self.store.read()
+
+    @property
+    def plan(self) -> Plan:
+        return self.ledger.plan
+
+    @property
+    def jobs(self) -> int:
+        """Terminal steps leave things behind, such as installed packages, that later steps need in the same place."""
+        return 1 if any(task.action == "terminal" for task in self.plan.tasks) else self.options.jobs
+
+    def say(self, text: str) -> None:
+        self.display.say(mask(text))
+        self.log(mask(text))
+
+    def warn(self, text: str) -> None:
+        self.display.warn(mask(text))
+        self.log(mask(text))
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.warn(text)
+
+    @contextlib.contextmanager
+    def stepping(self, step: str) -> Iterator[None]:
+        """A step of the change itself, and not of a task."""
+        self.display.step(None, step)
+        try:
+            yield
+        finally:
+            self.display.ended(None)
+
+    @contextlib.contextmanager
+    def reading(self, step: str) -> Iterator[Site]:
+        """A scratch copy of the code for an explorer or planner, so that a person can go on working meanwhile."""
+        base = (
+            None if self.state.base or not self.options.base else branch.starting_commit(self.change, self.options.base)
+        )
+        with awake(), self.stepping(step), self.sites.copy_of(self.ledger.git, base) as site:
+            yield site
+
+    @property
+    def request(self) -> str:
+        file = request_file(self.ledger.folder)
+        return read_text(file) if file else ""
+
+    @property
+    def home(self) -> Site:
+        """Where the branch is checked out: the user's checkout, or with --worktree a worktree of epcv's."""
+        if not self._home:
+            if left := self.sites.left_home():
+                self._home = Site(left, self.around)
+            elif self.options.worktree:
+                self._home = self.sites.make("home", branch.starting_commit(self.change, self.options.base))
+            else:
+                self._home = Site(self.change.git.root, self.around)
+        return self._home
+
+    def enter_branch(self, *, keeping_edits: bool = False) -> None:
+        """From here on the plan's files are those on the change's branch."""
+        change, git, checkout = self.change, self.home.workspace.git, self.change.git
+        drafted = self.ledger.files() if self.ledger.git.root == checkout.root else []
+        if git.branch() != change.branch:
+            if elsewhere := change.checked_out_in():
+                raise Refused(f"{change.branch} is checked out in {elsewhere}. Run epcv there, without --worktree.")
+            start, is_new = branch.starting_commit(change, self.options.base), not change.tip()
+            files, came_from = branch.read_files(checkout.root, drafted if is_new else ()), checkout.branch()
+            if git.root == checkout.root and not keeping_edits:
+                admission.require_clean(self.home.claim(None, drafted))
+                self.home.release()
+            branch.switch(git, change.branch, start)
+            branch.add_missing(git.root, files)
+            if is_new:
+                with self.store.update() as state:
+                    state.base, state.base_branch = start, self.options.base or came_from
+        moved = branch.copy_draft(checkout, git, drafted, self.warn) if git.root != checkout.root else []
+        self.ledger.git = git
+        self.ledger.read_commits()
+        self.ledger.sync()
+        if not self.state.base:
+            with self.store.update() as state:
+                state.base = admission.first_commit_parent(git, change.name)
+        if moved:
+            self.commits.checkpoint(f"Add the plan for {change.name}")
+            branch.give_up_draft(checkout, moved)
+
+    @contextlib.contextmanager
+    def holding_home(self) -> Iterator[Site]:
+        """The home site, clean, with checks that are green or allowed to be red."""
+        home, plan = self.home, self.ledger.sync()
+        admission.require_clean(home.claim(plan, self.ledger.files()))
+        try:
+            self.run_baseline()
+            yield home
+        finally:
+            home.release()
+
+    def run_baseline(self) -> None:
+        workspace = self.home.workspace
+        with self.stepping("checks"), self.home.guarded("the checks"):
+            red = self.home.bench(lambda text: self.display.activity(None, text)).baseline(workspace.head_tree)
+        with self.store.update() as state:
+            admission.judge_baseline(state, self.ledger.plan_if_any, workspace, red, self.options.allow_red)
+
+    @contextlib.contextmanager
+    def coding(self) -> Iterator[Site]:
+        """While this lasts epcv owns the home site. Between such spells, at gates, a person may work there."""
+        self.enter_branch()
+        exports = ("/PROGRESS.md", "/STATUS.md", f"/{STATE_FILE}")
+        if any(not f"/{path}".endswith(exports) for path in self.commits.uncommitted_plan_files()):
+            self.commits.checkpoint(f"Add the plan for {self.change.name}")
+        with awake(), self.holding_home() as home:
+            if home.workspace.root == self.change.git.root and "owner" not in self._said:
+                self._said.add("owner")
+                self.say(
+                    f"Working on {self.change.branch}. epcv now owns this checkout: edits made here meanwhile are "
+                    "taken for an agent's. To go on working, use --worktree."
+                )
+            self.ledger.trust_statuses = self.jobs == 1
+            try:
+                yield home
+                if self.state.allow_red and open_phase(self.state) is None:
+                    self.run_baseline()
+            finally:
+                self.ledger.sync()
+                self.ledger.trust_statuses = True
+
+    def accept_plan(self) -> Plan:
+        """The plan as it reads now, fit to be run."""
+        self.ledger.sync()
+        admission.accept_plan(self.store, self.plan, scheduled=self.options.scheduled, say=self.say)
+        return self.plan
+
+    def require_time(self) -> None:
+        self.runner.raise_if_interrupted()
+        if self.options.until and datetime.now(UTC) >= self.options.until:
+            raise Stopped(f"The deadline, {self.options.until.astimezone():%H:%M}, has passed.")
+
+    def require_unpaused(self) -> None:
+        self.require_time()
+        if pause := self.ledger.paused_by():
+            raise Stopped(f"Paused by {pause}. Remove it, or run: epcv resume {self.change.name}")
+
+    def take_step(self) -> None:
+        """Another task may begin."""
+        self.require_unpaused()
+        if self.options.max_steps is not None and self.steps >= self.options.max_steps:
+            raise Stopped(f"Reached the limit of {self.options.max_steps} steps.")
+        if self.steps and self.config.delay:
+            self.runner.wait_until((self._last_start if self.jobs > 1 else time.time()) + self.config.delay)
+            self.require_unpaused()
+        self.steps, self._last_start = self.steps + 1, time.time()

@@ -1,0 +1,43 @@
+"""Turning Ctrl-C, `epcv stop` and a closed terminal into an orderly stop."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from types import FrameType
+
+from epcv.errors import Exit
+from epcv.workspace.process import Runner
+
+_REASONS = {signal.SIGINT: "Interrupted.", signal.SIGTERM: "Asked to stop.", signal.SIGHUP: "The terminal was closed."}
+
+
+@contextlib.contextmanager
+def interrupting(runner: Runner) -> Iterator[None]:
+    """No exception is thrown into the middle of a git operation: the run notices, and puts its work away."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    presses = 0
+
+    def handle(number: int, _: FrameType | None) -> None:
+        nonlocal presses
+        presses += number == signal.SIGINT
+        if presses > 2:
+            # As safe as any kill: the watchdog and the next run tidy up.
+            os._exit(Exit.STOPPED)
+        if number == signal.SIGHUP:
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        runner.interrupt(_REASONS[signal.Signals(number)])
+
+    # Under nohup a closed terminal is to be ignored.
+    heeded = [number for number in _REASONS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
+    earlier = {number: signal.signal(number, handle) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

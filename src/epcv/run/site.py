@@ -1,0 +1,123 @@
+"""A working tree while a run holds it, with the notes that let the next run tidy up after a kill."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from epcv.change.plan import Plan, Task
+from epcv.config.model import CONFIG_FILE, Config
+from epcv.evidence.bench import Bench, CheckMemory
+from epcv.files import write_atomically
+from epcv.run.locate import Change
+from epcv.workspace.guard import Guard, Watch
+from epcv.workspace.hooks import Hooks
+from epcv.workspace.process import Runner
+from epcv.workspace.workspace import Belongings, Saved, Workspace
+
+CLAIM_FILE, WATCH_FILE = "claim.json", "watch.json"
+
+
+@dataclass
+class Claim:
+    change: str
+    records: str
+    """The folder in which the run notes its children and its heartbeat."""
+    belongings: Belongings
+    protected: list[str]
+    task: str = ""
+    task_files: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Watching:
+    head: str
+    watch: Watch
+
+
+def dump(note: Claim | Watching) -> bytes:
+    """Through `json`, which unlike pydantic can write a file name that is not UTF-8."""
+    return json.dumps(note, default=lambda item: list(item) if isinstance(item, Set) else vars(item)).encode()
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all the sites of a run share."""
+
+    change: Change
+    config: Config
+    runner: Runner
+    records: Path
+    warn: Callable[[str], None]
+    memory: CheckMemory = field(default_factory=CheckMemory)
+
+
+@dataclass
+class Aftermath:
+    touched: list[str] = field(default_factory=list)
+    """Protected files that had to be put back."""
+    undone: Saved | None = None
+
+
+class Site:
+    def __init__(self, root: Path, around: Surroundings) -> None:
+        self.workspace = Workspace(root, around.change.name, tell=around.warn)
+        self.guard = Guard(self.workspace, owns_checkout=self.workspace.root == around.change.git.root)
+        self.hooks = Hooks(self.workspace.git, around.runner, around.config.check_timeout)
+        self.protected: list[str] = []
+        self.task: Task | None = None
+        """The task whose work is on disk."""
+        self._around = around
+        self._plan_checks: Sequence[str] = ()
+
+    def claim(self, plan: Plan | None, plan_files: Sequence[str]) -> list[str]:
+        """Returns the tracked files that have uncommitted edits; with any, the site is not held."""
+        dirty = self.workspace.claim(plan_files, private_files=[CONFIG_FILE], folder=self._around.change.folder)
+        if not dirty:
+            self.follow(plan, plan_files)
+        return dirty
+
+    def follow(self, plan: Plan | None, plan_files: Iterable[str], task: Task | None = None) -> None:
+        """Take up the plan as it reads now, and the task that is about to be worked on."""
+        around = self._around
+        # The user's own list comes last, so that a `!` in a plan cannot lift it.
+        self.protected = [*(plan.do_not_touch if plan else ()), *around.config.protect, f"/{CONFIG_FILE}"]
+        self.task, self._plan_checks = task, plan.checks if plan else ()
+        self.workspace.set_plan_files(plan_files)
+        self.guard.protect(self.protected)
+        claim = Claim(around.change.name, str(around.records), self.workspace.belongings, self.protected)
+        if task:
+            claim.task, claim.task_files = task.id, list(task.files)
+        write_atomically(self.workspace.private / CLAIM_FILE, dump(claim))
+
+    def release(self) -> None:
+        """Unless work is still on disk: then the claim stays, for the next run to act on."""
+        if not self.task:
+            (self.workspace.private / CLAIM_FILE).unlink(missing_ok=True)
+            self.workspace.discard_private_files()
+
+    def bench(self, on_activity: Callable[[str], None]) -> Bench:
+        around = self._around
+        return Bench(
+            self.workspace,
+            around.runner,
+            around.config,
+            around.memory,
+            hooks=self.hooks,
+            plan_checks=self._plan_checks,
+            on_activity=on_activity,
+        )
+
+    @contextlib.contextmanager
+    def guarded(self, who: str, *, back_to: str | None = None) -> Iterator[Aftermath]:
+        """Afterwards only the code differs; with a tree to go `back_to`, not even that."""
+        watch, note, aftermath = self.guard.capture(), self.workspace.private / WATCH_FILE, Aftermath()
+        write_atomically(note, dump(Watching(self.workspace.head, watch)))
+        try:
+            yield aftermath
+        finally:
+            aftermath.touched = self.guard.undo(watch, who)
+            note.unlink(missing_ok=True)
+            if back_to:
+                aftermath.undone = self.workspace.restore(back_to, f"Undid changes by {who}")

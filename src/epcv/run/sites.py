@@ -1,0 +1,113 @@
+"""The worktrees of one run: its home under --worktree, one per job, and a scratch copy for planning."""
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from epcv.errors import Stopped
+from epcv.run.recovery import recover
+from epcv.run.site import CLAIM_FILE, Site, Surroundings
+from epcv.run.worktree_advice import worktree_warnings
+from epcv.text import clip
+from epcv.workspace.git import Git
+from epcv.workspace.sandbox import Access
+from epcv.workspace.snapshots import Snapshots
+from epcv.workspace.worktrees import add_worktree, copy_ignored, registered_worktrees, remove_worktree, worktrees_folder
+
+# An untracked file larger than this is data, which an explorer has no use for.
+_LARGEST_UNTRACKED = 2**20
+
+
+class Sites:
+    def __init__(self, around: Surroundings) -> None:
+        self._around, self._git = around, around.change.git
+        self.folder = worktrees_folder(self._git, around.change.name)
+        self._idle: list[Site] = []
+        self._numbers = itertools.count(1)
+        self._lock = threading.Lock()
+        self._advised = False
+
+    def make(self, name: str, commit: str, *, set_up: bool = True) -> Site:
+        root, config = self.folder / name, self._around.config
+        add_worktree(self._git, root, commit)
+        copy_ignored(self._git.root, root, config.copy_files if set_up else ())
+        for command in config.setup if set_up else ():
+            result = self._around.runner.run(command, cwd=root, timeout=config.check_timeout, access=Access(root))
+            if not result.ok:
+                output = "It timed out." if result.timed_out else clip(result.stdout.strip(), 2000)
+                raise Stopped(
+                    f"The setup command `{command}` failed in a new worktree:\n{output}\nMend it in epcv.toml."
+                )
+        if set_up and config.setup:
+            # What setup did to tracked files, such as a lock file, is no task's work.
+            Git(root)("reset", "--hard", "--quiet")
+        site = Site(root, self._around)
+        with self._lock:
+            first, self._advised = set_up and not self._advised, self._advised or set_up
+        for warning in worktree_warnings(self._git, site, config) if first else ():
+            self._around.warn(warning)
+        return site
+
+    @contextlib.contextmanager
+    def for_job(self, commit: str) -> Iterator[Site]:
+        """Used again by later tasks, so that set-up is paid once per job."""
+        with self._lock:
+            site, number = (self._idle.pop(), 0) if self._idle else (None, next(self._numbers))
+        if not site:
+            site = self.make(f"job-{number}", commit)
+            site.claim(None, ())
+        try:
+            yield site
+        finally:
+            if not site.task:
+                with self._lock:
+                    self._idle.append(site)
+
+    @contextlib.contextmanager
+    def copy_of(self, source: Git, commit: str | None = None) -> Iterator[Site]:
+        """A copy of `commit`, or else of a working tree as it is now, in which a person can go on working."""
+        head = commit or source("rev-parse", "HEAD")
+        site = self.make("reading", head, set_up=False)
+        try:
+            site.claim(None, ())
+            if not commit:
+                site.workspace.snapshots.put(self._as_it_is(source, head), omitted_too=True)
+            yield site
+        finally:
+            remove_worktree(self._git, site.workspace.root)
+
+    def _as_it_is(self, source: Git, head: str) -> str:
+        def too_large(path: str) -> bool:
+            file = source.root / path
+            return file.is_file() and file.stat().st_size > _LARGEST_UNTRACKED
+
+        index = self._around.change.store.folder / "index-reading"
+        snapshots = Snapshots(source, index, too_large)
+        try:
+            snapshots.seed(source.tree_id(head))
+            return snapshots.take()
+        finally:
+            index.unlink(missing_ok=True)
+
+    def clear(self, *, keep_home: bool = False) -> None:
+        """Remove the change's worktrees, after saving any work that is still in one."""
+        for root, directory in sorted(registered_worktrees(self._git, self.folder).items(), reverse=True):
+            if (root / ".git").exists() and (directory / "epcv/.checkout" / CLAIM_FILE).exists():
+                recover(root, self._around.warn, shared=False)
+            if not (keep_home and root.name == "home" and (root / ".git").exists()):
+                remove_worktree(self._git, root)
+        self._idle.clear()
+        with contextlib.suppress(OSError):
+            self.folder.rmdir()
+            self.folder.parent.rmdir()
+
+    def release_idle(self) -> None:
+        for site in self._idle:
+            site.release()
+
+    def left_home(self) -> Path | None:
+        """The home of an earlier --worktree run that could not commit the plan's files."""
+        home = self.folder / "home"
+        return home if (home / ".git").exists() and Git(home).branch() == self._around.change.branch else None

@@ -1,0 +1,168 @@
+"""What a person can do to a change from outside a run."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from epcv.change import lock, transitions
+from epcv.change.decisions import fault_in, revive
+from epcv.change.state import Answer, State
+from epcv.config.load import load_config
+from epcv.config.model import CONFIG_FILE, Config
+from epcv.errors import Refused, Stopped
+from epcv.run.answers import close_gate, read_answers
+from epcv.run.commits import Commits
+from epcv.run.gate_views import gate_view
+from epcv.run.ledger import Ledger
+from epcv.run.locate import Change
+from epcv.run.look import files_of, latest_state, look
+from epcv.run.opening import checkout_lock
+from epcv.run.recovery import recover
+from epcv.workspace.git import Git
+from epcv.workspace.process import Runner
+from epcv.workspace.workspace import PAUSE_FILE, Workspace
+
+Tell = Callable[[str], None]
+
+
+def config_or_defaults(root: Path) -> Config:
+    return load_config(root) if (root / CONFIG_FILE).exists() else Config()
+
+
+def answer_gate(change: Change, answer: Answer, answers_file: Path | None, warn: Tell) -> str:
+    """Returns what was done, in words."""
+    status = look(change)
+    if status.standing == "rejected" and answer.decision == "revise" and answer.note.strip():
+        with _changing(change, "Take the change up again", warn) as state:
+            if state.gate and state.gate.answer:
+                state.rejected, state.gate = state.gate.kind, None
+            revive(state, answer.note, answer.by)
+        return f"{change.name} is open again."
+    if not (gate := status.gate):
+        raise Refused(
+            f"{change.name} is not waiting at a gate: it is {status.standing}. See: epcv status {change.name}"
+        )
+    if fault := fault_in(answer, gate.kind):
+        raise Refused(f"{fault} For example: epcv revise {change.name} --note 'what to change'")
+    if answer.decision == "approve" or gate.kind != "plan":
+        with files_of(change) as root:
+            view = gate_view(gate.kind, gate.subject, status, root, Config())
+        answer.digest = view.digest
+        answer.answers = read_answers(answers_file, view.questions) if answers_file else []
+    if not change.store.exists():
+        change.store.replace(status.state)
+    if not close_gate(change.store, gate.key, answer):
+        raise Refused(f"The {gate.kind} gate of {change.name} has just been answered by somebody else.")
+    return f"Answered the {gate.kind} gate of {change.name}: {answer.decision}."
+
+
+def reset_task(change: Change, task: str, by: str, note: str, from_stash: bool, warn: Tell) -> str:
+    with _changing(change, f"Reset task {task}", warn) as state:
+        task = transitions.task_named(state, task)
+        record = state.tasks[task]
+        if from_stash and not (record.stash and change.git.commit_id(record.stash)):
+            raise Refused(f"Task {task} has no stashed work in this repository. Reset it without --from-stash.")
+        if record.blocked_by:
+            raise Refused(
+                f"Task {task} waits for task {record.blocked_by}: epcv reset {change.name} {record.blocked_by}"
+            )
+        _stash_held_work(change, state, task, warn)
+        transitions.reopen(state, task, actor=by, note=note, from_stash=from_stash)
+    return task
+
+
+def skip_task(change: Change, task: str, by: str, note: str, warn: Tell) -> str:
+    status = look(change)
+    task = transitions.task_named(status.state, task)
+    if status.gate and (status.gate.kind, status.gate.subject) == ("escalation", task):
+        answer_gate(change, Answer(decision="skip", note=note, by=by), None, warn)
+        return task
+    with _changing(change, f"Skip task {task}", warn) as state:
+        if state.tasks[task].status == "done":
+            raise Refused(f"Task {task} is done. To take it out, revert its commit.")
+        state.tasks[task].stash = _stash_held_work(change, state, task, warn) or state.tasks[task].stash
+        state.tasks[task].work = None
+        transitions.skip(state, task, actor=by, note=note)
+    return task
+
+
+def _stash_held_work(change: Change, state: State, task: str, warn: Tell) -> str | None:
+    record, git = state.tasks[task], change.git
+    if record.status == "running" and lock.holder(change.store.run_lock) not in (None, os.getpid()):
+        raise Refused(f"Task {task} is running. First: epcv stop {change.name}")
+    transitions.uncarry(state, task)
+    if not record.work or not (parent := git.commit_id(f"{record.work.commit}^")):
+        return None
+    message = f"epcv {change.name}: unfinished work on task {task}"
+    stash = Workspace(git.root, change.name).shelve(git.tree_id(record.work.commit), message, parent=parent)
+    warn(f"Stashed the unfinished work on task {task}. To get it back: git stash apply {stash}")
+    return stash
+
+
+@contextlib.contextmanager
+def _changing(change: Change, title: str, warn: Tell) -> Iterator[State]:
+    """A live run takes the update in by itself. Otherwise the plan is marked and committed here."""
+    if lock.holder(change.store.run_lock) is not None:
+        with change.store.update() as state:
+            yield state
+        return
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(lock.running(change.store.run_lock, change.name))
+        home = change.home()
+        if home and lock.holder(checkout_lock(Git(home))) is None:
+            stack.enter_context(lock.running(checkout_lock(Git(home)), "This checkout"))
+            recover(home, warn, shared=True)
+        else:
+            home = None
+        change.store.replace(latest_state(change, home, warn))
+        ledger = Ledger(change, home, warn) if home else None
+        if ledger:
+            ledger.read_commits()
+            ledger.sync()
+        with change.store.update() as state:
+            yield state
+            transitions.block_dependants(state)
+            if state.gate and state.gate.kind == "escalation" and not state.tasks[state.gate.subject].escalate:
+                state.gate = None
+        if ledger and ledger.sync():
+            ledger.mark()
+            config = config_or_defaults(change.git.root)
+            try:
+                Commits(ledger, config, Runner(sandbox=config.sandbox)).checkpoint(title)
+            except Stopped as error:
+                warn(f"The plan's files are not committed yet; the next run does that. {error}")
+
+
+def pause_files(change: Change) -> list[Path]:
+    return [root / change.folder / PAUSE_FILE for root in filter(None, (change.git.root, change.checked_out_in()))]
+
+
+def pause(change: Change) -> Path:
+    file = pause_files(change)[0]
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch()
+    return file
+
+
+def unpause(change: Change) -> None:
+    for file in pause_files(change):
+        file.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            file.parent.rmdir()
+
+
+def stop(run_lock: Path) -> int | None:
+    """End the run that holds this lock, and wait until it has put its work away. Returns its process id."""
+    if not (pid := lock.holder(run_lock)):
+        return None
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGTERM)
+    deadline = time.monotonic() + 90
+    while lock.holder(run_lock) == pid:
+        if time.monotonic() > deadline:
+            raise Stopped(f"Process {pid} has not ended yet. `kill -9 {pid}` is safe: the next run tidies up.")
+        time.sleep(0.1)
+    return pid

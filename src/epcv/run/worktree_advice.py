@@ -1,0 +1,51 @@
+"""Ways in which a worktree would quietly test or commit differently from the user's checkout."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from epcv.config.model import Config
+from epcv.run.site import Site
+from epcv.workspace.git import Git
+from epcv.workspace.hooks import Hooks
+from epcv.workspace.process import Runner
+
+
+def worktree_warnings(checkout: Git, site: Site, config: Config) -> Iterator[str]:
+    theirs = Hooks(checkout, Runner(), config.check_timeout)
+    if missing := [name for name in ("pre-commit", "commit-msg") if theirs.has(name) and not site.hooks.has(name)]:
+        yield (
+            f"A worktree lacks your {' and '.join(missing)} hook ({theirs.folder} is not committed), so it will not "
+            "run. Add its folder to `copy`, or the command that installs it to `setup`, in epcv.toml."
+        )
+    environments = {env for check in config.checks for env in _environments(check.run, site.workspace.root)}
+    for environment in sorted(environments):
+        if pointer := _editable_install(environment, checkout.root):
+            yield (
+                f"{pointer} is an editable install of {checkout.root}, so checks in a worktree may import that code "
+                "and not the task's. Give each worktree its own environment with `setup` in epcv.toml."
+            )
+
+
+def _environments(command: str, worktree: Path) -> Iterator[Path]:
+    """The Python environments that a command's words lead to."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = command.split()
+    indirect = ["python3"] if {"make", "just", "sh", "bash"} & set(words) else []
+    for word in (*words, *indirect):
+        program = str(worktree / word) if "/" in word else shutil.which(word)
+        if program and Path(program).parent.name == "bin":
+            yield Path(program).parent.parent
+
+
+def _editable_install(environment: Path, checkout: Path) -> Path | None:
+    names_checkout = re.compile(re.escape(str(checkout)) + r"""(/|['"\s]|$)""")
+    for pattern in ("*.pth", "*.egg-link", "__editable__*.py", "_editable_*.py"):
+        for file in environment.glob(f"lib/python*/site-packages/{pattern}"):
+            if names_checkout.search(file.read_text(errors="replace")):
+                return file
+    return None
