@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,8 @@ from epcv.text import plain
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+COLOURS = {"done": "green", "running": "cyan", "failed": "red", "blocked": "yellow", "rejected": "red"}
 
 
 @cache
@@ -43,3 +46,19 @@ def show_markdown(text: str) -> None:
     from rich.markdown import Markdown
 
     return console().print(Markdown(plain(text), hyperlinks=False))
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    if not sys.stdout.isatty():
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        for row in (header, *rows):
+            say("  ".join(map(str.ljust, row, widths)).rstrip())
+        return
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*header, box=SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in rows:
+        table.add_row(*(Text(plain(cell), COLOURS.get(cell, "")) for cell in row))
+    console().print(table)

@@ -1,0 +1,63 @@
+"""What surrounds every flow run: signals, earlier runs of the change, the report, and how it ends in Prefect."""
+
+import contextlib
+from collections.abc import Callable
+
+from prefect import State, get_run_logger
+from prefect.states import Cancelled, Completed, Failed
+
+from epcv.errors import EpcvError, Exit, Refused, ServiceError, explain
+from epcv.flows.artifacts import publish
+from epcv.flows.gates import LeftWaiting, collect_answer
+from epcv.flows.prefect_link import link, linked
+from epcv.run.ending import ending_of
+from epcv.run.session import CURRENT_RUN, Run
+from epcv.run.signals import interrupting
+from epcv.tasks.report import report
+from epcv.text import one_line
+
+
+def attend(work: Callable[[Run], None]) -> State[None]:
+    run, logger = CURRENT_RUN.get(), get_run_logger()
+    run.log = lambda text: logger.info("%s", text)
+    calls = len(run.state.calls)
+    with linked(run), interrupting(run.runner):
+        try:
+            _take_over(run)
+            work(run)
+        except LeftWaiting:
+            _conclude(run)
+            raise
+        except Exception as error:
+            if not isinstance(error, EpcvError):
+                logger.exception("Unexpected error")
+            run.stop_reason = explain(error)
+            if isinstance(error, Refused) and len(run.state.calls) == calls and not run.steps:
+                run.exit_code = Exit.REFUSED
+        code, message = _conclude(run)
+    if code == Exit.DONE:
+        return Completed(message=message)
+    return Failed(message=message) if code == Exit.FAILED else Cancelled(name="Stopped", message=message)
+
+
+def _take_over(run: Run) -> None:
+    """An earlier flow run of this change has no process any more. Its gate's answer is taken before it is ended."""
+    collect_answer(run)
+    earlier = run.state.flow_run_id
+    with run.store.update() as state:
+        state.flow_run_id = link().flow_run_id
+    if earlier and earlier != link().flow_run_id:
+        link().api.end_run(earlier, "CANCELLED", f"Continued in {link().run_url}")
+
+
+def _conclude(run: Run) -> tuple[Exit, str]:
+    try:
+        if markdown := report(run):
+            with contextlib.suppress(ServiceError):
+                publish(run, "report", markdown)
+    except Exception as error:
+        run.stop_reason = run.stop_reason or explain(error)
+    code, message = ending_of(run)
+    run.exit_code, run.last_words = code, message
+    run.log(message)
+    return code, one_line(message, 1000)

@@ -1,0 +1,94 @@
+"""A change, from its request to its report.
+
+    request → explore → (interview) → GATE direction → plan → GATE plan
+                ↑__________ revise ________|             ↑__ revise _|
+
+    for each phase:   plan its tasks if still an outline → GATE plan
+      for each task, in dependency order:          see task_loop.py
+      inspect the phase → (GATE phase, with --hitl)
+    report
+
+Each step asks the state what is due, so a flow can start again from the top at any moment, and repeats nothing.
+"""
+
+from prefect import State, flow
+
+from epcv.change.schedule import escalated, inspection_due, open_phase, waiting_tasks
+from epcv.errors import Stopped
+from epcv.flows.attend import attend
+from epcv.flows.by_hand import one_step
+from epcv.flows.gates import gate
+from epcv.flows.task_loop import run_tasks
+from epcv.run.gate_views import outline_notice
+from epcv.run.orders import order_outline, planning_due, withdraw_amendment
+from epcv.run.session import Run
+from epcv.tasks.explore import explore
+from epcv.tasks.inspect import inspect
+from epcv.tasks.plan import plan
+from epcv.tasks.report import post_specification
+
+
+@flow(name="epcv-change", flow_run_name="{change}", persist_result=False)
+def change_flow(change: str) -> State[None]:
+    """Take a change as far as its command asks."""
+    return attend(follow)
+
+
+def follow(run: Run) -> None:
+    if run.options.mode in ("explore", "code", "verify", "commit"):
+        one_step(run)
+        return
+    if run.options.mode != "batch":
+        settle_direction(run)
+        settle_plan(run)
+    if run.options.mode != "plan":
+        build(run)
+
+
+def settle_direction(run: Run) -> None:
+    while (planning := run.state.planning) and not planning.direction_approved and not run.state.rejected:
+        if not planning.explored:
+            explore(run)
+        elif planning.questions:
+            gate(run, "interview")
+        else:
+            gate(run, "direction")
+    post_specification(run)
+
+
+def settle_plan(run: Run) -> None:
+    while order := planning_due(run) or order_outline(run):
+        if order.withdrawn:
+            withdraw_amendment(run)
+        elif not order.written:
+            plan(run)
+        else:
+            gate(run, "plan")
+
+
+def build(run: Run) -> None:
+    if not run.options.supervised and (notice := outline_notice(run.accept_plan())):
+        run.warn(notice)
+    while not run.state.rejected:
+        state, phase = run.state, open_phase(run.state)
+        if run.options.supervised and (task := escalated(state)):
+            gate(run, "escalation", task)
+        elif planning_due(run) or (phase and state.phases[phase].outline):
+            if not run.options.supervised:
+                raise Stopped(f"What follows is yet to be planned and approved. Go on with: epcv run {state.change}")
+            settle_plan(run)
+        elif phase is None:
+            return
+        elif waiting_tasks(state, phase) or inspection_due(state, phase):
+            work_on(run, phase)
+        else:
+            gate(run, "phase", str(phase))
+
+
+def work_on(run: Run, phase: int) -> None:
+    run.require_unpaused()
+    with run.coding():
+        run_tasks(run, phase)
+        if inspection_due(run.state, phase):
+            run.require_unpaused()
+            inspect(run, phase)

@@ -1,0 +1,53 @@
+"""A gate's form in the Prefect UI."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from prefect.input import RunInput
+from pydantic import Field, create_model
+
+from epcv.change.decisions import CHOICES
+from epcv.change.state import Answer
+from epcv.run.display import GateView
+from epcv.text import inline, one_line
+
+AS_PROPOSED = "as proposed"
+
+
+def form_for(view: GateView, change: str, link: str) -> type[RunInput]:
+    """Short, because the dialog is narrow. The decision has no default, so that an empty answer approves nothing."""
+    choices = CHOICES[view.kind]
+    meanings = "; ".join(f"{decision}: {meaning}" for decision, meaning in choices.items())
+    fields: dict[str, Any] = {}
+    for number, question in enumerate(view.questions, 1):
+        offered = f" ({' / '.join(question.choices)})" if question.choices else ""
+        asked = Field(
+            question.suggested, title=f"Question {number}", description=inline(question.question + offered, 600)
+        )
+        fields[f"answer_{number}"] = (str, asked)
+    fields["decision"] = (Literal[tuple(choices)], Field(title="Decision", description=meanings))
+    fields["note"] = (str, Field("", title="Note", description="Needed for revise."))
+    if view.kind == "direction":
+        levels = Literal[AS_PROPOSED, "simple", "moderate", "complex"]  # type: ignore[valid-type]
+        fields["complexity"] = (levels, Field(AS_PROPOSED, title="Complexity"))
+    fields["name"] = (str, Field("", title="Your name", description="For the record."))
+    form: type[RunInput] = create_model(f"{view.kind.title()}Gate", __base__=RunInput, **fields)
+    return form.with_initial_data(description=f"**{inline(change)}**: {inline(view.question)} [Read it first]({link})")
+
+
+def answer_from(values: Mapping[str, Any], digest: str) -> Answer:
+    """Raises ValidationError for values that are no answer."""
+    asked = sorted(
+        (int(name[7:]), text) for name, text in values.items() if name[:7] == "answer_" and name[7:].isdecimal()
+    )
+    given = dict(asked)
+    return Answer.model_validate(
+        {
+            "decision": values.get("decision"),
+            "note": values.get("note") or "",
+            "answers": [given.get(number) or "" for number in range(1, max(given, default=0) + 1)],
+            "complexity": None if values.get("complexity") == AS_PROPOSED else values.get("complexity"),
+            "by": one_line(str(values.get("name") or ""), 80) or "someone in the Prefect UI",
+            "digest": digest,
+        }
+    )

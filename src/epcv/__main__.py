@@ -1,0 +1,3 @@
+from epcv.cli.main import main
+
+main()

@@ -1,0 +1,165 @@
+"""From a command to a flow run. Whatever can be refused without Prefect is refused before it is started."""
+
+import contextlib
+import json
+import logging
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import typer
+
+from epcv.change import lock
+from epcv.change.report import summary_report
+from epcv.change.ticket import parse_ticket
+from epcv.cli.choosing import choose_change
+from epcv.cli.output import say, show_markdown, warn
+from epcv.cli.screen import display_for_terminal
+from epcv.config.load import load_config
+from epcv.config.model import CONFIG_FILE, Config
+from epcv.errors import Exit, Refused, explain
+from epcv.run import steering
+from epcv.run.ending import final_word
+from epcv.run.locate import Change, change_named, find_change
+from epcv.run.look import look
+from epcv.run.opening import open_run
+from epcv.run.options import Options
+from epcv.run.request import Request, change_for, existing_change, read_request
+from epcv.run.session import Run
+from epcv.server.connection import activate, connect
+from epcv.workspace.git import Git
+
+__all__ = ["Launch", "Options", "deadline", "resume_change"]
+_REMEMBERED = ("mode", "yes", "hitl", "jobs", "worktree", "allow_red")
+
+
+@dataclass
+class Launch:
+    options: Options
+    local: bool = False
+    verbose: bool = False
+    _connected: bool = False
+
+    def change(self, text: str) -> None:
+        change = find_change(text, Path.cwd())
+        self.start(change, configuration(change.git.root))
+
+    def request(self, text: str, key: str, *, ralph: bool = False) -> None:
+        cwd = Path.cwd()
+        if change := existing_change(text, cwd):
+            self.start(change, configuration(change.git.root))
+            return
+        git = Git.require(cwd)
+        config = configuration(git.root)
+        if not (ref := parse_ticket(text, git.root, config)):
+            request = Request(read_request(text, cwd), key, ralph=ralph)
+        elif change := change_named(key or ref.key, git):
+            self.start(change, config)
+            return
+        else:
+            self._connect()
+            from epcv.tasks.ticket import fetch_ticket
+
+            ticket = fetch_ticket(ref, git.root, config)
+            request = Request(read_request(ticket.markdown, cwd), key or ticket.key, ticket.title, ticket.url, ralph)
+        self.start(change_for(request, git), config, request)
+
+    def start(self, change: Change, config: Config, request: Request | None = None) -> None:
+        if self.options.mode in ("run", "batch") and _over_and_put_away(change):
+            status = look(change)
+            show_markdown(summary_report(status))
+            say(final_word(status)[1])
+            return
+        with (
+            contextlib.closing(display_for_terminal()) as display,
+            open_run(change, self.options, config, display, request) as run,
+        ):
+            self._remember(change)
+            self._run_flow(run)
+        if run.last_words:
+            (say if run.exit_code == Exit.DONE else warn)(run.last_words)
+        raise typer.Exit(run.exit_code or 0)
+
+    def _connect(self, tell: Callable[[str], None] = say) -> None:
+        if not self._connected:
+            activate(connect(local=self.local, say=tell))
+            self._connected = True
+
+    def _run_flow(self, run: Run) -> None:
+        self._connect(run.display.say)
+        from prefect import tags
+        from prefect.exceptions import Pause
+
+        from epcv.blocks.agents.diagnosis import require_agents
+        from epcv.flows.change import change_flow
+
+        if not (self.verbose or os.environ.get("EPCV_DEBUG")):
+            _silence_prefect()
+        require_agents(run.config, run.change.git.root)
+        run.runner.raise_if_interrupted()
+        try:
+            with contextlib.suppress(Pause), tags("epcv", f"change:{run.change.name}"):
+                change_flow(run.change.name, return_state=True)
+        except Exception as error:
+            run.last_words = run.last_words or f"Prefect failed: {explain(error)}\nThe same command continues."
+        if run.exit_code is None:
+            run.exit_code = Exit.STOPPED
+            run.last_words = run.last_words or "Prefect ended the run early. The same command continues."
+
+    def _remember(self, change: Change) -> None:
+        if self.options.mode in ("run", "batch"):
+            asked = {name: getattr(self.options, name) for name in _REMEMBERED} | {"local": self.local}
+            (change.store.folder / "command.json").write_text(json.dumps(asked))
+
+
+def resume_change(text: str | None, verbose: bool) -> None:
+    change = choose_change(text, "paused", lambda change: look(change).standing == "paused")
+    steering.unpause(change)
+    if pid := lock.holder(change.store.run_lock):
+        say(f"The pause is lifted, and process {pid} is still running.")
+        return
+    launch = Launch(Options("run" if look(change).state.planning else "batch"), verbose=verbose)
+    with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+        asked = json.loads((change.store.folder / "command.json").read_text())
+        launch.local, launch.options = asked.pop("local"), replace(launch.options, **asked)
+    launch.start(change, configuration(change.git.root))
+
+
+def configuration(root: Path) -> Config:
+    if not (root / CONFIG_FILE).exists():
+        from epcv.cli.setup import offer_init
+
+        offer_init(root)
+    return load_config(root)
+
+
+def deadline(text: str | None) -> datetime | None:
+    """The next time that the clock shows 07:00; or a full date and time."""
+    if text is None:
+        return None
+    try:
+        if not (clock := re.fullmatch(r"(\d{1,2}):(\d\d)(?::(\d\d))?", text)):
+            return datetime.fromisoformat(text).astimezone()
+        hour, minute, second = (int(part or 0) for part in clock.groups())
+        moment = datetime.now().replace(hour=hour, minute=minute, second=second, microsecond=0)
+        return (moment if moment > datetime.now() else moment + timedelta(days=1)).astimezone()
+    except ValueError as error:
+        raise Refused(f"--until {text} is no time. Write it as 07:00, or as 2030-01-31T07:00.") from error
+
+
+def _over_and_put_away(change: Change) -> bool:
+    """A finished change is not checked out again just to be told so."""
+    return (
+        change.store.exists() and not change.checked_out_in() and bool(change.tip()) and look(change).standing == "done"
+    )
+
+
+def _silence_prefect() -> None:
+    """Its logs still reach the server, and the UI."""
+    for logger in (logging.getLogger(), *logging.root.manager.loggerDict.values()):
+        for handler in getattr(logger, "handlers", ()):
+            if isinstance(handler, logging.StreamHandler):
+                handler.setLevel(logging.CRITICAL + 1)

@@ -1,0 +1,54 @@
+"""The `epcv` command."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from epcv.cli import demo, finish, reading, running, server, setup, steering
+from epcv.cli.output import say, warn
+from epcv.errors import EpcvError, Exit, explain
+
+GROUPS: dict[str, list[Callable[..., None]]] = {
+    "Every day": [running.run, running.plan, running.batch, reading.status, finish.finish],
+    "Answering a gate": [steering.approve, steering.revise, steering.reject],
+    "Steering": [steering.pause, running.resume, steering.stop, steering.skip, steering.reset, running.amend],
+    "Looking closer": [reading.report, reading.logs, server.ui],
+    "One phase by hand": [running.explore, running.code, running.verify, running.commit],
+    "Setting up": [setup.init, setup.doctor, demo.demo],
+}
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+for group, commands in GROUPS.items():
+    for command in commands:
+        app.command(rich_help_panel=group)(command)
+app.add_typer(server.server_app, name="server", rich_help_panel="Setting up")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"epcv {version('epcv')}")
+        raise typer.Exit
+
+
+@app.callback()
+def epcv(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """Take a change request to verified git commits, with the coding agent you already have."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="epcv")
+    except Exception as error:
+        if os.environ.get("EPCV_DEBUG"):
+            raise
+        warn(explain(error))
+        sys.exit(error.exit_code if isinstance(error, EpcvError) else Exit.STOPPED)

@@ -1,0 +1,102 @@
+"""The commands that answer gates and steer a change."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from epcv.cli import arguments as arg
+from epcv.cli.output import say, warn
+
+if TYPE_CHECKING:
+    from epcv.change.replies import Complexity
+    from epcv.change.state import Decision
+    from epcv.run.locate import Change
+
+
+def approve(
+    change: arg.ChangeName, note: arg.Note = "", answers: arg.Answers = None, complexity: arg.Level = None
+) -> None:
+    """Approve what the gate shows, as the files read now. At an interview, take the suggested answers."""
+    _answer(change, "approve", note, answers, complexity)
+
+
+def revise(
+    change: arg.ChangeName,
+    note: arg.Note = "",
+    complexity: arg.Level = None,
+    replan: Annotated[bool, Option("--replan", help="At an escalation: plan the unfinished work again.")] = False,
+) -> None:
+    """Send it back with a note."""
+    _answer(change, "replan" if replan else "revise", note, None, complexity)
+
+
+def reject(change: arg.ChangeName, note: arg.Note = "") -> None:
+    """Turn it down. Nothing more is done."""
+    _answer(change, "reject", note)
+
+
+def _answer(
+    text: str, decision: "Decision", note: str, answers: Path | None = None, complexity: "Complexity | None" = None
+) -> None:
+    from epcv.change.state import Answer
+    from epcv.run import steering
+    from epcv.run.answers import person
+    from epcv.run.locate import find_change
+
+    change = find_change(text, Path.cwd())
+    answer = Answer(decision=decision, note=note, complexity=complexity, by=person(change.git))
+    say(steering.answer_gate(change, answer, answers, warn))
+    if decision != "reject" and not _is_running(change):
+        say(f"Nothing is running it. Go on with: epcv run {change.name}")
+
+
+def pause(change: arg.AnyChange = None) -> None:
+    """Stop after the tasks that are under way."""
+    from epcv.cli.choosing import choose_change
+    from epcv.run import steering
+
+    chosen = choose_change(change, "running", _is_running)
+    say(f"Wrote {steering.pause(chosen)}. No further task starts until: epcv resume {chosen.name}")
+
+
+def stop(change: arg.AnyChange = None) -> None:
+    """Stop now, keeping the work in hand."""
+    from epcv.cli.choosing import choose_change
+    from epcv.run import steering
+
+    chosen = choose_change(change, "running", _is_running)
+    stopped = steering.stop(chosen.store.run_lock)
+    say(f"Stopped. Go on with: epcv resume {chosen.name}" if stopped else f"{chosen.name} is not running.")
+
+
+def skip(change: arg.ChangeName, task: arg.TaskId, note: arg.Note = "") -> None:
+    """Leave a task out. The tasks that depend on it go ahead."""
+    from epcv.run import steering
+    from epcv.run.answers import person
+    from epcv.run.locate import find_change
+
+    found = find_change(change, Path.cwd())
+    say(f"Task {steering.skip_task(found, task, person(found.git), note, warn)} is skipped.")
+
+
+def reset(
+    change: arg.ChangeName,
+    task: arg.TaskId,
+    note: arg.Note = "",
+    from_stash: Annotated[bool, Option("--from-stash", help="Start from the task's stashed work.")] = False,
+) -> None:
+    """Make a task, and those it blocked, pending again with fresh rounds."""
+    from epcv.run import steering
+    from epcv.run.answers import person
+    from epcv.run.locate import find_change
+
+    found = find_change(change, Path.cwd())
+    task = steering.reset_task(found, task, person(found.git), note, from_stash, warn)
+    say(f"Task {task} is pending again. Run it with: epcv batch {found.name}")
+
+
+def _is_running(change: "Change") -> bool:
+    from epcv.change import lock
+
+    return lock.holder(change.store.run_lock) is not None

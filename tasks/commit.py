@@ -1,0 +1,28 @@
+"""Commit: the one queue in which verified work reaches the branch, in a straight line."""
+
+from epcv.change.schedule import may_stay_red
+from epcv.change.state import Failure
+from epcv.run.job import Job, failure
+from epcv.tasks.phase import phase
+from epcv.tasks.verify import gather_evidence
+
+
+@phase
+def commit(job: Job) -> Failure | None:
+    run = job.run
+    job.step("commit")
+    with run.landing:
+        run.runner.raise_if_interrupted()
+        job.catch_up()
+        if job.conflicts:
+            return failure("merge", job.conflict_note())
+        # Where the tip has moved, the combined code is new and must pass the rules again.
+        if failed := gather_evidence(job):
+            return failed
+        work = job.record.work
+        if work and not work.green and may_stay_red(run.state, run.plan, job.task):
+            job.carry()
+            return None
+        tasks = [*(run.plan.task(task_id) for task_id in run.state.carried), job.task]
+        run.commits.land(run.home.workspace, job.tree, tasks, job.reply.summary)
+    return None

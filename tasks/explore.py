@@ -1,0 +1,51 @@
+"""Explore: learn what a request means, or why a task keeps failing."""
+
+from epcv.change.replies import ExplorerReply
+from epcv.formats.drafting import write_answers, write_exploration
+from epcv.run.gate_views import SPECIFICATION_FILE, text_of
+from epcv.run.job import Job, masked
+from epcv.run.look import EXPLORATION_FILE
+from epcv.run.session import Run
+from epcv.tasks.ask import Asking, Unusable, ask
+from epcv.tasks.phase import phase
+
+MOST_QUESTIONS = (15, 10)
+"""In the interview, and in its follow-up."""
+
+
+@phase
+def explore(run: Run) -> None:
+    planning, folder = run.state.planning, run.ledger.folder
+    assert planning
+    most = MOST_QUESTIONS[planning.interviews] if planning.interviews < len(MOST_QUESTIONS) else 0
+    earlier = "\n\n".join(filter(None, (text_of(folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE))))
+    with run.reading("explore") as site:
+        matter = {"request": run.request, "planning": planning, "earlier": earlier, "most_questions": most}
+        reply = ask(Asking(run, "explorer", site), "explore", ExplorerReply, None, **matter)
+    if planning.complexity_by_person and planning.complexity:
+        reply.complexity = planning.complexity
+    run.ledger.save_files()
+    write_exploration(folder, run.state.title, reply, run.request)
+    if planning.answered:
+        write_answers(folder, planning.answered)
+    settled = {item.question for item in planning.answered}
+    with run.store.update() as state:
+        assert state.planning
+        state.planning.questions = [item for item in reply.questions if item.question not in settled][:most]
+        state.planning.explored, state.planning.complexity = True, reply.complexity
+
+
+@phase
+def explore_failure(job: Job) -> None:
+    """The bug-fixing escape: new evidence for the coder, in place of one more patch."""
+    job.step("explore")
+    matter = {"task": job.task, "context": job.run.plan.context, "failures": job.record.failures}
+    try:
+        reply = masked(ask(Asking(job.run, "explorer", job.site, job), "diagnose", ExplorerReply, None, **matter))
+        found = ["\n".join(["An explorer looked into the failures, and found: " + reply.summary, *reply.findings])]
+    except Unusable as error:
+        job.run.warn(f"{error}\nThe fix round goes ahead without it.")
+        found = []
+    with job.run.store.update() as state:
+        state.tasks[job.task.id].notes += found
+        state.tasks[job.task.id].explored_round = job.round

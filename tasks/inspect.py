@@ -1,0 +1,88 @@
+"""Inspect: whether a phase's tasks add up. It may send tasks back, a bounded number of times."""
+
+from collections.abc import Sequence
+
+from epcv.change.plan import Task, criteria_of
+from epcv.change.replies import InspectorReply, Reopening
+from epcv.change.report import phase_report
+from epcv.change.state import RuleResult, now
+from epcv.change.transitions import people_have_said, reopen
+from epcv.run.gate_views import text_of
+from epcv.run.job import masked
+from epcv.run.session import Run
+from epcv.tasks.ask import Asking, ask
+from epcv.tasks.phase import phase
+from epcv.text import clip
+
+MOST_INSPECTIONS = 3
+
+
+@phase
+def inspect(run: Run, number: int) -> None:
+    home, workspace = run.home, run.home.workspace
+    tasks = [task for task in run.plan.tasks if task.phase == number]
+    landed = [task for task in tasks if run.state.tasks[task.id].landed]
+    home.follow(run.plan, run.ledger.files())
+    with run.stepping("inspect"):
+        with home.guarded("the checks"):
+            bench = home.bench(lambda text: run.display.activity(None, text))
+            found = bench.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
+        results = [masked(result) for result in found]
+        reply = _overruled(masked(_ask_inspector(run, number, tasks, results)), results, landed or tasks)
+    report = f"06-phase-report-{number:02}.md"
+    run.ledger.write(report, phase_report(number, run.state.phases[number].title, results, reply))
+    with run.store.update() as state:
+        record = state.phases[number]
+        record.inspections, record.needs_inspection = record.inspections + 1, False
+        record.summary, record.report, record.code = reply.summary, report, workspace.code_id(workspace.head_tree)
+        record.status = "passed" if reply.verdict == "PASS" else "failed"
+        if reply.verdict == "PASS":
+            record.validated_by, record.validated = "inspector", now()
+        state.record(f"Phase {number} inspection: {reply.verdict}", actor="inspector", details=reply.summary[:200])
+        again = reply.reopen if reply.verdict == "FAIL" and record.inspections < MOST_INSPECTIONS else []
+        for task_id in dict.fromkeys(item.task for item in again):
+            fixes = "\n".join(item.fix for item in again if item.task == task_id)
+            note = f"This task is committed, but the phase's inspection sent it back. Mend this: {fixes}"
+            reopen(state, task_id, actor="inspector", note=note)
+            record.status, record.needs_inspection = "open", True
+    run.say(f"Phase {number} inspection: {reply.verdict}. {reply.summary}")
+
+
+def _ask_inspector(run: Run, number: int, tasks: Sequence[Task], results: Sequence[RuleResult]) -> InspectorReply:
+    state, git = run.state, run.home.workspace.git
+    record, base = state.phases[number], git.attempt("merge-base", state.base or "HEAD", "HEAD") or "HEAD"
+    reopenable = {task_id.lstrip("0"): task_id for task_id, task in state.tasks.items() if task.status == "done"}
+
+    def unknown_tasks(reply: InspectorReply) -> list[str]:
+        for item in reply.reopen:
+            item.task = reopenable.get(item.task.removeprefix("Task ").lstrip("0"), item.task)
+        wrong = [item.task for item in reply.reopen if item.task not in reopenable.values()]
+        return [f"There is no finished task {task_id} to reopen." for task_id in wrong]
+
+    return ask(
+        Asking(run, "inspector", run.home),
+        "inspect",
+        InspectorReply,
+        unknown_tasks,
+        specification=run.plan.specification or run.request,
+        context=run.plan.context,
+        phase={"number": number, "title": record.title},
+        tasks=[dict(state.tasks[task.id]) | {"id": task.id, "criteria": criteria_of(task)} for task in tasks],
+        later=[f"Phase {later}: {item.title}" for later, item in state.phases.items() if later > number],
+        notes=people_have_said(state, number),
+        results=results,
+        earlier=text_of(run.ledger.folder / record.report) if record.inspections else "",
+        base=base[:12],
+        stat=clip(git("diff-tree", "-r", "--stat=140", base, "HEAD"), 10_000),
+    )
+
+
+def _overruled(reply: InspectorReply, results: Sequence[RuleResult], tasks: Sequence[Task]) -> InspectorReply:
+    """A red check or proof fails the phase, whatever the inspector says."""
+    red = [finding for result in results for finding in result.findings if finding.level == "fail"]
+    if not red:
+        return reply
+    blamed = reply.reopen[0].task if reply.reopen else tasks[-1].id
+    reopened = [Reopening(task=finding.task or blamed, fix=f"{finding.message}\n{finding.detail}") for finding in red]
+    summary = f"{red[0].message} The inspector said: {reply.summary}"
+    return reply.model_copy(update={"verdict": "FAIL", "summary": summary, "reopen": [*reply.reopen, *reopened]})

@@ -1,0 +1,83 @@
+"""Plan: turn the approved direction into task files, which are then read back like any other plan."""
+
+from dataclasses import replace
+
+from epcv.change.plan_review import PlanReview
+from epcv.change.replies import PlannerReply
+from epcv.change.state import PhaseRecord
+from epcv.change.transitions import people_have_said
+from epcv.evidence.commands import all_checks
+from epcv.formats.drafting import read_requirements, refresh_jira, write_plan
+from epcv.formats.drafting_ralph import write_ralph
+from epcv.run.gate_views import SPECIFICATION_FILE, text_of
+from epcv.run.look import EXPLORATION_FILE
+from epcv.run.session import Run
+from epcv.tasks.ask import Asking, ask
+from epcv.tasks.phase import phase
+
+
+@phase
+def plan(run: Run) -> None:
+    """Carry out the planning that is due: the whole change, one phase, what is left, or an amendment."""
+    earlier, folder, state = run.ledger.sync(), run.ledger.folder, run.state
+    assert state.planning and state.planning.order
+    planning, order = state.planning, state.planning.order
+    tasks = [replace(task, status=state.tasks[task.id].status) for task in earlier.tasks] if earlier else []
+    kept = [task for task in tasks if task.id in order.keep]
+    review = PlanReview(
+        kept=kept,
+        phase=order.phase or max((task.phase for task in kept), default=1),
+        protected=[*(earlier.do_not_touch if earlier and kept else ()), *run.config.protect, "/epcv.toml"],
+        requirements=read_requirements(folder) if order.scope == "all" else {},
+        outlines_allowed=planning.complexity == "complex"
+        and order.scope != "amendment"
+        and not (planning.plan_all or planning.ralph),
+    )
+    with run.reading("plan") as site:
+        reply = ask(
+            Asking(run, "planner", site),
+            "plan",
+            PlannerReply,
+            review.faults,
+            request=run.request,
+            exploration=text_of(folder / EXPLORATION_FILE),
+            specification=text_of(folder / SPECIFICATION_FILE),
+            planning=planning,
+            order=order,
+            notes=[*planning.notes, *people_have_said(state)],
+            checks=[check.run for check in all_checks(run.config)],
+            serve=run.config.serve,
+            plan=earlier,
+            kept=kept,
+            replaced=[task for task in tasks if task.id not in order.keep],
+            outlines=[item for item in earlier.phases if item.outline] if earlier else [],
+            phase=review.phase,
+            protected=review.protected,
+            requirements=list(review.requirements),
+            outlines_allowed=review.outlines_allowed,
+        )
+    _write(run, review.tidy(reply))
+
+
+def _write(run: Run, reply: PlannerReply) -> None:
+    ledger, before = run.ledger, run.ledger.save_files()
+    with run.store.update() as state:
+        assert state.planning and state.planning.order
+        planning, order = state.planning, state.planning.order
+        order.earlier = order.earlier or before
+        # A new task may have an old one's id, and must not inherit its failures or be taken for its commit.
+        for task_id in state.tasks.keys() - set(order.keep):
+            del state.tasks[task_id]
+        for number in {task.phase or 1 for task in reply.tasks} & state.phases.keys():
+            state.phases[number] = PhaseRecord(needs_inspection=state.phases[number].needs_inspection)
+    if planning.ralph:
+        write_ralph(ledger.git.root / run.change.plan, run.state.title, reply)
+    else:
+        write_plan(ledger.folder, run.state.title, reply, keep=order.keep)
+    if order.scope == "all" and (ledger.folder / SPECIFICATION_FILE).exists():
+        refresh_jira(ledger.folder)
+    ledger.sync()
+    ledger.mark()
+    with run.store.update() as state:
+        assert state.planning and state.planning.order
+        state.planning.order.written = True

@@ -1,0 +1,53 @@
+"""Report: what happened, in the terminal, the change folder and the ticket. It ends with nothing uncommitted."""
+
+from typing import Literal
+
+from epcv.change.report import REPORT_FILE, summary_report
+from epcv.errors import ServiceError
+from epcv.run.gate_views import SPECIFICATION_FILE, text_of
+from epcv.run.options import BY_HAND
+from epcv.run.session import Run
+from epcv.tasks.ticket import post_to_ticket
+from epcv.text import one_line
+from epcv.workspace.masking import mask
+
+
+def report(run: Run) -> str | None:
+    """None before coding has begun."""
+    with run.store.update() as state:
+        state.stopped = one_line(mask(run.stop_reason), 500) if run.stop_reason else None
+    if not run.ledger.sync():
+        return None
+    if not run.state.base or run.ledger.git.branch() != run.change.branch:
+        if run.state.planning:
+            run.ledger.mark()
+            run.ledger.export(run.state)
+        return None
+    status = run.ledger.status()
+    markdown = summary_report(status)
+    run.ledger.write(REPORT_FILE, markdown)
+    if run.options.codes and run.options.mode not in BY_HAND:
+        run.display.show(markdown)
+    if status.standing in ("done", "failed"):
+        _post(run, "report", markdown)
+    run.commits.checkpoint(f"Record the progress of {run.change.name}")
+    return markdown
+
+
+def post_specification(run: Run) -> None:
+    if run.state.planning and run.state.planning.direction_approved:
+        _post(run, "specification", text_of(run.ledger.folder / SPECIFICATION_FILE))
+
+
+def _post(run: Run, what: Literal["specification", "report"], markdown: str) -> None:
+    state = run.state
+    if not (state.ticket and run.config.tracker.post) or what in state.posted:
+        return
+    try:
+        post_to_ticket(state.ticket, what, mask(markdown), state.change, run.change.git.root, run.config)
+    except ServiceError as error:
+        run.warn(f"{error} The next run tries again.")
+        return
+    with run.store.update() as state:
+        state.posted.append(what)
+    run.say(f"Posted the {what} to {state.ticket}")
