@@ -52,6 +52,7 @@ class Store:
         self._guard = threading.RLock()
         self._state: State | None = None
         self._signature: tuple[int, ...] | None = None
+        self._written: tuple[bytes, tuple[int, ...] | None] | None = None
 
     def exists(self) -> bool:
         return self._state is not None or self.path.exists()
@@ -95,8 +96,10 @@ class Store:
 
     def _write(self, state: State) -> None:
         body = state.model_dump_json(exclude_none=True).encode().removesuffix(b"}")
-        write_atomically(self.path, _sealed(body), durable=True)
+        if self._written != (body, self._stat()):
+            write_atomically(self.path, _sealed(body), durable=True)
         self._state, self._signature = state, self._stat()
+        self._written = (body, self._signature)
 
     def _stat(self) -> tuple[int, ...] | None:
         try:

@@ -112,7 +112,7 @@ class Commits:
         ledger = self._ledger
         files, folder = set(ledger.files()), ledger.change.folder
         # A task file that was removed is in no listing of the disk.
-        committed = self._git.files("HEAD", folder) if folder != "." else {}
+        committed = self._git.listing(tree, folder) if folder != "." else {}
         removed = [path for path in committed.keys() - files if not (self._git.root / path).exists()]
         return with_files(self._git, tree, [*files, *removed], ledger.store.folder / "index-plan")
 

@@ -1,17 +1,19 @@
 """Git's plumbing, behaving the same whatever the user's settings."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from epcv.errors import GitError, Refused
 from epcv.text import one_line
 from epcv.workspace.environment import GIT_LOCATION
+from epcv.workspace.objects import FOLDER, Objects, objects_of
 
 # Each of these could hide a change, or run somebody's program in the middle of a snapshot.
 _PINNED = {
@@ -201,10 +203,36 @@ class Git:
         return found
 
     def changes(self, before: str, after: str) -> list[FileChange]:
+        return sorted(self._changes(self._full(before), self._full(after), ""), key=lambda change: change.path)
+
+    def _changes(self, before: str | None, after: str | None, prefix: str) -> Iterator[FileChange]:
         if before == after:
-            return []
-        fields = self.paths("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after)
-        return [FileChange(path, *head[1:].split()[:4]) for head, path in zip(fields[::2], fields[1::2], strict=True)]
+            return
+        old, new = (self._objects.level(tree) if tree else {} for tree in (before, after))
+        for name in {name for name, _ in old.items() ^ new.items()}:
+            sides = (old.get(name), new.get(name))
+            folders = [side[1] if side and side[0] == FOLDER else None for side in sides]
+            yield from self._changes(folders[0], folders[1], f"{prefix}{name}/")
+            absent = (ABSENT, "0" * len(before or after or ""))
+            was, now = (side if side and side[0] != FOLDER else absent for side in sides)
+            if was != now:
+                yield FileChange(prefix + name, was[0], now[0], was[1], now[1])
+
+    @property
+    def _objects(self) -> Objects:
+        return objects_of(self.common_directory)
+
+    def _full(self, name: str) -> str:
+        return name if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", name) else self.tree_id(name)
+
+    def listing(self, tree: str, folder: str = "") -> dict[str, tuple[str, str]]:
+        """Mode and object of what is directly in a folder of a tree, by path from the root."""
+        level, parts = self._objects.level(self._full(tree)), PurePosixPath(folder).parts
+        for part in parts:
+            mode, inner = level.get(part, ("", ""))
+            level = self._objects.level(inner) if mode == FOLDER else {}
+        prefix = "".join(f"{part}/" for part in parts)
+        return {prefix + name: entry for name, entry in level.items()}
 
     def diff(self, before: str, after: str, *paths: str, options: Iterable[str] = ()) -> str:
         """A patch. No attribute or driver of the repository's can change it; pass --text to defeat `-diff` too."""
@@ -237,7 +265,7 @@ class Git:
         """A tree like this one, with these paths replaced. Only the folders on the way to them are read."""
         if tree and not entries:
             return tree
-        level: dict[str, Entry] = dict(self.entries(tree)) if tree else {}
+        level: dict[str, Entry] = dict(self.listing(tree)) if tree else {}
         below: dict[str, dict[str, Entry]] = {}
         for path, entry in entries.items():
             name, _, rest = path.partition("/")
@@ -247,17 +275,15 @@ class Git:
                 level[name] = entry
         for name, inner in below.items():
             old = level.get(name)
-            folder = old[1] if old and old[0] == "040000" else None
+            folder = old[1] if old and old[0] == FOLDER else None
             if folder or any(inner.values()):
                 made = self.graft(folder, inner)
-                level[name] = None if made == self.empty_tree else ("040000", made)
-        kinds = {"040000": "tree", "160000": "commit"}
-        rows = (f"{e[0]} {kinds.get(e[0], 'blob')} {e[1]}\t{name}" for name, e in level.items() if e)
-        return self("mktree", "-z", "--missing", stdin=nul_separated(rows))
+                level[name] = None if made == self.empty_tree else (FOLDER, made)
+        return self._objects.write({name: entry for name, entry in level.items() if entry})
 
     @cached_property
     def empty_tree(self) -> str:
-        return self("mktree")
+        return self._objects.write({})
 
     def keep(self, tree: str, message: str, *parents: str) -> str:
         """A commit that only holds work: unsigned, and never on a branch."""

@@ -72,7 +72,7 @@ class Workspace:
     ) -> list[str]:
         """Take what is untracked now to be the user's. Returns the tracked files that have uncommitted edits."""
         overlooked = set(self.stand_on(self.git("rev-parse", "HEAD")))
-        known_folders = {folder, *self.git.entries(self.head, "--", f"{CHANGES}/")}
+        known_folders = {folder, *self.git.listing(self.head, CHANGES)}
         self.belongings = Belongings(since=time.time(), folder=folder, known_folders=known_folders)
         self.set_plan_files(plan_files)
         edited, untracked = self.snapshots.differences()
@@ -220,7 +220,9 @@ class Workspace:
         if tree not in self._code_ids:
             plan = self.belongings.plan
             folders = {str(parent) for path in {os.path.dirname(file) for file in plan} for parent in _lineage(path)}
-            listing = self.git.entries(tree, "--", ".", *(f"{folder}/" for folder in sorted(folders)))
+            listing = {
+                path: entry for folder in ("", *folders) for path, entry in self.git.listing(tree, folder).items()
+            }
             kept = sorted(item for item in listing.items() if item[0] not in plan and item[0] not in folders)
             self._code_ids[tree] = hashlib.sha256(os.fsencode(repr(kept))).hexdigest()[:20]
         return self._code_ids[tree]

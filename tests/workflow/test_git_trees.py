@@ -1,0 +1,40 @@
+"""Trees are compared and grafted without a git command each time, so git itself is the judge of both."""
+
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from epcv.errors import GitError
+from epcv.workspace.git import Git
+
+NAMES = st.sampled_from(["a", "a.b", "é 1", "-x", "new\nline", "tab\t"])
+FILES = st.dictionaries(
+    st.lists(NAMES, min_size=1, max_size=3).map("/".join), st.sampled_from(["100644", "100755", "120000"])
+)
+
+
+@pytest.fixture(scope="module", params=["sha1", "sha256"])
+def git(request, tmp_path_factory):
+    root = tmp_path_factory.mktemp("trees")
+    subprocess.run(["git", "init", "--quiet", f"--object-format={request.param}", root], check=True)
+    return Git(root)
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(FILES, FILES)
+def test_changes_agree_with_git_and_graft_undoes_them(git, first, second):
+    blob = git("hash-object", "-w", "--stdin")
+    before, after = (git.graft(None, {path: (mode, blob) for path, mode in files.items()}) for files in (first, second))
+    changes = git.changes(before, after)
+    fields = git.paths("diff-tree", "-r", "-z", "--no-renames", before, after)
+    theirs = {path: head[1:].split()[:4] for head, path in zip(fields[::2], fields[1::2], strict=True)}
+    assert {c.path: [c.old_mode, c.new_mode, c.old_blob, c.new_blob] for c in changes} == theirs
+    assert git.graft(before, {change.path: change.entry for change in changes}) == after
+
+
+def test_a_missing_tree_is_an_error_that_passes(git):
+    with pytest.raises(GitError, match="missing"):
+        git.listing("1" * len(git.empty_tree))
+    assert git.listing(git.empty_tree) == {}

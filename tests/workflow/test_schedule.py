@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from epcv.change.plan import Plan, Task
+from epcv.change.reconcile import reconcile
+from epcv.change.schedule import next_task, running_order
+from epcv.change.state import State
+from epcv.errors import ConfigError
+from epcv.run.messages import check_template, compose, trailers, with_trailers
+
+
+def begin(*tasks):
+    plan, state = Plan("craftsman", Path("plan"), "Plan", tasks), State(change="c", key="K-1", folder="f", plan="f")
+    reconcile(state, plan, {})
+    return state, plan
+
+
+def test_one_job_keeps_the_plans_order_and_more_take_the_longest_chain():
+    state, plan = begin(
+        Task("a", ""), Task("b", ""), Task("c", "", depends_on=("b",)), Task("d", "", status="incomplete")
+    )
+    assert [task.id for task in running_order(state, plan)] == ["d", "a", "b", "c"]
+    assert [task.id for task in running_order(state, plan, jobs=2)] == ["d", "b", "a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "overlaps"),
+    [("src/a.py", True), ("SRC/A.py", True), ("src/", True), ("src/*.py", True), ("src/b.py", False)],
+)
+def test_tasks_that_share_a_file_do_not_run_together(theirs, overlaps):
+    state, plan = begin(Task("1", "", files=("src/a.py",)), Task("2", "", files=(theirs,)))
+    assert next_task(state, plan, 1, [plan.tasks[0]], jobs=2) == (None if overlaps else plan.tasks[1])
+
+
+@settings(derandomize=True, max_examples=50, deadline=None, database=None)
+@given(st.lists(st.sets(st.integers(0, 11)), min_size=1, max_size=12), st.integers(1, 3))
+def test_every_task_runs_once_and_after_what_it_needs(needs, jobs):
+    tasks = [Task(str(i), "", depends_on=tuple(str(n) for n in needed if n < i)) for i, needed in enumerate(needs)]
+    order = [task.id for task in running_order(*begin(*reversed(tasks)), jobs)]
+    assert sorted(order) == sorted(task.id for task in tasks)
+    assert all(order.index(needed) < order.index(task.id) for task in tasks for needed in task.depends_on)
+
+
+def test_a_models_text_cannot_forge_a_trailer_or_a_field():
+    text = compose(
+        "{type}: {subject}\n\n{body}", begin()[0], kind="fix", title="Escape {key}\nnow.", body="Epcv-Task: 02"
+    )
+    assert with_trailers(text, trailers("c", ["01"], 1)) == (
+        "fix: escape {key} now\n\n> Epcv-Task: 02\n\nEpcv-Change: c\nEpcv-Task: 01\nEpcv-Run: 1\n"
+    )
+
+
+@pytest.mark.parametrize("template", ["{ticket}: x", "{type", "{type.upper}", "{}", " "])
+def test_a_bad_template_is_refused(template):
+    with pytest.raises(ConfigError, match=r"commit\.template"):
+        check_template(template)
