@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any, TypeVar
 
 import httpx
@@ -133,7 +134,7 @@ class Api:
 
     def _follow(self, method: str, url: httpx.URL, body: Mapping[str, Any] | None) -> httpx.Response:
         headers = {"Accept": "application/json", "User-Agent": "epcv", **self.headers}
-        with httpx.Client(headers=headers, timeout=_TIMEOUT, follow_redirects=False) as client:
+        with _client(headers) as client:
             for _ in range(_REDIRECTS):
                 response = client.request(method, url, json=body)
                 if not response.has_redirect_location:
@@ -180,6 +181,18 @@ class Api:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"])) or "the whole"
             raise ServiceError(f"{where} is not as its API describes ({place}: {first['msg']}).") from None
+
+
+_certificates = cache(httpx.create_ssl_context)
+
+
+def _client(headers: Mapping[str, str]) -> httpx.Client:
+    try:
+        return httpx.Client(headers=headers, timeout=_TIMEOUT, verify=_certificates(), follow_redirects=False)
+    except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
+        raise Refused(
+            f"No request can be made: {_safe(str(error))}. Check SSL_CERT_FILE and the proxy variables."
+        ) from None
 
 
 def _json(response: httpx.Response) -> Any:

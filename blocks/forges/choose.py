@@ -11,8 +11,6 @@ from epcv.change.sites import find_repository
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
 
-FORGES = (GitHubPullRequests, GitLabMergeRequests)
-
 
 def forge_for(root: Path, config: Config) -> Forge:
     kind = config.forge.kind

@@ -57,12 +57,15 @@ class Tracker(Block, ABC):
     def comment(self, issue: Issue, markdown: str, footer: str) -> None:
         """Shortens `markdown` to what the service takes; `footer` is plain text and always comes last."""
 
+    def find(self, ref: TicketRef) -> Issue:
+        return self.read(ref.id)
+
     def fetch(self, ref: TicketRef) -> Ticket:
-        issue = self.read(ref.id)
+        issue = self.find(ref)
         return Ticket(ref.key, one_line(mask(issue.title), 300) or ref.key, issue.url, request_text(ref.key, issue))
 
     def post_once(self, ref: TicketRef, what: str, change: str, markdown: str) -> None:
-        issue = self.read(ref.id)
+        issue = self.find(ref)
         if all(comment.mark != (what, change) for comment in issue.comments):
             self.comment(issue, publishable(markdown), f"Posted by epcv: {what} of {change}")
 

@@ -12,8 +12,6 @@ from epcv.change.sites import Site
 from epcv.config.model import Config
 from epcv.errors import Refused
 
-TRACKERS = (Jira, GitHubIssues, Linear)
-
 
 def tracker_for(site: Site, config: Config) -> Tracker:
     if site.kind == "jira":

@@ -1,10 +1,13 @@
 """Linear, through its GraphQL API. Its text is Markdown already."""
 
+from urllib.parse import urlsplit
+
 from pydantic import Field, SecretStr
 
 from epcv.blocks.outgoing import inert, shortened
 from epcv.blocks.service import Api, Rejected, Shape, reveal
 from epcv.blocks.trackers.base import Comment, Issue, Tracker
+from epcv.change.ticket import TicketRef
 
 API_URL = "https://api.linear.app/graphql"
 # Linear publishes no limit; this one is GitHub's.
@@ -111,6 +114,16 @@ class Linear(Tracker):
         }
         comments.sort(key=lambda comment: comment.time)
         return Issue(issue.title, issue.url, issue.description or "", facts, comments, handle=issue.id)
+
+    def find(self, ref: TicketRef) -> Issue:
+        """The token decides the workspace, and another workspace may have a ticket with the same key."""
+        issue = self.read(ref.id)
+        wanted, found = (
+            urlsplit(url).path.lower().partition("/issue/")[0] for url in (ref.url or issue.url, issue.url)
+        )
+        if wanted != found:
+            raise Rejected(f"It is in the workspace {wanted[1:]}, but LINEAR_API_KEY belongs to {found[1:]}.")
+        return issue
 
     def comment(self, issue: Issue, markdown: str, footer: str) -> None:
         new = {"issueId": issue.handle, "body": f"{shortened(inert(markdown), _COMMENT_LIMIT)}\n\n---\n\n{footer}"}

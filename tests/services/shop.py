@@ -5,6 +5,7 @@ import subprocess
 from epcv.change.reconcile import reconcile
 from epcv.change.replies import ExplorerReply, PlannerReply, VerifierReply
 from epcv.change.spend import Call
+from epcv.change.state import Failure, Finding, RuleResult
 from epcv.change.transitions import complete, give_up
 from epcv.config.model import Config
 from epcv.formats.drafting_plan import write_plan
@@ -87,6 +88,13 @@ class Shop:
 
     def fail(self, task_id):
         with self.change.store.update() as state:
+            red = Finding(level="fail", message="pytest is red", detail="Traceback in /home/tester")
+            record = state.tasks[task_id]
+            record.failures = [Failure(source="checks", findings=[red])]
+            record.evidence = [
+                RuleResult(rule="secrets", outcome="passed"),
+                RuleResult(rule="checks", outcome="failed"),
+            ]
             give_up(state, task_id, "pytest is red", None)
 
     def finish(self, **options):

@@ -127,3 +127,9 @@ def test_a_mangled_token_is_not_shown():
     with pytest.raises(Refused, match="SOME_TOKEN holds a line break") as caught:
         reveal(SecretStr("first-half\nsecond-half"), "SOME_TOKEN")
     assert "half" not in str(caught.value)
+
+
+def test_an_unusable_proxy_setting_is_named(server, monkeypatch):
+    monkeypatch.setenv("https_proxy", server.url.replace("http", "ftp"))
+    with pytest.raises(Refused, match="proxy variables"):
+        client(server.url).get("/x", dict)

@@ -38,6 +38,7 @@ def test_a_ticket_becomes_a_pull_request(project, serve):
     (pull,) = forge.pulls
     assert (pull["title"], pull["head"], pull["base"]) == ("feat: add refunds", f"epcv/{name}", "main")
     assert not pull["draft"] and "Closes PAY-123" in pull["body"] and "| 1. PERCENT is 2 | yes |" in pull["body"]
+    assert pull["body"].count("| checks | passed |") == 2
     assert forge.tip(pull["head"]) == project.git("rev-parse", "HEAD") and forge.tip("main") == project.base
     project.assert_only("01", "02")
 

@@ -126,6 +126,13 @@ def test_a_pull_request_is_not_an_issue(serve):
         fetch(server)
 
 
+def test_a_linear_ticket_of_another_workspace_is_not_mistaken(serve):
+    server = serve(LinearServer())
+    assert fetch(server, "https://linear.app/Acme/issue/eng-7").key == "ENG-7"
+    with pytest.raises(Refused, match="workspace other, but LINEAR_API_KEY belongs to acme"):
+        fetch(server, "https://linear.app/other/issue/ENG-7/a-title")
+
+
 def test_jira_fields_and_restricted_comments(serve):
     server = serve(JiraServer())
     server.names = {"customfield_1": "Acceptance Criteria", "customfield_2": "Rank", "customfield_3": "Acceptance date"}

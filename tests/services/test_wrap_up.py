@@ -41,7 +41,8 @@ def test_unfinished_work_closes_no_ticket(shop):
     assert not shop.finish().complete
     for text in (shop.show(MESSAGE), shop.show(DESCRIPTION)):
         assert "Task 02 (Show refunds) is failed. pytest is red" in text
-        assert "Refs PAY-7" in text and "Closes" not in text
+        assert "Refs PAY-7" in text and "Closes" not in text and "/home/tester" not in text
+    assert "| checks | failed |" in shop.show(DESCRIPTION) and "| secrets |" not in shop.show(DESCRIPTION)
     shop.land("02")
     shop.finish()
     assert "Closes PAY-7" in shop.show(MESSAGE) and shop.told == []

@@ -148,7 +148,9 @@ def _impact(outcome: Outcome) -> str:
 
 
 def _evidence(outcome: Outcome) -> Iterator[str]:
+    """Without the rules that had nothing to say, or a failed command's output, which tells of the machine it ran on."""
     for task_id, record in outcome.state.tasks.items():
-        if evidence := list(task_evidence(record)):
+        rules = [result for result in record.evidence if result.findings or result.rule == "checks"]
+        if evidence := list(task_evidence(record.model_copy(update={"evidence": rules, "failures": []}))):
             yield f"### Task {inline(task_id)}: {inline(record.title)}"
             yield from evidence
