@@ -71,7 +71,8 @@ def _permission_options(role: Role) -> list[str]:
         # An empty list would mean every tool.
         options = ["--disable-builtin-mcps", "--available-tools", *(present or ["none"])]
     if bash.default:
-        options.append("--allow-all-tools")
+        # It would otherwise refuse a command that names an interpreter outside the workspace, or a local server.
+        options += ["--allow-all-tools", "--allow-all-paths", "--allow-all-urls"]
     else:
         options += [f"--allow-tool={rule}" for rule in _shell_rules(bash.allowed) + ["write"] * rules["edit"].usable]
     return options + [f"--deny-tool={rule}" for rule in _shell_rules(bash.denied) + ["write"] * (not role.writes)]
