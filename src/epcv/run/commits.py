@@ -1,7 +1,6 @@
 """Making commits on the change's branch: a task's, and those that hold only the plan's files."""
 
 import contextlib
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -11,10 +10,9 @@ from epcv.change.state import State
 from epcv.change.store import STATE_FILE, DamagedState, parse_state
 from epcv.change.transitions import block_dependants, complete
 from epcv.config.model import Config
-from epcv.errors import GitError, Stopped
+from epcv.run.committer import Committer
 from epcv.run.ledger import Ledger
-from epcv.run.messages import compose, trailers, with_trailers
-from epcv.text import clip, one_line
+from epcv.run.messages import compose, trailers
 from epcv.workspace.git import Git
 from epcv.workspace.hooks import Hooks
 from epcv.workspace.process import Runner
@@ -29,8 +27,7 @@ class Commits:
     def __init__(self, ledger: Ledger, config: Config, runner: Runner) -> None:
         """The `runner` is one that is never interrupted: a run that is stopping still makes its last commit."""
         self._ledger, self._config, self._runner = ledger, config, runner
-        self._hooks: dict[Path, Hooks] = {}
-        self._signs: bool | None = None
+        self._committers: dict[Path, Committer] = {}
         self.after_commit: list[Callable[[], None]] = []
 
     @property
@@ -58,7 +55,7 @@ class Commits:
                 ledger.mark(ahead)
                 ledger.export(ahead)
                 whole = self._with_plan(tree)
-                commit = self._commit(whole, home.head, message)
+                commit = self._committer.commit(whole, [home.head], message)
                 if home.snapshots.tree != tree:
                     home.restore(tree, f"Undid edits in {home.root}", known=home.head_tree)
                 self._move_branch(home.head, commit)
@@ -98,7 +95,7 @@ class Commits:
                     return None
             message = self._message("chore", title)
             ledger.export(state.model_copy(update={"generation": state.generation + 1}))
-            commit = self._commit(self._with_plan(tip), tip, message)
+            commit = self._committer.commit(self._with_plan(tip), [tip], message)
             self._move_branch(tip, commit)
             with ledger.store.update() as state:
                 state.generation += 1
@@ -120,45 +117,21 @@ class Commits:
         state = self._ledger.store.read()
         ours = trailers(state.change, tasks, run)
         text = compose(self._config.commit.template, state, kind=kind, title=title, body=body, task=", ".join(tasks))
-        message = with_trailers(text, ours)
-        hooks = self._hooks_here()
-        for name, *source in (("prepare-commit-msg", "message"), ("commit-msg",)):
-            if not hooks.has(name):
-                continue
-            with tempfile.TemporaryDirectory() as scratch:
-                file = Path(scratch, "COMMIT_EDITMSG")
-                file.write_text(message)
-                result = hooks.run(name, str(file), *source, scratch=file.parent)
-                if not result.ok:
-                    raise Stopped(
-                        f"The {name} hook refused the message {message.splitlines()[0]!r}:\n"
-                        f"{clip(result.stdout.strip(), 2000)}\n"
-                        "Nothing is lost. Change commit.template in epcv.toml, or the hook."
-                    )
-                message = with_trailers(file.read_text(errors="replace"), ours)
-        return message
+        return self._committer.message(text, ours)
 
-    def _hooks_here(self) -> Hooks:
-        if self._git.root not in self._hooks:
-            self._hooks[self._git.root] = Hooks(self._git, self._runner, self._config.check_timeout)
-        return self._hooks[self._git.root]
-
-    def _commit(self, tree: str, parent: str, message: str) -> str:
-        if self._signs is None:
-            self._signs = self._git.setting("commit.gpgsign", "--bool") == "true"
-        arguments = ("commit-tree", *(["-S"] if self._signs else []), "-p", parent, tree)
-        code, out, errors = self._git.execute(*arguments, stdin=message.encode(), may_prompt=self._signs)
-        if code:
-            doing, remedy = ("sign", " Mend commit signing.") if self._signs else ("make", "")
-            raise GitError(f"git could not {doing} the commit: {one_line(errors, 600)}\nNothing is lost.{remedy}")
-        return out.decode().strip()
+    @property
+    def _committer(self) -> Committer:
+        if self._git.root not in self._committers:
+            hooks = Hooks(self._git, self._runner, self._config.check_timeout)
+            self._committers[self._git.root] = Committer(self._git, hooks)
+        return self._committers[self._git.root]
 
     def _move_branch(self, parent: str, commit: str) -> None:
         self._git("update-ref", "-m", "epcv: commit", f"refs/heads/{self._ledger.change.branch}", commit, parent)
 
     def _conclude(self, parent: str, commit: str) -> None:
         self._git.stage(self._git.changes(parent, commit))
-        if self._hooks_here().has("post-commit"):
-            self._hooks_here().run("post-commit")
+        if self._committer.hooks.has("post-commit"):
+            self._committer.hooks.run("post-commit")
         for action in self.after_commit:
             action()

@@ -13,7 +13,7 @@ from epcv.workspace.hooks import Hooks
 
 class Committer:
     def __init__(self, git: Git, hooks: Hooks) -> None:
-        self._git, self._hooks = git, hooks
+        self._git, self.hooks = git, hooks
         self._signs = git.setting("commit.gpgsign", "--bool") == "true"
 
     def message(self, text: str, trailers: Sequence[str] = ()) -> str:
@@ -24,12 +24,12 @@ class Committer:
 
         message = completed(text)
         for name, *source in (("prepare-commit-msg", "message"), ("commit-msg",)):
-            if not self._hooks.has(name):
+            if not self.hooks.has(name):
                 continue
             with tempfile.TemporaryDirectory() as scratch:
                 file = Path(scratch, "COMMIT_EDITMSG")
                 file.write_bytes(message.encode())
-                result = self._hooks.run(name, str(file), *source, scratch=file.parent)
+                result = self.hooks.run(name, str(file), *source, scratch=file.parent)
                 if not result.ok:
                     raise Stopped(
                         f"The {name} hook refused the message {message.splitlines()[0]!r}:\n"

@@ -36,9 +36,11 @@ class Request:
         return digest(*self.text.split())
 
     def state_for(self, change: Change) -> State:
+        # A name made from "Add 3 buttons" only looks as if it began with a key.
+        own_key = "" if change.name.startswith(slug(self.heading) or "/") else key_in(change.name)
         return change.new_state().model_copy(
             update={
-                "key": self.key or key_in(change.name),
+                "key": self.key or own_key,
                 "title": self.heading,
                 "ticket": self.ticket,
                 "request_digest": self.digest,
