@@ -1,4 +1,5 @@
 import json
+from fnmatch import fnmatchcase
 
 import pytest
 import yaml
@@ -80,8 +81,24 @@ def test_opencode_commands_keep_the_users_words_out_of_shells(tmp_path):
         assert front_matter(path)["agent"] == "epcv"
         # OpenCode puts the arguments into a !`command` block before running it.
         assert "!`" not in path.read_text() and path.read_text().endswith(": $ARGUMENTS\n")
-    shell = front_matter(tmp_path / ".opencode/agents/epcv.md")["permission"]["bash"]
-    assert (shell["epcv *approve*"], shell["epcv *--yes*"]) == ("ask", "deny")
+
+
+@pytest.mark.parametrize(
+    ("command", "outcome"),
+    [
+        ("epcv plan --no-wait -- 'Let admins approve refunds'", "allow"),
+        ("epcv approve PAY-1", "ask"),
+        ("epcv skip PAY-1 01", "ask"),
+        ("epcv server status --json", "ask"),
+        ("epcv plan --yes x", "deny"),
+        ("epcv plan x -y", "deny"),
+    ],
+)
+def test_opencodes_agent_cannot_answer_a_gate_unasked(tmp_path, command, outcome):
+    list(install("opencode", tmp_path))
+    rules = front_matter(tmp_path / ".opencode/agents/epcv.md")["permission"]["bash"]
+    # The last rule that matches decides.
+    assert [effect for pattern, effect in rules.items() if fnmatchcase(command, pattern)][-1] == outcome
 
 
 @pytest.mark.parametrize("folder", ["commands", "command"])

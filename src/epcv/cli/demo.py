@@ -99,7 +99,8 @@ def _copy_example(root: Path) -> None:
 
 def _run_epcv(root: Path, *arguments: str) -> int:
     """Not through the Runner: the run needs this terminal, and ends its own children."""
-    with subprocess.Popen([sys.executable, "-m", "epcv", *arguments], cwd=root) as run, contextlib.ExitStack() as undo:
+    command = [sys.executable, "-P", "-m", "epcv", *arguments]
+    with subprocess.Popen(command, cwd=root) as run, contextlib.ExitStack() as undo:
         # A terminal sends Ctrl-C to both processes.
         handlers = {signal.SIGINT: lambda *_: None, signal.SIGTERM: lambda *_: run.terminate()}
         for number, handler in handlers.items():

@@ -80,7 +80,9 @@ def doctor(
 
 
 def _agents(config: "Config", root: Path) -> "list[Finding]":
-    from epcv.blocks.agents.diagnosis import diagnose
     from epcv.project.doctor import Finding
+    from epcv.server.connection import without_a_server
 
+    with without_a_server():
+        from epcv.blocks.agents.diagnosis import diagnose
     return [Finding(found.level, found.message) for found in diagnose(config, root)]

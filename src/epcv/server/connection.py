@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
 from epcv.errors import Refused, ServiceError
@@ -11,7 +12,7 @@ from epcv.server.address import Connection
 from epcv.server.home import Home
 from epcv.server.profile import UserSettings
 
-__all__ = ["Connection", "activate", "check_users_server", "connect", "find"]
+__all__ = ["Connection", "activate", "check_users_server", "connect", "find", "without_a_server"]
 
 _CLIENT = {
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
@@ -62,8 +63,7 @@ def activate(connection: Connection) -> None:
     """Call it before Prefect is imported: Prefect reads its settings once."""
     settings = _CLIENT | {"PREFECT_API_URL": connection.api_url, "PREFECT_UI_URL": connection.ui_url}
     if connection.embedded:
-        for name in [name for name in os.environ if name.upper().startswith(_FOR_ANOTHER_SERVER)]:
-            del os.environ[name]
+        _forget_other_servers()
         settings |= embedded.private_settings(Home())
     if connection.auth:
         settings["PREFECT_API_AUTH_STRING"] = connection.auth
@@ -72,6 +72,25 @@ def activate(connection: Connection) -> None:
     os.environ.update(settings)
     if connection.loopback:
         _bypass_proxies(connection)
+
+
+@contextlib.contextmanager
+def without_a_server() -> Iterator[None]:
+    """For a command that imports Prefect only for its blocks: the import writes and reports nothing."""
+    before = dict(os.environ)
+    with tempfile.TemporaryDirectory() as scratch:
+        _forget_other_servers()
+        os.environ.update(PREFECT_HOME=scratch, DO_NOT_TRACK="1")
+        try:
+            yield
+        finally:
+            os.environ.clear()
+            os.environ.update(before)
+
+
+def _forget_other_servers() -> None:
+    for name in [name for name in os.environ if name.upper().startswith(_FOR_ANOTHER_SERVER)]:
+        del os.environ[name]
 
 
 def _users_server() -> Connection | None:
