@@ -4,7 +4,9 @@ from epcv.change.report import evidence_report
 from epcv.change.state import Failure
 from epcv.errors import Exit, Refused
 from epcv.flows.gates import open_gate
+from epcv.run.handwork import next_by_hand
 from epcv.run.job import BLOCKED, Job
+from epcv.run.opening import rejection
 from epcv.run.outcomes import outcome_of
 from epcv.run.session import Run
 from epcv.tasks.code import code
@@ -14,6 +16,8 @@ from epcv.tasks.verify import verify
 
 
 def one_step(run: Run) -> None:
+    if run.state.rejected:
+        raise Refused(rejection(run.state))
     if run.options.mode == "explore":
         _explore(run)
     else:
@@ -36,7 +40,7 @@ def _explore(run: Run) -> None:
 
 def _work(run: Run) -> None:
     assert run.hand_task
-    task, mode, name = run.hand_task, run.options.mode, run.change.name
+    task, mode = run.hand_task, run.options.mode
     with run.coding():
         job = Job(run, task, run.home)
         try:
@@ -51,8 +55,20 @@ def _work(run: Run) -> None:
             run.display.ended(task, outcome_of(run, task) if job.record.status != "pending" else "")
     if mode == "verify":
         run.display.show(evidence_report(run.ledger.status(), task.id))
-    following = "code" if failure else {"code": "verify", "verify": "commit", "commit": "status"}[mode]
-    run.say(f"Next: epcv {following} {name}{'' if following == 'status' else f' {task.id}'}")
+    run.say(_what_follows(job, failure))
+
+
+def _what_follows(job: Job, failure: Failure | None) -> str:
+    run, name, task_id = job.run, job.run.change.name, job.task.id
+    if job.record.status == "blocked":
+        return f"Once that is settled: epcv reset {name} {task_id}"
+    if failure:
+        return f"Next: epcv code {name} {task_id}; or mend it yourself, and then: epcv verify {name} {task_id}"
+    if run.options.mode != "commit":
+        return f"Next: epcv {'verify' if run.options.mode == 'code' else 'commit'} {name} {task_id}"
+    if task := next_by_hand(run):
+        return f"Next: epcv code {name} {task.id}"
+    return f"No task is waiting. For the inspection, and whatever follows it: epcv run {name}"
 
 
 def _note_failure(job: Job, failure: Failure) -> None:

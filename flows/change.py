@@ -13,6 +13,7 @@ Each step asks the state what is due, so a flow can start again from the top at 
 
 from prefect import State, flow
 
+from epcv.change.decisions import drop_moot_gate
 from epcv.change.schedule import escalated, inspection_due, open_phase, waiting_tasks
 from epcv.errors import Stopped
 from epcv.flows.attend import attend
@@ -20,7 +21,7 @@ from epcv.flows.by_hand import one_step
 from epcv.flows.gates import gate
 from epcv.flows.task_loop import run_tasks
 from epcv.run.gate_views import outline_notice
-from epcv.run.orders import order_outline, planning_due, withdraw_amendment
+from epcv.run.orders import order_outline, planning_due, settle_rejected_amendment
 from epcv.run.session import Run
 from epcv.tasks.explore import explore
 from epcv.tasks.inspect import inspect
@@ -35,6 +36,7 @@ def change_flow(change: str) -> State[None]:
 
 
 def follow(run: Run) -> None:
+    settle_rejected_amendment(run)
     if run.options.mode in ("explore", "code", "verify", "commit"):
         one_step(run)
         return
@@ -59,7 +61,7 @@ def settle_direction(run: Run) -> None:
 def settle_plan(run: Run) -> None:
     while order := planning_due(run) or order_outline(run):
         if order.withdrawn:
-            withdraw_amendment(run)
+            settle_rejected_amendment(run)
         elif not order.written:
             plan(run)
         else:
@@ -67,21 +69,28 @@ def settle_plan(run: Run) -> None:
 
 
 def build(run: Run) -> None:
-    if not run.options.supervised and (notice := outline_notice(run.accept_plan())):
+    name, supervised = run.change.name, run.options.supervised
+    if not (supervised or run.state.rejected) and (notice := outline_notice(run.accept_plan(), name)):
         run.warn(notice)
     while not run.state.rejected:
-        state, phase = run.state, open_phase(run.state)
-        if run.options.supervised and (task := escalated(state)):
-            gate(run, "escalation", task)
+        with run.store.update() as state:
+            drop_moot_gate(state)
+        phase = open_phase(state)
+        if supervised and (task := escalated(state)):
+            if not escalate(run, task):
+                return
         elif planning_due(run) or (phase and state.phases[phase].outline):
-            if not run.options.supervised:
-                raise Stopped(f"What follows is yet to be planned and approved. Go on with: epcv run {state.change}")
+            if not supervised:
+                what = "The follow-up tasks are" if planning_due(run) else f"Phase {phase} is only an outline,"
+                raise Stopped(f"{what} yet to be planned and approved. Do that with: epcv plan {name}")
+            run.require_unpaused()
             settle_plan(run)
         elif phase is None:
             return
         elif waiting_tasks(state, phase) or inspection_due(state, phase):
             work_on(run, phase)
         else:
+            hand_over(run)
             gate(run, "phase", str(phase))
 
 
@@ -89,6 +98,19 @@ def work_on(run: Run, phase: int) -> None:
     run.require_unpaused()
     with run.coding():
         run_tasks(run, phase)
-        if inspection_due(run.state, phase):
+        if phase in run.state.phases and inspection_due(run.state, phase):
             run.require_unpaused()
             inspect(run, phase)
+
+
+def escalate(run: Run, task: str) -> bool:
+    """False if the person chose to stop, which leaves the task failed and orders nothing."""
+    hand_over(run)
+    gate(run, "escalation", task)
+    record = run.state.tasks.get(task)
+    return not record or record.status != "failed" or record.escalate or bool(planning_due(run))
+
+
+def hand_over(run: Run) -> None:
+    """A person may look at the branch now, so PROGRESS.md and the reports are brought up to date on it."""
+    run.commits.checkpoint(f"Record the progress of {run.change.name}")

@@ -12,7 +12,7 @@ from prefect import pause_flow_run, runtime
 from prefect.exceptions import Pause
 from pydantic import ValidationError
 
-from epcv.change.decisions import apply_answer, fault_in
+from epcv.change.decisions import apply_answer, fault_in, obstacle_to
 from epcv.change.state import Answer, Gate, GateKind
 from epcv.errors import PlanError, ServiceError, Stopped
 from epcv.flows.artifacts import publish
@@ -73,7 +73,7 @@ def use_answer(run: Run) -> None:
     record = run.state.gate
     if not record or not (answer := record.answer):
         return
-    fault = fault_in(answer, record.kind)
+    fault = fault_in(answer, record.kind) or obstacle_to(answer, record, run.state)
     if not fault and answer.decision == "approve" and answer.digest != _view(run, record.kind, record.subject).digest:
         fault = "What was approved has changed since."
     with run.store.update() as state:

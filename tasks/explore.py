@@ -1,5 +1,6 @@
 """Explore: learn what a request means, or why a task keeps failing."""
 
+from epcv.change.interview import most_questions, within_limit
 from epcv.change.replies import ExplorerReply
 from epcv.formats.drafting import write_answers, write_exploration
 from epcv.run.gate_views import SPECIFICATION_FILE, text_of
@@ -9,29 +10,25 @@ from epcv.run.session import Run
 from epcv.tasks.ask import Asking, Unusable, ask
 from epcv.tasks.phase import phase
 
-MOST_QUESTIONS = (15, 10)
-"""In the interview, and in its follow-up."""
-
 
 @phase
 def explore(run: Run) -> None:
     planning, folder = run.state.planning, run.ledger.folder
     assert planning
-    most = MOST_QUESTIONS[planning.interviews] if planning.interviews < len(MOST_QUESTIONS) else 0
+    if planning.answered:
+        write_answers(folder, [masked(pair) for pair in planning.answered])
     earlier = "\n\n".join(filter(None, (text_of(folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE))))
     with run.reading("explore") as site:
-        matter = {"request": run.request, "planning": planning, "earlier": earlier, "most_questions": most}
-        reply = ask(Asking(run, "explorer", site), "explore", ExplorerReply, None, **matter)
+        matter = {"planning": planning, "earlier": earlier, "most_questions": most_questions(planning)}
+        reply = ask(Asking(run, "explorer", site), "explore", ExplorerReply, None, request=run.request, **matter)
+    reply = within_limit(masked(reply), planning)
     if planning.complexity_by_person and planning.complexity:
         reply.complexity = planning.complexity
     run.ledger.save_files()
     write_exploration(folder, run.state.title, reply, run.request)
-    if planning.answered:
-        write_answers(folder, planning.answered)
-    settled = {item.question for item in planning.answered}
     with run.store.update() as state:
         assert state.planning
-        state.planning.questions = [item for item in reply.questions if item.question not in settled][:most]
+        state.planning.questions = reply.questions
         state.planning.explored, state.planning.complexity = True, reply.complexity
 
 

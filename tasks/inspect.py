@@ -12,7 +12,7 @@ from epcv.run.job import masked
 from epcv.run.session import Run
 from epcv.tasks.ask import Asking, ask
 from epcv.tasks.phase import phase
-from epcv.text import clip
+from epcv.text import clip, one_line
 
 MOST_INSPECTIONS = 3
 
@@ -28,7 +28,7 @@ def inspect(run: Run, number: int) -> None:
             bench = home.bench(lambda text: run.display.activity(None, text))
             found = bench.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
         results = [masked(result) for result in found]
-        reply = _overruled(masked(_ask_inspector(run, number, tasks, results)), results, landed or tasks)
+        reply = _overruled(masked(_ask_inspector(run, number, tasks, results)), results, landed)
     report = f"06-phase-report-{number:02}.md"
     run.ledger.write(report, phase_report(number, run.state.phases[number].title, results, reply))
     with run.store.update() as state:
@@ -36,9 +36,8 @@ def inspect(run: Run, number: int) -> None:
         record.inspections, record.needs_inspection = record.inspections + 1, False
         record.summary, record.report, record.code = reply.summary, report, workspace.code_id(workspace.head_tree)
         record.status = "passed" if reply.verdict == "PASS" else "failed"
-        if reply.verdict == "PASS":
-            record.validated_by, record.validated = "inspector", now()
-        state.record(f"Phase {number} inspection: {reply.verdict}", actor="inspector", details=reply.summary[:200])
+        record.validated_by, record.validated = ("inspector", now()) if reply.verdict == "PASS" else ("", None)
+        state.record(f"Phase {number} inspection: {reply.verdict}", actor="inspector", details=one_line(reply.summary))
         again = reply.reopen if reply.verdict == "FAIL" and record.inspections < MOST_INSPECTIONS else []
         for task_id in dict.fromkeys(item.task for item in again):
             fixes = "\n".join(item.fix for item in again if item.task == task_id)
@@ -51,9 +50,12 @@ def inspect(run: Run, number: int) -> None:
 def _ask_inspector(run: Run, number: int, tasks: Sequence[Task], results: Sequence[RuleResult]) -> InspectorReply:
     state, git = run.state, run.home.workspace.git
     record, base = state.phases[number], git.attempt("merge-base", state.base or "HEAD", "HEAD") or "HEAD"
-    reopenable = {task_id.lstrip("0"): task_id for task_id, task in state.tasks.items() if task.status == "done"}
+    done = (task_id for task_id, task in state.tasks.items() if task.status == "done" and task.phase <= number)
+    reopenable = {task_id.lstrip("0"): task_id for task_id in done}
 
     def unknown_tasks(reply: InspectorReply) -> list[str]:
+        if reply.verdict == "PASS" and reply.reopen:
+            return ["A PASS reopens nothing. Answer FAIL, or leave `reopen` out."]
         for item in reply.reopen:
             item.task = reopenable.get(item.task.removeprefix("Task ").lstrip("0"), item.task)
         wrong = [item.task for item in reply.reopen if item.task not in reopenable.values()]
@@ -82,7 +84,7 @@ def _overruled(reply: InspectorReply, results: Sequence[RuleResult], tasks: Sequ
     red = [finding for result in results for finding in result.findings if finding.level == "fail"]
     if not red:
         return reply
-    blamed = reply.reopen[0].task if reply.reopen else tasks[-1].id
-    reopened = [Reopening(task=finding.task or blamed, fix=f"{finding.message}\n{finding.detail}") for finding in red]
+    blamed = reply.reopen[0].task if reply.reopen else tasks[-1].id if tasks else ""
+    reopened = [Reopening(task=i, fix=f"{item.message}\n{item.detail}") for item in red if (i := item.task or blamed)]
     summary = f"{red[0].message} The inspector said: {reply.summary}"
     return reply.model_copy(update={"verdict": "FAIL", "summary": summary, "reopen": [*reply.reopen, *reopened]})

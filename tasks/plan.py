@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from epcv.change.plan_review import PlanReview
+from epcv.change.plan_review import PlanReview, requirements_left
 from epcv.change.replies import PlannerReply
-from epcv.change.state import PhaseRecord
 from epcv.change.transitions import people_have_said
 from epcv.evidence.commands import all_checks
-from epcv.formats.drafting import read_requirements, refresh_jira, write_plan
+from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
 from epcv.formats.drafting_ralph import write_ralph
 from epcv.run.gate_views import SPECIFICATION_FILE, text_of
 from epcv.run.look import EXPLORATION_FILE
@@ -24,11 +23,21 @@ def plan(run: Run) -> None:
     planning, order = state.planning, state.planning.order
     tasks = [replace(task, status=state.tasks[task.id].status) for task in earlier.tasks] if earlier else []
     kept = [task for task in tasks if task.id in order.keep]
+    first = order.phase or max((task.phase for task in kept), default=1)
+    requirements = {} if order.scope == "amendment" else read_requirements(folder)
+    if order.scope == "all":
+        # Either may have been changed at the direction gate.
+        refresh_jira(folder)
+        set_complexity(folder, planning.complexity)
+    elif earlier:
+        requirements = requirements_left(requirements, earlier, order.keep, first)
     review = PlanReview(
         kept=kept,
-        phase=order.phase or max((task.phase for task in kept), default=1),
+        phase=first,
         protected=[*(earlier.do_not_touch if earlier and kept else ()), *run.config.protect, "/epcv.toml"],
-        requirements=read_requirements(folder) if order.scope == "all" else {},
+        requirements=requirements,
+        one_phase=order.scope == "amendment",
+        fills_outline=order.scope == "phase",
         outlines_allowed=planning.complexity == "complex"
         and order.scope != "amendment"
         and not (planning.plan_all or planning.ralph),
@@ -41,7 +50,7 @@ def plan(run: Run) -> None:
             review.faults,
             request=run.request,
             exploration=text_of(folder / EXPLORATION_FILE),
-            specification=text_of(folder / SPECIFICATION_FILE),
+            specification=text_of(folder / SPECIFICATION_FILE) or (earlier.specification if earlier else ""),
             planning=planning,
             order=order,
             notes=[*planning.notes, *people_have_said(state)],
@@ -68,14 +77,10 @@ def _write(run: Run, reply: PlannerReply) -> None:
         # A new task may have an old one's id, and must not inherit its failures or be taken for its commit.
         for task_id in state.tasks.keys() - set(order.keep):
             del state.tasks[task_id]
-        for number in {task.phase or 1 for task in reply.tasks} & state.phases.keys():
-            state.phases[number] = PhaseRecord(needs_inspection=state.phases[number].needs_inspection)
     if planning.ralph:
         write_ralph(ledger.git.root / run.change.plan, run.state.title, reply)
     else:
         write_plan(ledger.folder, run.state.title, reply, keep=order.keep)
-    if order.scope == "all" and (ledger.folder / SPECIFICATION_FILE).exists():
-        refresh_jira(ledger.folder)
     ledger.sync()
     ledger.mark()
     with run.store.update() as state:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -20,11 +20,14 @@ class PlanReview:
     kept: Sequence[Task]
     """The tasks that stand."""
     phase: int
-    """The earliest phase that may get tasks, and the one that must."""
+    """The earliest phase that may get tasks."""
     protected: Sequence[str]
     requirements: Mapping[str, Requirement]
     """Those that this reply must cover."""
     outlines_allowed: bool
+    one_phase: bool = False
+    """An amendment: its tasks join `phase`, and it leaves the other phases as they are."""
+    fills_outline: bool = False
 
     def tidy(self, reply: PlannerReply) -> PlannerReply:
         """Mend what has only one meaning: a repeated standing task, `1` for `01`, a missing phase."""
@@ -34,7 +37,7 @@ class PlanReview:
         mended = [
             task.model_copy(
                 update={
-                    "phase": max(task.phase or self.phase, self.phase),
+                    "phase": self.phase if self.one_phase else max(task.phase or self.phase, self.phase),
                     "depends_on": [spelled.get(needed.lstrip("0"), needed) for needed in task.depends_on],
                     "acceptance": [criterion for criterion in task.acceptance if criterion],
                     "files": [file.removeprefix("./") for file in task.files if file],
@@ -42,19 +45,22 @@ class PlanReview:
             )
             for task in tasks
         ]
-        return reply.model_copy(update={"tasks": mended})
+        return reply.model_copy(update={"tasks": mended, "phases": [] if self.one_phase else reply.phases})
 
     def faults(self, reply: PlannerReply) -> list[str]:
         reply = self.tidy(reply)
         if not 0 < len(reply.tasks) <= MOST_TASKS:
             return [f"A reply needs between 1 and {MOST_TASKS} new tasks, and this has {len(reply.tasks)}."]
-        protected = GitIgnoreSpec.from_lines([*self.protected, *reply.do_not_touch])
+        unreadable = [pattern for pattern in reply.do_not_touch if not _is_pattern(pattern)]
+        # What was protected before comes last, so that a `!` in the reply cannot lift it.
+        protected = GitIgnoreSpec.from_lines(filter(_is_pattern, [*reply.do_not_touch, *self.protected]))
         new = [Task(t.id, t.title, phase=t.phase or 1, depends_on=tuple(t.depends_on)) for t in reply.tasks]
         tasks = (*(replace(task, after=()) for task in self.kept), *new)
         ids = Counter(task.id.lstrip("0") for task in tasks)
         return [
             *(f"The id {t.id} is taken: give the task another." for t in new if ids[t.id.lstrip("0")] > 1),
             *(f"The id {t.id} is reserved: begin at 01." for t in new if not t.id.strip("0")),
+            *(f"{pattern!r} in `do_not_touch` is not in .gitignore syntax." for pattern in unreadable),
             *graph_faults(Plan("", Path(), "", tasks)),
             *(fault for task in reply.tasks for fault in _task_faults(task, protected)),
             *self._phase_faults(reply),
@@ -63,6 +69,8 @@ class PlanReview:
 
     def _phase_faults(self, reply: PlannerReply) -> Iterator[str]:
         planned = {task.phase for task in reply.tasks}
+        if self.fills_outline and self.phase not in planned:
+            yield f"Phase {self.phase} is the one to plan now, and no task is in it."
         for phase in reply.phases:
             if phase.number in planned or phase.number in {task.phase for task in self.kept}:
                 continue
@@ -82,6 +90,30 @@ class PlanReview:
                 yield f"Requirement {name} is user-facing, so a task that covers it needs a `proof` command."
 
 
+def requirements_left(
+    specified: Mapping[str, Requirement], plan: Plan, kept: Collection[str], phase: int
+) -> dict[str, Requirement]:
+    """What a part that is planned anew must cover: whatever rested on the tasks and the outline that it replaces."""
+    resting = _covered(task.text for task in plan.tasks if task.id not in kept)
+    resting |= _covered(item.outline for item in plan.phases if item.number == phase)
+    elsewhere = _covered(task.text for task in plan.tasks if task.id in kept)
+    elsewhere |= _covered(item.outline for item in plan.phases if item.number != phase)
+    return {name: requirement for name, requirement in specified.items() if name in resting - elsewhere}
+
+
+def _covered(texts: Iterable[str]) -> set[str]:
+    lines = (line for text in texts for line in re.findall(r"(?m)^\**Covers\**:(.*)", text))
+    return {name.upper() for line in lines for name in re.findall(r"\b[Rr]\d+\b", line)}
+
+
+def _is_pattern(pattern: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
 def _task_faults(task: PlannedTask, protected: GitIgnoreSpec) -> Iterator[str]:
     if not task.acceptance:
         yield f"Task {task.id} has no acceptance criteria."
@@ -89,7 +121,7 @@ def _task_faults(task: PlannedTask, protected: GitIgnoreSpec) -> Iterator[str]:
         parts = PurePosixPath(file.replace("\\", "/")).parts
         if re.match(r"[/~\\]|[A-Za-z]:", file) or ".." in parts or ".git" in map(str.lower, parts):
             yield f"Task {task.id} lists {file}, which is outside the repository's files."
-        elif protected.match_file(file):
+        elif protected.match_file("/".join(parts) + "/" * file.endswith("/")):
             yield f"Task {task.id} lists {file}, which is protected or on the do-not-touch list."
     for command in task.proof:
         if "\n" in command or not command:

@@ -1,5 +1,6 @@
 """The reports on a change, in Markdown."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -17,6 +18,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """The cells must be escaped already."""
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def paragraph(text: str, limit: int = _LONG) -> str:
+    """Like `inline`, for text that begins a line, where it could open a heading, a quotation or a list."""
+    return re.sub(r"^(\d*)((?<=\d)[.)](?= )|^[#>+=-])", r"\1\\\2", inline(text, limit))
 
 
 def verdict(status: Status, task_id: str) -> str:
@@ -81,6 +87,9 @@ def _attention(status: Status) -> Iterator[str]:
         if phase.status == "failed":
             yield f"Phase {number} failed its inspection ({phase.report}): {inline(phase.summary, _LONG)}"
             yield fenced(f"{shlex.join(['epcv', 'amend', state.change])} 'what to mend'", "sh")
+        elif phase.outline:
+            yield f"Phase {number} is only an outline. Once the phases before it are done, plan it:"
+            yield fenced(shlex.join(["epcv", "plan", state.change]), "sh")
     if state.still_red:
         yield f"This check is still red: {inline(state.still_red)}"
 
@@ -128,8 +137,8 @@ def phase_report(number: int, title: str, evidence: Sequence[RuleResult], reply:
     parts = [
         f"# Phase {number} inspection: {inline(title)}",
         f"**Verdict**: {reply.verdict}",
-        inline(reply.summary, 10 * _LONG),
-        "\n".join(f"- {inline(finding, _LONG)}" for finding in reply.findings),
+        paragraph(reply.summary, 10 * _LONG),
+        "\n".join(f"- {paragraph(finding)}" for finding in reply.findings),
         rules_table(evidence) if evidence else "",
         "## Tasks to work on again" if reply.reopen else "",
         "\n".join(f"- Task {inline(item.task)}: {inline(item.fix, _LONG)}" for item in reply.reopen),

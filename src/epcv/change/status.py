@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from epcv.change.decisions import apply_answer
+from epcv.change.decisions import apply_answer, is_moot
 from epcv.change.history import TaskCommit
 from epcv.change.plan import TaskStatus
 from epcv.change.schedule import escalated, open_phase
@@ -27,7 +27,10 @@ class Status:
     def gate(self) -> Gate | None:
         """The gate at which an answer can be given."""
         gate = self.state.gate
-        return gate if gate and not gate.answer else None
+        if not gate or gate.answer:
+            return None
+        # A process that waits at a gate needs its answer, whatever has been edited meanwhile.
+        return gate if self.running or gate.suspended or not is_moot(self.state, gate) else None
 
     @property
     def standing(self) -> Standing:
@@ -68,6 +71,7 @@ class Status:
             "gate": self.gate.kind if self.gate else None,
             "branch": state.branch,
             "flow_run_id": state.flow_run_id,
+            "complexity": state.planning.complexity if state.planning else None,
             "stopped": None if self.running else state.stopped,
             "queued": state.queued,
             "spend": self.spend().model_dump(),

@@ -31,7 +31,7 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
     """Pending again, with fresh rounds."""
     old = state.tasks[task_id]
     notes = [*(old.notes if old.status != "done" else []), *([note] if note else [])]
-    if from_stash and old.reason:
+    if from_stash and old.stash and old.reason:
         notes.append(f"An earlier try is in the workspace. It failed: {old.reason}")
     state.tasks[task_id] = TaskRecord(
         title=old.title,
@@ -75,6 +75,8 @@ def complete(state: State, task_id: str, *, inspect: bool) -> None:
     record.attempts = max(record.attempts, 1)
     state.carried = [carried for carried in state.carried if carried != task_id]
     phase = phase_of(state, task_id)
+    if phase.status != "open":
+        phase.inspections = 0
     phase.status, phase.needs_inspection = "open", phase.needs_inspection or inspect
     phase.needs_approval = state.hitl
     verdict = record.verdict.verdict if record.verdict else "Exit 0"

@@ -116,12 +116,13 @@ class Launch:
 
 
 def resume_change(text: str | None, verbose: bool) -> None:
-    change = choose_change(text, "paused", lambda change: look(change).standing == "paused")
+    change = choose_change(text, "paused", steering.can_resume)
     steering.unpause(change)
     if pid := lock.holder(change.store.run_lock):
         say(f"The pause is lifted, and process {pid} is still running.")
         return
-    launch = Launch(Options("run" if look(change).state.planning else "batch"), verbose=verbose)
+    state = look(change).state
+    launch = Launch(Options("batch" if not state.planning else "run" if state.approved else "plan"), verbose=verbose)
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
         asked = json.loads((change.store.folder / "command.json").read_text())
         launch.local, launch.options = asked.pop("local"), replace(launch.options, **asked)

@@ -43,9 +43,16 @@ def show_markdown(text: str) -> None:
     """Rendered in a terminal; as it is in a pipe."""
     if not sys.stdout.isatty():
         return say(text)
+    from markdown_it import MarkdownIt
     from rich.markdown import Markdown
 
-    return console().print(Markdown(plain(text), hyperlinks=False))
+    # rich drops whatever looks like HTML, and a person must see all that they approve: `<name>` and comments too.
+    markdown = Markdown("", hyperlinks=False)
+    parser = (
+        MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["image", "reference"])
+    )
+    markdown.parsed = parser.parse(plain(text))
+    return console().print(markdown)
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -59,6 +66,8 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     from rich.text import Text
 
     table = Table(*header, box=SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"  # A name or a hash that is cut short cannot be copied.
     for row in rows:
         table.add_row(*(Text(plain(cell), COLOURS.get(cell, "")) for cell in row))
     console().print(table)

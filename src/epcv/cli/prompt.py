@@ -12,7 +12,7 @@ from epcv.change.replies import Complexity, Question
 from epcv.change.state import Answer, Decision
 from epcv.cli.output import say
 from epcv.run.display import GateView
-from epcv.text import plain
+from epcv.text import one_line, plain
 
 _KEYS: dict[Decision, str] = {"approve": "a", "revise": "r", "replan": "p", "skip": "s", "reject": "x"}
 
@@ -24,6 +24,8 @@ class _Closed(Exception):
 class Prompt:
     def __init__(self, still_open: Callable[[], bool]) -> None:
         self._still_open = still_open
+        self.label = ""
+        """What stands before the cursor while a line is awaited."""
 
     def ask(self, view: GateView) -> Answer | None:
         try:
@@ -38,10 +40,10 @@ class Prompt:
 
     def _answer(self, number: int, view: GateView) -> str:
         question: Question = view.questions[number - 1]
-        say(f"\nQuestion {number} of {len(view.questions)}: {question.question}")
+        say(f"\nQuestion {number} of {len(view.questions)}: {one_line(question.question, 2000)}")
         for index, choice in enumerate(question.choices, 1):
-            say(f"  {index}) {choice}")
-        typed = self._line(f"Answer [{question.suggested}]: " if question.suggested else "Answer: ")
+            say(f"  {index}) {one_line(choice, 500)}")
+        typed = self._line(f"Answer [{one_line(question.suggested, 500)}]: " if question.suggested else "Answer: ")
         if typed not in question.choices and typed.isdecimal() and 0 < int(typed) <= len(question.choices):
             return question.choices[int(typed) - 1]
         return typed
@@ -55,22 +57,34 @@ class Prompt:
             say(f"  Or set the complexity first, by typing it: {', '.join(get_args(Complexity))}")
         while True:
             word, _, note = self._line(f"{view.kind.capitalize()} gate: ").partition(" ")
-            if view.kind == "direction" and word.lower() in get_args(Complexity):
-                complexity = word.lower()
+            word = "reject" if (view.kind, word.lower()) == ("escalation", "stop") else word.lower()
+            chosen = next((item for item in choices if word in (item, _KEYS[item])), None)
+            if view.kind == "direction" and word in get_args(Complexity) and not note:
+                complexity = word
                 say(f"The complexity will be {complexity}.")
-            elif chosen := next((item for item in choices if word.lower() in (item, _KEYS[item])), None):
-                while chosen == "revise" and not note.strip():
+            elif note and word == _KEYS["approve"]:
+                # "a shorter name, please" is a wish, and no approval.
+                say("To approve with a note, type `approve` in full. To ask for a change, begin with `r`.")
+            elif chosen:
+                while chosen == "revise" and not (note.strip() or complexity):
                     note = self._line("Note: ")
                 return Answer.model_validate({"decision": chosen, "note": note.strip(), "complexity": complexity})
             else:
                 say(f"Type one of {', '.join(_KEYS[item] for item in choices)}. A note may follow it on the line.")
 
     def _line(self, label: str) -> str:
-        print(plain(label), end="", flush=True)
+        self.label = plain(label)
+        print(self.label, end="", flush=True)
+        try:
+            return self._typed()
+        finally:
+            self.label = ""
+
+    def _typed(self) -> str:
         while self._still_open():
             if select.select([sys.stdin], [], [], 0.1)[0]:
                 if typed := os.read(sys.stdin.fileno(), 65536):
-                    return typed.decode(errors="replace").strip()
+                    return plain(typed.decode(errors="replace")).strip()
                 say("\nThe input has ended. The gate stays open: answer it with a command, or in the UI.")
                 raise _Closed
         say("")

@@ -15,6 +15,14 @@ if TYPE_CHECKING:
     from epcv.change.status import Status
 
 OneTask = Annotated[str | None, Argument(metavar="[TASK]", help="Only this task.")]
+_HINTS = {
+    "new": "Go on with: epcv run {0}",
+    "waiting": "Read it with `epcv report {0}`; answer with epcv approve, revise or reject.",
+    "approved": "Run it with `epcv batch {0}`, or supervised with `epcv run {0}`.",
+    "paused": "Go on with: epcv resume {0}",
+    "failed": "What went wrong, and how to go on: epcv report {0}",
+    "rejected": "To take it up again: epcv revise {0} --note 'what to change'",
+}
 
 
 def status(
@@ -79,12 +87,10 @@ def _describe(status: "Status") -> None:
     ]
     if rows:
         show_table(("Task", "Phase", "Title", "Status", "Attempts", "Commit", "Notes"), rows)
-    if status.gate:
-        say(f"Read it with `epcv report {state.change}`; answer with epcv approve, revise or reject.")
-    elif state.stopped and status.standing == "paused":
+    if status.standing == "paused" and state.stopped:
         say(f"Stopped: {state.stopped}")
-    elif status.standing == "paused":
-        say(f"Go on with: epcv resume {state.change}")
+    if hint := _HINTS.get(status.standing):
+        say(hint.format(state.change))
 
 
 def report(change: arg.ChangeName, task: OneTask = None) -> None:
@@ -98,7 +104,7 @@ def report(change: arg.ChangeName, task: OneTask = None) -> None:
 
     found = find_change(change, Path.cwd())
     status = look(found)
-    if status.state.base or not status.gate:
+    if task or not status.gate or status.state.base:
         show_markdown(evidence_report(status, task_named(status.state, task) if task else None))
     if (gate := status.gate) and not task:
         with files_of(found) as root:

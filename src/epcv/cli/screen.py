@@ -4,7 +4,7 @@ import contextlib
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from rich.box import SIMPLE_HEAD
@@ -31,9 +31,19 @@ class PlainDisplay(Display):
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
+        self._prompt: Prompt | None = None
+
+    @contextlib.contextmanager
+    def _printing(self) -> Iterator[None]:
+        """A prompt that is waiting is shown again below."""
+        with self._lock, contextlib.suppress(OSError):
+            label = self._prompt.label if self._prompt else ""
+            print("\r\x1b[K" * bool(label), end="", flush=True)
+            yield
+            print(label, end="", flush=True)
 
     def say(self, text: str) -> None:
-        with self._lock, contextlib.suppress(OSError):
+        with self._printing():
             output.say(text)
 
     def warn(self, text: str) -> None:
@@ -41,7 +51,7 @@ class PlainDisplay(Display):
             output.warn(text)
 
     def show(self, markdown: str) -> None:
-        with self._lock, contextlib.suppress(OSError):
+        with self._printing():
             output.show_markdown(markdown)
 
     def step(self, task: Task | None, step: str, attempt: int = 0) -> None:
@@ -59,7 +69,8 @@ class PlainDisplay(Display):
             self.say(f"Task {task.id} {outcome}")
 
     def prompt(self, view: GateView, still_open: Callable[[], bool]) -> Answer | None:
-        return Prompt(still_open).ask(view) if output.is_terminal() else None
+        self._prompt = Prompt(still_open)
+        return self._prompt.ask(view) if output.is_terminal() else None
 
 
 @dataclass
@@ -121,7 +132,7 @@ class LiveDisplay(PlainDisplay):
                 live.stop()
 
     def _print(self, text: Text) -> None:
-        with self._lock, contextlib.suppress(OSError):
+        with self._printing():
             output.console().print(text, soft_wrap=not self._live)
 
     def _table(self) -> Table:

@@ -1,6 +1,6 @@
 """The files that people review at the gates, written from the models' replies."""
 
 from epcv.formats.drafting_plan import write_plan
-from epcv.formats.drafting_spec import read_requirements, refresh_jira, write_answers, write_exploration
+from epcv.formats.drafting_spec import read_requirements, refresh_jira, set_complexity, write_answers, write_exploration
 
-__all__ = ["read_requirements", "refresh_jira", "write_answers", "write_exploration", "write_plan"]
+__all__ = ["read_requirements", "refresh_jira", "set_complexity", "write_answers", "write_exploration", "write_plan"]

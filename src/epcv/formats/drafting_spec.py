@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from epcv.change.replies import ExplorerReply, Requirement, Specification
+from epcv.change.replies import Complexity, ExplorerReply, Requirement, Specification
 from epcv.change.state import Answered
-from epcv.files import write_text
+from epcv.files import Edit, write_text
 from epcv.formats import markdown
 from epcv.formats.craftsman_folder import survey
 from epcv.formats.jira_markup import to_jira
@@ -32,6 +32,14 @@ def write_exploration(folder: Path, title: str, reply: ExplorerReply, request: s
     text = _specification(reply.specification or Specification(), reply.summary)
     write_text(folder / "01-specification.md", f"# Specification: {line(title)}\n\n{text}\n")
     refresh_jira(folder)
+
+
+def set_complexity(folder: Path, complexity: Complexity | None) -> None:
+    """Where a person has overruled the explorer."""
+    if complexity and (path := folder / "01-exploration.md").is_file():
+        document = load(path)
+        if stated := re.search(r"^\*\*Complexity\*\*: (\w+)", document.text, re.MULTILINE):
+            document.save([Edit(*stated.span(1), complexity)])
 
 
 def _specification(spec: Specification, summary: str) -> str:

@@ -99,10 +99,10 @@ class _View:
     def validation(self, number: int) -> tuple[str, ...]:
         record, status = self.record(number), self.phase_status(number)
         sign, _, word = STATUS_WORDS[status].partition(" ")
-        if record.needs_approval:
-            word = "Awaiting Approval"
-        elif status == "done" and record.needs_inspection:
+        if status == "done" and record.needs_inspection:
             word = "Awaiting Inspection"
+        elif record.needs_approval and status != "running" and record.status != "failed":
+            word = "Rejected" if self.state.rejected == "phase" else "Awaiting Approval"
         report = f"{_inline(record.summary)} ({_inline(record.report)})" if record.report else _inline(record.summary)
         date = _day(record.validated) if record.validated else ""
         known = (report.strip(), _inline(record.validated_by), date)
@@ -208,11 +208,12 @@ def _validation_edits(tracker: Tracker, view: _View) -> Iterator[Edit]:
         # Another tool's validation stands until epcv has inspected the phase itself.
         record = view.record(number)
         by_another = markdown.words(table.value(rows[number], table.column("validated by"))) not in ("", "pending")
-        if by_another and not (record.inspections or record.validated):
+        if by_another and not (record.report or record.validated):
             continue
         for column, name in enumerate(table.columns[1:], 1):
-            if (cell := table.cell(rows[number], column)) and values.get(name, _PENDING) not in (_PENDING, cell.text):
-                yield replace_cell(rows[number], cell, values[name])
+            cell, value = table.cell(rows[number], column), values.get(name)
+            if cell and value and value != cell.text and (value != _PENDING or record.report):
+                yield replace_cell(rows[number], cell, value)
     for number, row in rows.items():
         if number not in view.tasks and table.value(row, table.column("validated by")) == _PENDING:
             yield Edit(row.start - 1, row.end, "")

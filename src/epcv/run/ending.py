@@ -2,6 +2,7 @@
 
 from epcv.change.status import Status
 from epcv.errors import Exit
+from epcv.run.gate_views import outline_notice
 from epcv.run.opening import rejection
 from epcv.run.session import Run
 from epcv.workspace.masking import mask
@@ -15,12 +16,10 @@ def ending_of(run: Run) -> tuple[Exit, str]:
         return Exit.STOPPED, f"Stopped. {mask(run.stop_reason)}\nThe same command continues."
     if status.standing == "rejected":
         return Exit.FAILED, rejection(status.state)
-    if run.options.mode == "plan" and run.exit_code is None:
-        return (
-            Exit.DONE,
-            f"The plan is approved. Run it with `epcv batch {name}`, or supervised with `epcv run {name}`.",
-        )
-    if run.options.mode not in ("run", "batch") or run.exit_code is not None:
+    if run.options.mode == "plan" and run.exit_code is None and status.standing != "done":
+        approved = f"The plan is approved. Run it with `epcv batch {name}`, or supervised with `epcv run {name}`."
+        return Exit.DONE, f"{approved}\n{outline_notice(run.plan, name)}".strip()
+    if run.options.mode not in ("run", "batch", "plan") or run.exit_code is not None:
         return run.exit_code or Exit.DONE, ""
     return final_word(status)
 

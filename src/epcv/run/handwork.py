@@ -2,17 +2,20 @@
 
 import contextlib
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
 from epcv.change.plan import Task
 from epcv.change.replies import ChangedTest, CoderReply
-from epcv.change.schedule import next_task, open_phase
+from epcv.change.schedule import next_task, open_phase, waiting_tasks
 from epcv.change.state import Work
 from epcv.change.transitions import SETTLED, task_named
 from epcv.config.model import CONFIG_FILE
 from epcv.errors import Refused
+from epcv.run.admission import require_clean
 from epcv.run.job import work_ref
 from epcv.run.options import BY_HAND
+from epcv.run.orders import use_plan_approval
 from epcv.run.session import Run
 from epcv.text import some
 from epcv.workspace.workspace import Workspace
@@ -28,7 +31,12 @@ def take_from_checkout(run: Run) -> Iterator[None]:
         return
     if run.change.tip():
         run.enter_branch(keeping_edits=True)
-    run.accept_plan()
+    use_plan_approval(run)
+    if not by_hand and not (run.options.codes and run.ledger.sync() and left in run.state.tasks):
+        yield
+        return
+    if by_hand:
+        run.accept_plan()
     task = run.hand_task = _chosen_task(run, left) if by_hand else run.plan.task(str(left))
     _take(run, task, by_hand=by_hand)
     try:
@@ -38,14 +46,34 @@ def take_from_checkout(run: Run) -> Iterator[None]:
             _lay_out(run, task)
 
 
+def next_by_hand(run: Run) -> Task | None:
+    """An inspection that is due holds nobody up here: the next `run` or `batch` makes it."""
+    state, first = run.state, open_phase(run.state)
+    for number, phase in state.phases.items() if first is not None else ():
+        if waiting_tasks(state, number):
+            return next_task(state, run.plan, number, (), 1)
+        if phase.outline or phase.needs_approval:
+            break
+    return None
+
+
+def clear_checkout(workspace: Workspace, work: str) -> None:
+    """Take held work out of the checkout. Edits that a person has made to its files since are saved first."""
+    git = workspace.git
+    paths = {change.path for change in git.changes(f"{work}^", work)}
+    others = set(workspace.claim()) - paths
+    workspace.belongings.users = (workspace.belongings.users | others) - paths
+    workspace.restore(workspace.head_tree, "Took later edits out with it", known=git.tree_id(work))
+    git.unstage(sorted(paths))
+
+
 def _chosen_task(run: Run, left: str | None) -> Task:
     state, wanted = run.state, run.options.task
     task_id = task_named(state, wanted) if wanted else left
     if left and task_id != left:
         raise Refused(f"The checkout has the work of task {left}. Finish that first: epcv verify {state.change} {left}")
     if not task_id:
-        phase = open_phase(state)
-        if phase is None or not (task := next_task(state, run.plan, phase, (), 1)):
+        if not (task := next_by_hand(run)):
             raise Refused(f"No task of {state.change} is waiting. Go on with: epcv run {state.change}")
         return task
     task, record = run.plan.task(task_id), state.tasks[task_id]
@@ -63,13 +91,19 @@ def _claimed(run: Run) -> Workspace:
     return workspace
 
 
+def _lists(task: Task, path: str) -> bool:
+    return any(PurePosixPath(path).is_relative_to(file) or fnmatch(path, file) for file in task.files)
+
+
 def _take(run: Run, task: Task, *, by_hand: bool) -> None:
     workspace, work = _claimed(run), run.state.tasks[task.id].work
     git, users = workspace.git, workspace.belongings.users
     held = {change.path for change in git.changes(f"{work.commit}^", work.commit)} if work else set()
-    listed = {path for path in users if any(PurePosixPath(path).is_relative_to(file) for file in task.files)}
-    users -= (held | listed) - {CONFIG_FILE}
+    users -= (held | {path for path in users if by_hand and _lists(task, path)}) - {CONFIG_FILE}
     tree = workspace.snapshot()
+    if run.options.mode == "code" and not (work and work.in_checkout):
+        # A start that a person has made on the task is built on. Other edits are not the coder's to take.
+        require_clean([item.path for item in git.changes(workspace.head_tree, tree) if not _lists(task, item.path)])
     unchanged = work is not None and workspace.code_id(tree) == workspace.code_id(git.tree_id(work.commit))
     if run.options.mode == "commit" and not (unchanged and work and work.stage == "verified"):
         raise Refused(f"What is in the checkout has not passed. First: epcv verify {run.change.name} {task.id}")
@@ -77,6 +111,12 @@ def _take(run: Run, task: Task, *, by_hand: bool) -> None:
         raise Refused(
             f"The checkout has edits to the work of task {task.id}. Have them judged with "
             f"`epcv verify {run.change.name} {task.id}`, or stash them."
+        )
+    if work and not work.in_checkout and tree != workspace.head_tree and not unchanged:
+        held_work = f"epcv {run.change.name}: unfinished work on task {task.id}"
+        stash = workspace.shelve(git.tree_id(work.commit), held_work, parent=git("rev-parse", f"{work.commit}^"))
+        run.warn(
+            f"The checkout's work replaces what was held for task {task.id}. That is in: git stash show -p {stash}"
         )
     if by_hand and (others := sorted(users - {CONFIG_FILE})):
         run.say(f"Not part of task {task.id}, unless you `git add` them: {some(others)}")

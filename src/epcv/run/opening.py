@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from epcv.change import lock
-from epcv.change.decisions import order_planning
+from epcv.change.decisions import set_hitl
 from epcv.change.schedule import escalated, open_phase
-from epcv.change.state import Planning, PlanOrder, State
-from epcv.change.transitions import SETTLED
-from epcv.config.model import Config
+from epcv.change.state import Planning, State
+from epcv.config.load import load_config
+from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
 from epcv.files import DRAFT_SUFFIX, read_text
 from epcv.run import admission
@@ -20,12 +20,14 @@ from epcv.run.locate import REQUEST_FILE, Change, request_file
 from epcv.run.look import latest_state, plan_at
 from epcv.run.messages import check_template
 from epcv.run.options import Options
-from epcv.run.recovery import clear_dead_records, clear_stale_locks, recover
+from epcv.run.orders import amend
+from epcv.run.recovery import end_dead_runs, recover
 from epcv.run.request import Request
 from epcv.run.session import CURRENT_RUN, Run
 from epcv.run.signals import interrupting
 from epcv.run.watchdog import watchdog
 from epcv.workspace.git import Git
+from epcv.workspace.kept import signature
 from epcv.workspace.sandbox import require_sandbox
 
 
@@ -45,13 +47,13 @@ def open_run(
         if not options.worktree:
             stack.enter_context(lock.running(checkout_lock(change.git), "This checkout"))
         stack.enter_context(lock.running(change.store.run_lock, change.name))
+        config = _recover(change, options, config, display)
         records = change.store.folder / "processes" / f"{os.getpid()}-{os.urandom(3).hex()}"
-        run = Run(change, options, config, display, records, stack.enter_context(watchdog(records)))
+        run = Run(change, options, config, display, records, stack.enter_context(watchdog(records, change.name)))
         stack.callback(CURRENT_RUN.reset, CURRENT_RUN.set(run))
         stack.enter_context(interrupting(run.runner))
         is_new = not change.store.exists()
         _tidy(run)
-        clear_dead_records(records.parent, keep=records)
         stack.callback(_remove_worktrees, run)
         try:
             _load(run, request)
@@ -65,11 +67,18 @@ def open_run(
             raise
 
 
+def _recover(change: Change, options: Options, config: Config, display: Display) -> Config:
+    """Returns the configuration to go by: the one that was read may have been a killed agent's edit."""
+    root = change.git.root
+    as_read = signature(root / CONFIG_FILE)
+    end_dead_runs(change.git, change.name)
+    if not options.worktree:
+        recover(root, display.warn, shared=True)
+    return config if signature(root / CONFIG_FILE) == as_read else load_config(root)
+
+
 def _tidy(run: Run) -> None:
     git = run.change.git
-    clear_stale_locks(git, run.change.name)
-    if not run.options.worktree:
-        recover(git.root, run.warn, shared=True)
     run.sites.clear(keep_home=True)
     if not run.sites.left_home():
         run.sites.clear()
@@ -102,10 +111,9 @@ def _load(run: Run, request: Request | None) -> None:
             record.work = None
     if not all(state.tasks[task_id].work for task_id in state.carried):
         state.carried = []
-    if options.hitl and not state.hitl:
-        state.hitl = True
-        for phase in state.phases.values():
-            phase.needs_approval = phase.needs_approval or phase.needs_inspection
+    # A supervised run keeps the phase gates that it was once asked for. A batch has them only when it is asked now.
+    if options.hitl or (options.mode == "batch" and not options.scheduled):
+        set_hitl(state, options.hitl)
     if state.planning and options.complexity and not state.planning.direction_approved:
         state.planning.complexity, state.planning.complexity_by_person = options.complexity, True
     if state.planning:
@@ -139,7 +147,7 @@ def _admit(run: Run) -> None:
         run.ledger.read_commits()
     plan = run.ledger.sync()
     if options.amendment:
-        _order_amendment(run, options.amendment)
+        amend(run, options.amendment)
     state = run.state
     if state.rejected and options.mode not in ("run", "plan"):
         raise Refused(rejection(state))
@@ -169,22 +177,6 @@ def rejection(state: State) -> str:
         f"{state.change} was rejected at its {state.rejected} gate. To take it up again: "
         f"epcv revise {state.change} --note 'what to change'"
     )
-
-
-def _order_amendment(run: Run, text: str) -> None:
-    state = run.state
-    order = state.planning.order if state.planning else None
-    if run.plan.format != "craftsman":
-        raise Refused(f"epcv adds tasks only to its own change folders. Add them to {run.change.plan} yourself.")
-    if order and order.scope == "amendment" and order.notes[0] == text:
-        return
-    if order or state.rejected or (state.planning and not state.approved):
-        raise Refused(f"The plan of {state.change} is not settled yet. Change it with: epcv revise {state.change}")
-    unfinished = [record.phase for record in state.tasks.values() if record.status not in SETTLED]
-    last = max(unfinished or [record.phase for record in state.tasks.values()])
-    with run.store.update() as state:
-        state.approved = state.approved or run.plan.digest()
-        order_planning(state, PlanOrder(scope="amendment", phase=last, notes=[text], keep=list(state.tasks)))
 
 
 def _write_request(run: Run, request: Request | None) -> None:

@@ -1,9 +1,10 @@
 """When planning is due."""
 
-from epcv.change.decisions import order_planning
+from epcv.change.decisions import apply_answer, order_amendment, order_planning
 from epcv.change.schedule import open_phase
 from epcv.change.state import PlanOrder
-from epcv.errors import Exit
+from epcv.errors import Exit, Refused
+from epcv.run.ledger import Ledger
 from epcv.run.session import Run
 
 
@@ -24,14 +25,47 @@ def order_outline(run: Run) -> PlanOrder | None:
     return planning_due(run)
 
 
-def withdraw_amendment(run: Run) -> None:
-    """A rejected amendment leaves the change as it was."""
-    order = planning_due(run)
-    assert order
-    run.ledger.go_back_to(order.earlier)
-    run.ledger.sync()
+def use_plan_approval(run: Run) -> None:
+    """For a command that needs an approved plan before its flow starts: an approval given while nothing ran."""
+    gate = run.state.gate
+    if gate and gate.kind == "plan" and gate.answer and gate.answer.decision == "approve":
+        plan = run.ledger.sync()
+        if plan and plan.digest() == gate.answer.digest:
+            with run.store.update() as state:
+                apply_answer(state, gate, gate.answer)
+
+
+def amend(run: Run, text: str) -> None:
+    """Order follow-up tasks. While an amendment is undecided, another text joins it."""
+    if run.plan.format != "craftsman":
+        raise Refused(f"epcv adds tasks only to its own change folders. Add them to {run.change.plan} yourself.")
+    if not ((order := planning_due(run)) and text in order.notes):
+        use_plan_approval(run)
+    state, order = run.state, planning_due(run)
+    if state.rejected:
+        raise Refused(f"{state.change} was rejected. Take it up again with: epcv revise {state.change} --note TEXT")
+    if (order and order.scope != "amendment") or (state.planning and not state.approved):
+        raise Refused(f"The plan of {state.change} is not settled yet. Take it to its gate: epcv plan {state.change}")
     with run.store.update() as state:
+        state.approved = state.approved or run.plan.digest()
+        order_amendment(state, text)
+
+
+def withdraw_amendment(ledger: Ledger) -> bool:
+    """A rejected amendment leaves the change as it was. False if there is none."""
+    planning = ledger.store.read().planning
+    if not (planning and planning.order and planning.order.withdrawn):
+        return False
+    ledger.go_back_to(planning.order.earlier)
+    ledger.sync()
+    with ledger.store.update() as state:
         assert state.planning
         state.planning.order = None
-    run.say("The follow-up tasks were rejected, and are taken out of the plan.")
-    run.exit_code = Exit.FAILED
+    return True
+
+
+def settle_rejected_amendment(run: Run) -> None:
+    if withdraw_amendment(run.ledger):
+        run.say("The follow-up tasks were rejected, and are taken out of the plan.")
+        if not run.options.codes:
+            run.exit_code = Exit.FAILED

@@ -28,7 +28,10 @@ class Request:
 
     @property
     def heading(self) -> str:
-        lines = (line.lstrip("#").strip() for line in self.text.splitlines())
+        front = re.match(r"---\n(\w[\w -]*:.*?)\n---\n", self.text, re.DOTALL)
+        titled = re.findall(r"(?mi)^title:[ \"']*(.*?)[ \"']*$", front[1]) if front else []
+        body = re.sub(r"\A(?:\s*<!--.*?-->)+", "", self.text[front.end() if front else 0 :], flags=re.DOTALL)
+        lines = (re.sub(r"^\s*#+\s", "", line).strip() for line in (*titled, *body.splitlines()))
         return one_line(self.title or next((line for line in lines if re.search(r"\w", line)), "Change"), 80)
 
     @property
@@ -69,10 +72,12 @@ _PLAN_FILES = ("plan.md", "prd.json", "tasks.md", "progress.md")
 
 
 def read_request(text: str, cwd: Path) -> str:
-    if text.strip() and exists(cwd / text):
+    if text.strip() and exists(cwd / text) and not (cwd / text).is_dir():
         if (cwd / text).stat().st_size > 4 * LONGEST_REQUEST:
             raise Refused(f"{text} is too large for a request. The limit is {LONGEST_REQUEST:,} characters.")
-        text = read_text(cwd / text)
+        name, text = text, read_text(cwd / text)
+        if text.startswith(("%PDF-", "{\\rtf")) or re.search(r"[\x00-\x06]", text):
+            raise Refused(f"{name} is not a text file. Save the request as plain text or Markdown.")
     elif re.fullmatch(r"[^\s:]+\.(md|txt|rst|markdown)", text, re.IGNORECASE):
         raise Refused(f"There is no file {text}. Give a request file that exists, or the request itself in quotes.")
     if not text.strip():
@@ -92,6 +97,11 @@ def change_for(request: Request, git: Git) -> Change:
         if request.ticket or latest_state(taken, taken.home()).request_digest in (request.digest, ""):
             if not request.ralph or taken.store.exists() or not (git.root / RALPH_PLAN).exists():
                 return taken
+        elif request.ralph and not (git.root / RALPH_PLAN).exists():
+            raise Refused(
+                f"{RALPH_PLAN} is the plan of {taken.name}, made for another request. Continue that with `epcv run "
+                f"{taken.name}`, or leave --format out. To forget it, remove {taken.store.folder} and its branch."
+            )
         elif request.key and not request.ralph:
             raise Refused(
                 f"{request.key} is the change {taken.name}, made for another request. Continue it with "

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import re
 import signal
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from epcv.change import lock, transitions
-from epcv.change.decisions import fault_in, revive
+from epcv.change.decisions import apply_answer, drop_moot_gate, fault_in, obstacle_to, revive
 from epcv.change.state import Answer, State
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
@@ -16,10 +17,12 @@ from epcv.errors import Refused, Stopped
 from epcv.run.answers import close_gate, read_answers
 from epcv.run.commits import Commits
 from epcv.run.gate_views import gate_view
+from epcv.run.handwork import clear_checkout
 from epcv.run.ledger import Ledger
 from epcv.run.locate import Change
 from epcv.run.look import files_of, latest_state, look
 from epcv.run.opening import checkout_lock
+from epcv.run.orders import withdraw_amendment
 from epcv.run.recovery import recover
 from epcv.workspace.git import Git
 from epcv.workspace.process import Runner
@@ -34,20 +37,22 @@ def config_or_defaults(root: Path) -> Config:
 
 def answer_gate(change: Change, answer: Answer, answers_file: Path | None, warn: Tell) -> str:
     """Returns what was done, in words."""
-    status = look(change)
+    status, name = look(change), change.name
     if status.standing == "rejected" and answer.decision == "revise" and answer.note.strip():
         with _changing(change, "Take the change up again", warn) as state:
             if state.gate and state.gate.answer:
-                state.rejected, state.gate = state.gate.kind, None
-            revive(state, answer.note, answer.by)
-        return f"{change.name} is open again."
+                apply_answer(state, state.gate, state.gate.answer)
+            revive(state, answer)
+        return f"{name} is open again."
     if not (gate := status.gate):
-        raise Refused(
-            f"{change.name} is not waiting at a gate: it is {status.standing}. See: epcv status {change.name}"
-        )
+        raise Refused(f"{name} is not waiting at a gate: it is {status.standing}. See: epcv status {name}")
     if fault := fault_in(answer, gate.kind):
-        raise Refused(f"{fault} For example: epcv revise {change.name} --note 'what to change'")
-    if answer.decision == "approve" or gate.kind != "plan":
+        raise Refused(f"{fault} For example: epcv revise {name} --note 'what to change'")
+    if obstacle := obstacle_to(answer, gate, status.state):
+        raise Refused(obstacle)
+    if answers_file and gate.kind != "interview":
+        raise Refused(f"{name} waits at its {gate.kind} gate, which asks no questions. Leave --answers out.")
+    if answer.decision == "approve":
         with files_of(change) as root:
             view = gate_view(gate.kind, gate.subject, status, root, Config())
         answer.digest = view.digest
@@ -55,23 +60,37 @@ def answer_gate(change: Change, answer: Answer, answers_file: Path | None, warn:
     if not change.store.exists():
         change.store.replace(status.state)
     if not close_gate(change.store, gate.key, answer):
-        raise Refused(f"The {gate.kind} gate of {change.name} has just been answered by somebody else.")
-    return f"Answered the {gate.kind} gate of {change.name}: {answer.decision}."
+        raise Refused(f"The {gate.kind} gate of {name} has just been answered by somebody else.")
+    unattended = not (gate.suspended or lock.holder(change.store.run_lock))
+    if unattended and answer.decision in ("reject", "skip"):
+        # These need no run, and a person expects to see their effect. An approval waits, bound to its content.
+        with _changing(change, f"Record the answer at the {gate.kind} gate", warn) as state:
+            if state.gate and state.gate.answer and state.gate.key == gate.key:
+                apply_answer(state, state.gate, state.gate.answer)
+    return f"Answered the {gate.kind} gate of {name}: {answer.decision}."
 
 
 def reset_task(change: Change, task: str, by: str, note: str, from_stash: bool, warn: Tell) -> str:
     with _changing(change, f"Reset task {task}", warn) as state:
         task = transitions.task_named(state, task)
         record = state.tasks[task]
-        if from_stash and not (record.stash and change.git.commit_id(record.stash)):
-            raise Refused(f"Task {task} has no stashed work in this repository. Reset it without --from-stash.")
         if record.blocked_by:
             raise Refused(
                 f"Task {task} waits for task {record.blocked_by}: epcv reset {change.name} {record.blocked_by}"
             )
-        _stash_held_work(change, state, task, warn)
+        stash = _stash_held_work(change, state, task, warn) or record.stash or _stash_of(change, task)
+        if from_stash and (record.status == "done" or not (stash and change.git.commit_id(stash))):
+            raise Refused(f"Task {task} has no stashed work in this repository. Reset it without --from-stash.")
+        record.stash = stash
         transitions.reopen(state, task, actor=by, note=note, from_stash=from_stash)
     return task
+
+
+def _stash_of(change: Change, task: str) -> str | None:
+    """After a plain reset the state has forgotten the entry, and git has not."""
+    ours = re.compile(rf"(\w+) epcv {re.escape(change.name)}: (?:unfinished work on )?task {re.escape(task)}(?: |$)")
+    entries = map(ours.match, change.git("stash", "list", "--format=%H %s").splitlines())
+    return next((entry[1] for entry in entries if entry), None)
 
 
 def skip_task(change: Change, task: str, by: str, note: str, warn: Tell) -> str:
@@ -96,8 +115,10 @@ def _stash_held_work(change: Change, state: State, task: str, warn: Tell) -> str
     transitions.uncarry(state, task)
     if not record.work or not (parent := git.commit_id(f"{record.work.commit}^")):
         return None
-    message = f"epcv {change.name}: unfinished work on task {task}"
-    stash = Workspace(git.root, change.name).shelve(git.tree_id(record.work.commit), message, parent=parent)
+    message, workspace = f"epcv {change.name}: unfinished work on task {task}", Workspace(git.root, change.name)
+    stash = workspace.shelve(git.tree_id(record.work.commit), message, parent=parent)
+    if record.work.in_checkout and (root := change.checked_out_in()):
+        clear_checkout(Workspace(root, change.name, tell=warn), record.work.commit)
     warn(f"Stashed the unfinished work on task {task}. To get it back: git stash apply {stash}")
     return stash
 
@@ -108,6 +129,7 @@ def _changing(change: Change, title: str, warn: Tell) -> Iterator[State]:
     if lock.holder(change.store.run_lock) is not None:
         with change.store.update() as state:
             yield state
+            drop_moot_gate(state)
         return
     with contextlib.ExitStack() as stack:
         stack.enter_context(lock.running(change.store.run_lock, change.name))
@@ -125,9 +147,9 @@ def _changing(change: Change, title: str, warn: Tell) -> Iterator[State]:
         with change.store.update() as state:
             yield state
             transitions.block_dependants(state)
-            if state.gate and state.gate.kind == "escalation" and not state.tasks[state.gate.subject].escalate:
-                state.gate = None
+            drop_moot_gate(state)
         if ledger and ledger.sync():
+            withdraw_amendment(ledger)
             ledger.mark()
             config = config_or_defaults(change.git.root)
             try:
@@ -138,6 +160,12 @@ def _changing(change: Change, title: str, warn: Tell) -> Iterator[State]:
 
 def pause_files(change: Change) -> list[Path]:
     return [root / change.folder / PAUSE_FILE for root in filter(None, (change.git.root, change.checked_out_in()))]
+
+
+def can_resume(change: Change) -> bool:
+    status = look(change)
+    held_up = status.standing == "paused" or (status.state.gate is not None and not status.running)
+    return held_up or any(file.exists() for file in pause_files(change))
 
 
 def pause(change: Change) -> Path:
