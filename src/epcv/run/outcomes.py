@@ -31,7 +31,8 @@ def skip_if_complete(run: Run, task: Task) -> bool:
 def require_sound_environment(job: Job) -> None:
     """Before a task is failed for a red check, see that the check still passes without the task's work."""
     state, workspace = job.run.state, job.workspace
-    red = dict.fromkeys(finding.check for finding in job.record.failures[-1].findings if finding.check)
+    findings = [finding for failure in job.record.failures for finding in failure.findings]
+    red = dict.fromkeys(finding.check for finding in findings if finding.check)
     for check in () if state.allow_red else red:
         with job.site.guarded("the checks"):
             sound = job.bench.recheck(check, workspace.head_tree)

@@ -5,53 +5,86 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
-import psutil
 from pydantic import TypeAdapter
 
-from epcv.change.state import Work
+from epcv.change.state import TaskRecord
 from epcv.change.store import DamagedState, Store
 from epcv.run.site import CLAIM_FILE, WATCH_FILE, Claim, Watching
 from epcv.run.watchdog import Death
 from epcv.text import some
 from epcv.workspace.family import end_orphans
-from epcv.workspace.git import Git
+from epcv.workspace.git import FileChange, Git
 from epcv.workspace.guard import Guard
-from epcv.workspace.refs import Refs, RefWatch, operation_under_way
+from epcv.workspace.refs import Refs, RefWatch, operation_files, operation_under_way
+from epcv.workspace.stale_locks import clear_locks
 from epcv.workspace.workspace import Workspace
+
+Note = TypeVar("Note", Claim, Watching)
+_PRIVATE = "epcv/.checkout"
 
 
 def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
     """`shared` is a person's checkout. Where it is unclear whose an edit is, it is stashed and never committed."""
-    private = Git(root).directory / "epcv" / ".checkout"
-    try:
-        claim = TypeAdapter(Claim).validate_python(json.loads((private / CLAIM_FILE).read_bytes()))
-    except (OSError, ValueError):
+    private = Git(root).directory / _PRIVATE
+    if not (claim := _read(private / CLAIM_FILE, Claim)):
         return
     end_orphans(Path(claim.records))
-    death = Death.read(Path(claim.records)) if shared else Death(time.time() + 60, time.time() + 60)
-    workspace = Workspace(root, claim.change, tell=warn)
-    clear_stale_locks(workspace.git, claim.change, claim.belongings.since)
-    moved_by_person = any(_changed_after(file, death.children) for file in _head_files(workspace.git))
-    if not (moved_by_person and operation_under_way(workspace.git)):
-        workspace.belongings = claim.belongings
-        workspace.stand_on(workspace.git("rev-parse", "HEAD"))
+    never = time.time() + 3600
+    death = Death.read(Path(claim.records), private / CLAIM_FILE) if shared else Death(never, never)
+    workspace, watching = Workspace(root, claim.change, tell=warn), _read(private / WATCH_FILE, Watching)
+    git = workspace.git
+    clear_stale_locks(git, claim.change, claim.belongings.since)
+    if operation_under_way(git) and (not watching or _any_changed(operation_files(git), death.children)):
+        return  # A person's merge or rebase. The claim waits until that is over.
+    workspace.belongings = claim.belongings
+    left_on = git.commit_id("HEAD") or (watching.head if watching else None)
+    if left_on:
+        workspace.stand_on(left_on)
         tracked, untracked = workspace.snapshots.differences()
-        later = {path for path in (*tracked, *untracked) if _changed_after(root / path, death.run)}
-        _undo_agent(workspace, claim, death, moved_by_person)
-        _clear_work(workspace, claim, later)
+        later = {path for path in (*tracked, *untracked) if _changed_after(_nearest(root / path), death.run)}
+        if watching:
+            _undo_agent(workspace, claim, watching, death.children)
+        _clear_work(workspace, claim, later, git.changes(workspace.head, left_on))
     for name in (WATCH_FILE, CLAIM_FILE):
         (private / name).unlink(missing_ok=True)
     workspace.discard_private_files()
 
 
-def clear_dead_records(folder: Path, keep: Path) -> None:
-    for records in folder.glob("*"):
-        if records != keep:
-            end_orphans(records)
+def end_dead_runs(git: Git, change: str) -> None:
+    """For the holder of the change's lock: end what its dead runs left running, and clear their locks."""
+    dead = list((git.common_directory / "epcv" / change / "processes").glob("*"))
+    for records in dead:
+        end_orphans(records)
+    clear_stale_locks(git, change)
+    if dead and git.branch() == f"epcv/{change}" and not operation_under_way(git) and git.index_frees():
+        _catch_up_index(git)
+    # A claim is judged by the time of its run's death, which is in those records.
+    common = git.common_directory
+    files = [common / _PRIVATE / CLAIM_FILE, *common.glob(f"worktrees/*/{_PRIVATE}/{CLAIM_FILE}")]
+    needed = {claim.records for file in files if (claim := _read(file, Claim))}
+    for records in dead:
+        if str(records) not in needed:
             shutil.rmtree(records, ignore_errors=True)
+
+
+def _catch_up_index(git: Git) -> None:
+    """A kill between a commit and the index's update leaves that commit's reverse staged."""
+    if parent := git.commit_id("HEAD^"):
+        restaged = set(git.paths("diff-index", "--cached", "--name-only", "-z", parent))
+        edited = set(git.paths("diff", "--name-only", "--no-renames", "--diff-filter=MT", "-z", "HEAD"))
+        skipped = restaged | edited
+        git.stage(change for change in git.changes(parent, "HEAD") if change.path not in skipped)
+
+
+def _read(file: Path, kind: type[Note]) -> Note | None:
+    try:
+        return TypeAdapter(kind).validate_python(json.loads(file.read_bytes()))
+    except (OSError, ValueError):
+        return None
 
 
 def _changed_after(path: Path | str, moment: float) -> bool:
@@ -61,83 +94,111 @@ def _changed_after(path: Path | str, moment: float) -> bool:
         return False
 
 
-def _head_files(git: Git) -> list[Path]:
-    branch = git.common_directory / "refs/heads" / (git.branch() or "")
-    return [git.directory / "HEAD", git.directory / "logs/HEAD", *([branch] if branch.is_file() else [])]
+def _any_changed(paths: Iterable[Path], moment: float) -> bool:
+    return any(_changed_after(path, moment) for path in paths)
 
 
-def _undo_agent(workspace: Workspace, claim: Claim, death: Death, moved_by_person: bool) -> None:
-    try:
-        watching = TypeAdapter(Watching).validate_python(json.loads((workspace.private / WATCH_FILE).read_bytes()))
-    except (OSError, ValueError):
-        return
-    # Of the refs, only HEAD and the branches it was on are put back: the others may have a person's later work.
-    then, current = watching.watch.refs, RefWatch(workspace, owns_checkout=False).capture()
+def _nearest(path: Path) -> Path:
+    """Only its folder tells when a file was removed."""
+    return next(place for place in (path, *path.parents) if os.path.lexists(place))
+
+
+def _ref_moved(git: Git, ref: str | None, moment: float) -> bool:
+    """None is HEAD itself."""
+    if ref:
+        places = [git.common_directory / name for name in (ref, f"logs/{ref}", "reftable/tables.list")]
+    else:
+        places = [git.directory / name for name in ("HEAD", "reftable/tables.list")]
+    return _any_changed(places, moment)
+
+
+def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: float) -> None:
+    """Of the refs, only HEAD and the branches it was on are put back: the others may have a person's later work."""
+    git, refs = workspace.git, RefWatch(workspace, owns_checkout=False)
+    then, current = watching.watch.refs, refs.capture()
+    switched = current.branch != then.branch and _ref_moved(git, None, moment)
+    moved_by_person = switched or _ref_moved(git, current.branch, moment)
     if moved_by_person:
-        watching.watch.refs = current
+        if then.branch and current.heads.get(then.branch, watching.head) != watching.head:
+            _mend_branch(workspace, refs, then.branch, watching.head, claim.belongings.since, moment)
+        watching.watch.refs = refs.capture()
     else:
         own = {ref: commit for ref, commit in then.heads.items() if ref in (then.branch, current.branch)}
         watching.watch.refs = Refs(then.branch, current.heads | own, current.stashes)
         workspace.stand_on(watching.head)
     guard = Guard(workspace, owns_checkout=False)
     guard.protect(claim.protected)
+    untracked = {str(workspace.root / path) for path in claim.belongings.users}
 
     def persons(path: str) -> bool:
-        existing = next(place for place in (Path(path), *Path(path).parents) if os.path.lexists(place))
-        return _changed_after(existing, death.children)
+        # When a file was removed is uncertain, and putting it back loses nothing.
+        if not os.path.lexists(path):
+            return moved_by_person and path not in untracked and _changed_after(_nearest(Path(path)), moment)
+        return _changed_after(path, moment)
 
     guard.undo(watching.watch, "an agent or check of the killed run", spare=persons)
 
 
-def _clear_work(workspace: Workspace, claim: Claim, later: set[str]) -> None:
-    git, work = workspace.git, _held_work(workspace, claim)
-    found = workspace.snapshot()
-    its_files = {*claim.task_files, *(c.path for c in (git.changes(f"{work.commit}^", work.commit) if work else ()))}
-    changes = git.changes(workspace.head_tree, found)
-    persons = [change for change in changes if change.path in later and change.path not in its_files]
-    theirs = git.graft(workspace.head_tree, {change.path: change.entry for change in persons})
-    ours = [change for change in changes if change not in persons]
-    tree = git.graft(workspace.head_tree, {change.path: change.entry for change in ours})
-    held = work and tree == git.tree_id(work.commit)
-    mid_coding = claim.task and (not work or work.stage == "coding")
-    if ours and not held and (mid_coding or any(change.path in later for change in ours)):
+def _mend_branch(workspace: Workspace, refs: RefWatch, branch: str, head: str, since: float, moment: float) -> None:
+    """The branch has moved from `head`, and a person has been at work with git since."""
+    git, name, current = workspace.git, branch.removeprefix("refs/heads/"), refs.capture()
+    if not _ref_moved(git, branch, moment) and name not in git.checkouts().values():
+        kept = refs.keep(current.heads[branch])
+        git.point(branch, head)
+        workspace.tell(f"Took the killed run's unverified commits off {name}. They are kept as {kept}")
+        return
+    log = git("log", "--first-parent", "--format=%h %ct", f"{head}..{branch}", "--").splitlines()
+    if agents := [line.split()[0] for line in log if int(since) <= int(line.split()[1]) < int(moment)]:
+        workspace.tell(f"An agent of the killed run made {some(agents)} on {name}, under your commits: unverified.")
+
+
+def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: list[FileChange]) -> None:
+    """`later` are the paths that changed after the death; `committed` is what the agent's own commits held."""
+    git, saved = workspace.git, _saved_work(workspace.git, claim)
+    changes = git.changes(workspace.head_tree, workspace.snapshot())
+    known = saved | {(change.path, change.entry) for change in committed}
+    on_its_branch = git.branch() in (None, f"epcv/{claim.change}")
+    its_files = set(claim.task_files) if on_its_branch else set()
+
+    def stays(change: FileChange) -> bool:
+        if not claim.task and change.added and change.path.startswith(f"{claim.belongings.folder}/"):
+            return True  # A report of epcv's own, written since the claim.
+        return change.path in later and change.path not in its_files and (change.path, change.entry) not in known
+
+    staying = {change.path: change.entry for change in changes if stays(change)}
+    ours = {change.path: change.entry for change in changes if change.path not in staying}
+    if not saved.issuperset(ours.items()):
         what = f"half-done work on task {claim.task}" if claim.task else "files left by a killed run"
-        stash = workspace.shelve(tree, f"epcv {claim.change}: {what}")
-        workspace.tell(f"Stashed {what} ({some([c.path for c in ours])}). To get it back: git stash apply {stash}")
-    workspace.restore(theirs)
+        stash = workspace.shelve(git.graft(workspace.head_tree, ours), f"epcv {claim.change}: {what}")
+        workspace.tell(f"Stashed {what} ({some(list(ours))}). To get it back: git stash apply {stash}")
+    workspace.restore(git.graft(workspace.head_tree, staying))
     # The kill may have come between a commit and the index's update, or an agent may have staged files.
     staged = git.paths("diff-index", "--cached", "--name-only", "-z", "HEAD")
-    if stale := [path for path in staged if path not in {change.path for change in persons}]:
+    if stale := [path for path in staged if path not in staying]:
         git.unstage(stale)
 
 
-def _held_work(workspace: Workspace, claim: Claim) -> Work | None:
+def _saved_work(git: Git, claim: Claim) -> set[tuple[str, object]]:
+    """Each file as some task's held or stashed work has it. Git may have gone on writing these after the death."""
+    records: Iterable[TaskRecord] = ()
     with contextlib.suppress(DamagedState):
-        record = Store(workspace.git.common_directory / "epcv" / claim.change).read().tasks.get(claim.task)
-        return record.work if record and record.work and workspace.git.commit_id(record.work.commit) else None
-    return None
+        records = Store(git.common_directory / "epcv" / claim.change).read().tasks.values()
+    commits = {record.work.commit if record.work else record.stash for record in records}
+    return {
+        (change.path, change.entry)
+        for commit in commits
+        if commit and (parent := git.commit_id(f"{commit}^"))
+        for change in git.changes(parent, commit)
+    }
 
 
 def clear_stale_locks(git: Git, change: str, since: float | None = None) -> None:
     """Those on epcv's own refs and indexes; and those that appeared in a working tree `since` a run claimed it."""
     common = git.common_directory
     locks = [*(common / "refs/epcv" / change).rglob("*.lock"), *(common / "epcv" / change).glob("index*.lock")]
-    locks += [common / f"refs/heads/epcv/{change}.lock", *(git.directory / "epcv/.checkout").glob("index*.lock")]
+    locks += [common / f"refs/heads/epcv/{change}.lock", *(git.directory / _PRIVATE).glob("index*.lock")]
     if since is not None:
-        shared = [git.directory / "index.lock", git.directory / "HEAD.lock", common / "refs/stash.lock"]
+        shared = [git.directory / "index.lock", git.directory / "HEAD.lock"]
+        shared += [common / name for name in ("refs/stash.lock", "packed-refs.lock", "config.lock")]
         locks += [lock for lock in shared if _changed_after(lock, since - 1)]
-    deadline = time.monotonic() + 10
-    while (locks := [lock for lock in locks if lock.exists()]) and _git_is_running(git.root):
-        if time.monotonic() > deadline:
-            return
-        time.sleep(0.1)
-    for lock in locks:
-        lock.unlink(missing_ok=True)
-
-
-def _git_is_running(root: Path) -> bool:
-    for process in psutil.process_iter(["name"]):
-        with contextlib.suppress(psutil.Error):
-            if process.info["name"] == "git" and Path(process.cwd()).is_relative_to(root):
-                return True
-    return False
+    clear_locks(git.root, locks)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -92,9 +93,13 @@ class Site:
         write_atomically(self.workspace.private / CLAIM_FILE, dump(claim))
 
     def release(self) -> None:
-        """Unless work is still on disk: then the claim stays, for the next run to act on."""
-        if not self.task:
-            (self.workspace.private / CLAIM_FILE).unlink(missing_ok=True)
+        """Unless something could not be put away: then the claim stays, dated now, for the next run to act on."""
+        private = self.workspace.private
+        if self.task or (private / WATCH_FILE).exists():
+            with contextlib.suppress(OSError):
+                os.utime(private / CLAIM_FILE)
+        else:
+            (private / CLAIM_FILE).unlink(missing_ok=True)
             self.workspace.discard_private_files()
 
     def bench(self, on_activity: Callable[[str], None]) -> Bench:

@@ -10,14 +10,17 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
-from epcv.workspace.family import end_orphans
+from epcv.workspace.family import GIT_MARKER, end_orphans
 
 _HEARTBEAT = 0.25
 # File times come from a clock that lags by up to one scheduler tick.
 _CLOCK_LAG = 0.004
+_TIME_TO_ANNOUNCE = 2
+_KILLED = "Its process was killed. The same command continues."
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,14 @@ class Death:
     children: float
 
     @classmethod
-    def read(cls, records: Path) -> "Death":
+    def read(cls, records: Path, claim: Path) -> "Death":
+        """A run that ended in order has no records, and dated the claim that it left."""
         with contextlib.suppress(OSError, ValueError, TypeError):
             return cls(*json.loads((records / "died").read_text()))
         try:
             moment = (records / "alive").stat().st_mtime + _HEARTBEAT
         except OSError:
-            moment = time.time()
+            moment = claim.stat().st_mtime
         return cls(moment, moment)
 
 
@@ -49,7 +53,7 @@ class Watchdog:
 
 
 @contextlib.contextmanager
-def watchdog(records: Path) -> Iterator[Watchdog]:
+def watchdog(records: Path, change: str = "") -> Iterator[Watchdog]:
     records.mkdir(parents=True, exist_ok=True)
     (records / "alive").touch()
     ended, quiet = threading.Event(), subprocess.DEVNULL
@@ -61,35 +65,67 @@ def watchdog(records: Path) -> Iterator[Watchdog]:
                 os.utime(records / "alive")
 
     threading.Thread(target=beat, daemon=True).start()
-    command = [sys.executable, "-P", "-m", __name__, str(records)]
+    command = [sys.executable, "-P", "-m", __name__, str(records), change, str(time.time())]
     with subprocess.Popen(
         command, cwd="/", bufsize=0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
     ) as process:
         assert process.stdin
+        os.environ[GIT_MARKER] = records.name
         try:
             yield Watchdog(process.stdin)
         finally:
+            os.environ.pop(GIT_MARKER, None)
             ended.set()
             process.kill()
             shutil.rmtree(records, ignore_errors=True)
 
 
-def _watch(records: Path) -> None:
+def _watch(records: Path, change: str, started: float) -> None:
     news: dict[str, Any] = {}
     for line in sys.stdin.buffer:
         news |= json.loads(line)
     died = time.time() - _CLOCK_LAG
-    end_orphans(records)
-    (records / "died").write_text(json.dumps([died, time.time()]))
+    # The disk may be full, or the next run may have cleared the records already.
+    with contextlib.suppress(OSError):
+        end_orphans(records, just_died=True)
+        (records / "died").write_text(json.dumps([died, time.time()]))
     if "flow_run_id" in news:
-        from epcv.server.api import Api
-        from epcv.server.connection import Connection
+        _end_flow_run(news["connection"], news["flow_run_id"])
+    else:
+        _end_unannounced(change, started, died)
 
-        with Api(Connection(**news["connection"])) as api:
-            # A paused run stays: its gate can still be answered in the UI.
-            if (run := api.flow_run(news["flow_run_id"])) and run["state_type"] in ("RUNNING", "CANCELLING"):
-                api.end_run(run["id"], "CRASHED", "Its process was killed. The same command continues.")
+
+def _end_flow_run(connection: dict[str, Any], flow_run_id: str) -> None:
+    from epcv.server.api import Api
+    from epcv.server.connection import Connection
+
+    with Api(Connection(**connection)) as api:
+        # A paused run stays: its gate can still be answered in the UI.
+        if (run := api.flow_run(flow_run_id)) and run["state_type"] in ("RUNNING", "CANCELLING"):
+            api.end_run(flow_run_id, "CRASHED", _KILLED)
+
+
+def _end_unannounced(change: str, started: float, died: float) -> None:
+    """Prefect makes a flow run a moment before the flow learns its id. On our own server, it is the one unclaimed."""
+    from epcv.server import embedded
+    from epcv.server.api import Api
+    from epcv.server.home import Home
+
+    if not (connection := embedded.status()):
+        return
+    time.sleep(_TIME_TO_ANNOUNCE)
+    criteria = {
+        "tags": {"all_": [f"change:{change}"]},
+        "state": {"type": {"any_": ["PENDING", "RUNNING"]}},
+        "parent_task_run_id": {"is_null_": True},
+        "deployment_id": {"is_null_": True},
+    }
+    with Api(connection) as api:
+        for run in api.request("POST", "/flow_runs/filter", {"flow_runs": criteria}):
+            in_its_time = started <= datetime.fromisoformat(run["created"]).timestamp() <= died + 1
+            if in_its_time and not (Home().runs / f"{run['id']}.json").exists():
+                api.end_run(run["id"], "CRASHED", _KILLED)
 
 
 if __name__ == "__main__":
-    _watch(Path(sys.argv[1]))
+    _watch(Path(sys.argv[1]), sys.argv[2], float(sys.argv[3]))

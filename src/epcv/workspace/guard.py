@@ -11,12 +11,15 @@ from pathspec import GitIgnoreSpec
 from epcv.files import DRAFT_SUFFIX
 from epcv.workspace.kept import KeptFiles, Manifest, Signature, signature
 from epcv.workspace.refs import Refs, RefWatch
+from epcv.workspace.stale_locks import clear_locks
 from epcv.workspace.workspace import Workspace
 
 # New files of these names would add to the plan without passing its gate.
 _PLAN_NAME = re.compile(r"(\d+[-.])?(tasks?\b(?!-report)|progress\.|state\.json|plan\b|specification)", re.IGNORECASE)
 # Running the code in a protected folder leaves these behind, and that is no edit.
 _CACHE = re.compile(r"(^|/)(__pycache__|node_modules/\.\w+|\.\w+_cache|\.DS_Store)(/|$)")
+# Ignored files that no build makes again, and that `git clean -x` takes.
+_PERSONAL = re.compile(r"(^|/)\.env[^/]*$|(^|[/._-])(local|secrets?|credentials)[^/]*$|\.(env|pem|key)$")
 
 
 @dataclass
@@ -43,7 +46,7 @@ class Guard:
 
     def capture(self) -> Watch:
         belongings, protected = self._workspace.belongings, self._protected_files()
-        paths = [self._root + path for path in (*belongings.plan, *belongings.users, *protected)]
+        paths = [self._root + path for path in (*belongings.plan, *belongings.users, *protected, *self._personal())]
         files = self._kept.capture([*paths, *self._git_files()])
         index = signature(self._workspace.git.directory / "index")
         return Watch(files, protected, self._folder(), self._refs.capture(), index)
@@ -51,14 +54,19 @@ class Guard:
     def undo(self, watch: Watch, who: str, *, spare: Callable[[str], bool] | None = None) -> list[str]:
         """Returns the protected files that had been touched. Files that `spare` accepts are a person's edits."""
         workspace, plan_folder = self._workspace, self._workspace.belongings.folder
+        self._undo_in_git_directory(watch, who, spare)
         left_on = self._refs.undo(watch.refs)
         planted = [
             f"{plan_folder}/{name}" for name in set(self._folder()) - set(watch.folder) if _PLAN_NAME.match(name)
         ]
-        new = [self._root + path for path in (*self._protected_files(), *planted)] + self._git_files()
-        manifest = dict.fromkeys(new) | watch.files
+        new = [self._root + path for path in (*self._protected_files(), *planted)]
+        manifest = dict.fromkeys(new) | {path: was for path, was in watch.files.items() if not self._is_gits(path)}
+        for path in set(self._personal()) - set(watch.protected):
+            if (was := manifest.pop(self._root + path, None)) and not os.path.lexists(self._root + path):
+                self._kept.put_back(self._root + path, was)
+                workspace.tell(f"Put back the ignored file {path}, which {who} had removed.")
         altered = [path for path in self._kept.altered(manifest) if not (spare and spare(path))]
-        inside = [path.removeprefix(self._root) for path in altered if not self._is_gits(path)]
+        inside = [path.removeprefix(self._root) for path in altered]
         if left_on:
             # Switching to another commit changes files too, and that is not the agent's edit.
             checked_out = workspace.git.changes(workspace.head, left_on)
@@ -74,21 +82,37 @@ class Guard:
             workspace.reset_index()
         return sorted(path for path in inside if self._spec.match_file(path))
 
-    def _put_back(self, altered: list[str], inside: list[str], manifest: Manifest, who: str) -> None:
-        workspace = self._workspace
-        theirs = workspace.snapshots.with_files(workspace.head_tree, inside)
-        for path in altered:
-            if self._is_gits(path) and os.path.isfile(path):
+    def _undo_in_git_directory(self, watch: Watch, who: str, spare: Callable[[str], bool] | None) -> None:
+        """First of all, because git cannot work with a broken configuration or a lock that was left behind."""
+        workspace, git = self._workspace, self._workspace.git
+        known = {path: was for path, was in watch.files.items() if self._is_gits(path)}
+        manifest = dict.fromkeys(self._git_files()) | known
+        for path in self._kept.altered(manifest):
+            if spare and spare(path):
+                continue
+            if os.path.isfile(path):
                 copy = workspace.private / "set-aside" / f"{Path(path).name}-{os.urandom(3).hex()}"
                 copy.parent.mkdir(exist_ok=True)
                 copy.write_bytes(Path(path).read_bytes())
                 workspace.tell(f"Undid a change by {who} to {path}. Its version is {copy}")
             self._kept.put_back(path, manifest[path])
+        if not spare:
+            branch = [git.common_directory / f"{watch.refs.branch}.lock"] if watch.refs.branch else []
+            clear_locks(git.root, [git.directory / "index.lock", git.directory / "HEAD.lock", *branch])
+
+    def _put_back(self, altered: list[str], inside: list[str], manifest: Manifest, who: str) -> None:
+        workspace = self._workspace
+        theirs = workspace.snapshots.with_files(workspace.head_tree, inside)
+        for path in altered:
+            self._kept.put_back(path, manifest[path])
         ours = workspace.snapshots.with_files(workspace.head_tree, inside)
         workspace.save(ours, theirs, f"Undid changes by {who} outside the code")
 
     def _is_gits(self, path: str) -> bool:
-        return Path(path).is_relative_to(self._workspace.git.common_directory)
+        return path.startswith(f"{self._workspace.git.common_directory}{os.sep}")
+
+    def _personal(self) -> list[str]:
+        return [path for path in self._workspace.belongings.ignored if path[-1] != "/" and _PERSONAL.search(path)]
 
     def _git_files(self) -> list[str]:
         """Those that decide what git sees and which hooks run."""

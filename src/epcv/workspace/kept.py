@@ -9,6 +9,8 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
+from epcv.files import DRAFT_SUFFIX
+
 Signature = tuple[int, int, int, int]
 Manifest = dict[str, Signature | None]
 """By absolute path. None for a file that is not there."""
@@ -67,16 +69,24 @@ class KeptFiles:
             return
         if target.is_dir() and not target.is_symlink():
             target.rename(target.with_name(f"{target.name}.set-aside-{os.urandom(2).hex()}"))
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            target.unlink()
-        if was:
-            for parent in target.parents:
-                if parent.is_file():
-                    parent.rename(parent.with_name(f"{parent.name}.set-aside-{os.urandom(2).hex()}"))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            _duplicate(str(copy), target, was[1])
-            if not target.is_symlink():
-                target.chmod(stat.S_IMODE(was[0]))
+        if not was:
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                target.unlink()
+            return
+        for parent in target.parents:
+            if parent.is_file():
+                parent.rename(parent.with_name(f"{parent.name}.set-aside-{os.urandom(2).hex()}"))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Half a file, left by a kill or a full disk, would later be taken for a person's edit.
+        draft = target.with_name(f".{copy.name}{DRAFT_SUFFIX}")
+        try:
+            draft.unlink(missing_ok=True)
+            _duplicate(str(copy), draft, was[1])
+            if not draft.is_symlink():
+                draft.chmod(stat.S_IMODE(was[0]))
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def _copy_of(self, path: str) -> Path:
         return self._folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:24]

@@ -150,7 +150,8 @@ class Runner:
                 last_output = watch.read()
             elapsed = watch.read()
             if elapsed > next_census:
-                family.notice_members()
+                if family.notice_members() and self._records:
+                    family.save(self._records)
                 next_census = elapsed + 1
             if elapsed > timeout:
                 return "total"

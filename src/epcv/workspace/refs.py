@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from epcv.workspace.git import Git
 from epcv.workspace.kept import signature
@@ -9,6 +10,7 @@ from epcv.workspace.workspace import Workspace
 
 _UNDER_WAY = {
     "rebase-merge": "rebase",
+    "rebase-apply/applying": "am",
     "rebase-apply": "rebase",
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
@@ -27,6 +29,10 @@ class Refs:
 
 def operation_under_way(git: Git) -> str | None:
     return next((name for file, name in _UNDER_WAY.items() if (git.directory / file).exists()), None)
+
+
+def operation_files(git: Git) -> list[Path]:
+    return [git.directory / file for file in _UNDER_WAY]
 
 
 class RefWatch:
@@ -66,7 +72,7 @@ class RefWatch:
         after, left_on = self.capture(), git.commit_id("HEAD")
         for ref in self._moved(before, after):
             if ref in after.heads:
-                self._keep(after.heads[ref])
+                self.keep(after.heads[ref])
             if ref in before.heads:
                 git.point(ref, before.heads[ref])
         if before.branch:
@@ -82,7 +88,7 @@ class RefWatch:
                 git("stash", "store", "-m", message, commit)
         if not left_on or left_on == head:
             return None
-        self._keep(left_on)
+        self.keep(left_on)
         return left_on
 
     def _moved(self, before: Refs, after: Refs) -> set[str]:
@@ -94,8 +100,9 @@ class RefWatch:
         others = (moved & before.heads.keys()) - elsewhere
         return own | {ref for ref in others if not ref.startswith("refs/heads/epcv/")}
 
-    def _keep(self, commit: str) -> None:
-        self._git.point(f"refs/epcv/{self._workspace.change}/undone/{commit[:10]}", commit)
+    def keep(self, commit: str) -> str:
+        self._git.point(ref := f"refs/epcv/{self._workspace.change}/undone/{commit[:10]}", commit)
+        return ref
 
     def rebase_work(self, left_on: str) -> None:
         """The files are the agent's work on `left_on`. Make them that work on the workspace's own head."""

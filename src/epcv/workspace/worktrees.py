@@ -1,5 +1,6 @@
 """Making and removing epcv's own worktrees."""
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -13,6 +14,7 @@ from epcv.workspace.git import Git
 
 # Git reads every worktree's files while it adds or removes one, and fails on one that is half made.
 _ONE_AT_A_TIME = threading.Lock()
+_DISCARDED = ".discarded-"
 
 
 def worktrees_folder(git: Git, change: str) -> Path:
@@ -38,10 +40,16 @@ def registered_worktrees(git: Git, folder: Path) -> dict[Path, Path]:
 
 def remove_worktree(git: Git, path: Path) -> None:
     """Unlike `git worktree prune`, this never touches a worktree of the user's."""
+    # Renamed first, so that a kill leaves no half of a worktree to be used. Any change's next removal sweeps it up.
+    all_changes = path.parent.parent
     with _ONE_AT_A_TIME:
+        with contextlib.suppress(OSError):
+            path.rename(all_changes / f"{_DISCARDED}{os.urandom(4).hex()}")
         for directory in registered_worktrees(git, path).values():
+            (directory / "gitdir").unlink(missing_ok=True)
             shutil.rmtree(directory, ignore_errors=True)
-    shutil.rmtree(path, ignore_errors=True)
+    for folder in (path, *all_changes.glob(f"{_DISCARDED}*")):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def copy_ignored(source: Path, target: Path, patterns: Sequence[str]) -> None:
