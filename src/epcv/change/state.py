@@ -233,6 +233,10 @@ class State(Record):
     hitl: bool = False
     allow_red: bool = False
     queued: bool = False
+    pooled: bool = False
+    """It has been in a work pool's hands, so `flow_run_id` may be a claim."""
+    on_worker: bool = False
+    """A worker was running it when this was written."""
     gates: int = 0
     gate: Gate | None = None
     tasks: dict[str, TaskRecord] = {}

@@ -6,6 +6,7 @@ from epcv.config.agent import AgentsSettings
 from epcv.config.base import Settings
 from epcv.config.evidence import EvidenceSettings
 from epcv.config.services import ForgeSettings, TrackerSettings
+from epcv.config.team import TeamSettings
 
 CONFIG_FILE = "epcv.toml"
 
@@ -40,3 +41,4 @@ class Config(EvidenceSettings):
     """Ignored files that a new worktree needs, such as .env."""
     tracker: TrackerSettings = Field(default_factory=TrackerSettings)
     forge: ForgeSettings = Field(default_factory=ForgeSettings)
+    team: TeamSettings = Field(default_factory=TeamSettings)

@@ -72,7 +72,7 @@ def look(change: Change) -> Status:
     if plan:
         reconcile(state, plan, commits)
         state.title = state.title or plan.title
-    return Status(state, commits, running, has_branch=bool(tip))
+    return Status(state, commits, running or state.on_worker, has_branch=bool(tip))
 
 
 def look_up(text: str, cwd: Path) -> Status:

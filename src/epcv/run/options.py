@@ -35,6 +35,8 @@ class Options:
     """Existing tests that a person changed on purpose."""
     scheduled: bool = False
     """Nobody typed the command, so edits to an approved plan are not accepted."""
+    on_worker: bool = False
+    """Every commit is pushed, and a gate suspends the flow run."""
 
     @property
     def supervised(self) -> bool:
