@@ -24,7 +24,10 @@ def finish(
     from epcv.config.load import load_config
     from epcv.run.locate import find_change
     from epcv.run.wrap_up import DESCRIPTION_FILE, MESSAGE_FILE
-    from epcv.tasks.finish import finish_change
+    from epcv.server.connection import without_a_server
+
+    with without_a_server():
+        from epcv.tasks.finish import finish_change
 
     found = find_change(change, Path.cwd())
     result = finish_change(found, load_config(found.git.root), squash=squash, with_folder=with_folder, pr=pr, tell=warn)
