@@ -43,6 +43,13 @@ def latest_state(change: Change, home: Path | None, tell: Callable[[str], None] 
     with contextlib.suppress(DamagedState):
         data = change.git.read(change.tip() or "HEAD", export)
         committed = parse_state(data, f"{export} on {change.branch}") if data else None
+    if stored and committed and stored.flow_run_id == committed.flow_run_id:
+        landed = {task_id for task_id, record in committed.tasks.items() if record.landed}
+        cut_short = any(record.status == "running" and i in landed for i, record in stored.tasks.items())
+        if cut_short and committed.generation == stored.generation + 1:
+            # Killed between a task's commit and the store's update. Of the other jobs, the store knows more.
+            committed.tasks |= {i: record for i, record in stored.tasks.items() if i not in landed}
+            committed.calls = stored.calls
     known = [state for state in (stored, committed) if state] or ([on_disk] if on_disk else [])
     if known:
         return max(known, key=lambda state: state.generation)

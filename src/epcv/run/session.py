@@ -140,11 +140,15 @@ class Run:
             if git.root == checkout.root and not keeping_edits:
                 admission.require_clean(self.home.claim(None, drafted))
                 self.home.release()
+            if is_new:
+                # Before the switch: after it and a kill, nothing would tell where the checkout came from.
+                with self.store.update() as state:
+                    state.base_branch = self.options.base or came_from
             branch.switch(git, change.branch, start)
             branch.add_missing(git.root, files)
             if is_new:
                 with self.store.update() as state:
-                    state.base, state.base_branch = start, self.options.base or came_from
+                    state.base = start
         moved = branch.copy_draft(checkout, git, drafted, self.warn) if git.root != checkout.root else []
         self.ledger.git = git
         self.ledger.read_commits()

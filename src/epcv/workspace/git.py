@@ -32,7 +32,10 @@ _PINNED = {
     "submodule.recurse": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",
+    # Jobs share the stash, and git would wait only 0.1 s for its lock.
+    "core.filesRefLockTimeout": "3000",
 }
+_DISK_FULL = re.compile("No space left|Out of diskspace|quota exceeded|File too large", re.IGNORECASE)
 # For commits that only hold work under refs/epcv/: saving must succeed even where the user has no identity.
 _KEEPER = {
     f"GIT_{who}_{what}": value
@@ -117,7 +120,8 @@ class Git:
     def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         code, out, err = self.execute(*args, stdin=stdin, env=env)
         if code:
-            raise GitError(f"git {args[0]} failed in {self.root}: {one_line(err or os.fsdecode(out), 600)}")
+            remedy = " The disk is full: free some space." if _DISK_FULL.search(err) else ""
+            raise GitError(f"git {args[0]} failed in {self.root}: {one_line(err or os.fsdecode(out), 600)}{remedy}")
         return out
 
     def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
