@@ -1,7 +1,9 @@
 """What the flows see of a plan, whatever its format."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -45,7 +47,14 @@ class Task:
     """What an inspector wants mended, where the status is `incomplete`."""
 
     def digest(self) -> str:
-        return digest(repr(replace(self, status="pending", feedback="")))
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
+        # Approvals are stored by digest, so a field that is added here voids them.
+        content = (self.id, self.title, self.text, self.phase, self.depends_on, self.after, self.action, self.command)
+        judged_by = (self.files, self.criteria, self.proof, self.risk, self.commit_type, self.test_first)
+        return digest(json.dumps([content, judged_by]))
 
 
 @dataclass(frozen=True)
@@ -76,8 +85,9 @@ class Plan:
 
     def digest(self) -> str:
         """Of the content that a person approves, so without statuses."""
-        shared = (self.phases, self.context, self.specification, self.design, self.do_not_touch, self.checks)
-        return digest(repr(shared), *(task.digest() for task in self.tasks))
+        phases = [(phase.number, phase.title, phase.outline) for phase in self.phases]
+        shared = (phases, self.context, self.specification, self.design, self.do_not_touch, self.checks)
+        return digest(json.dumps(shared), *(task.digest() for task in self.tasks))
 
 
 def digest(*parts: str) -> str:

@@ -1,6 +1,7 @@
 """From a command to a flow run. Whatever can be refused without Prefect is refused before it is started."""
 
 import contextlib
+import gc
 import json
 import logging
 import os
@@ -100,6 +101,8 @@ class Launch:
             _silence_prefect()
         require_agents(run.config, run.change.git.root)
         run.runner.raise_if_interrupted()
+        # Prefect's modules hold many objects, which every collection would otherwise walk.
+        gc.freeze()
         try:
             with contextlib.suppress(Pause), tags("epcv", f"change:{run.change.name}"):
                 change_flow(run.change.name, return_state=True)

@@ -5,6 +5,7 @@ import re
 import stat
 import time
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -131,6 +132,7 @@ def refuse_duplicates(document: Document, ids: Iterable[tuple[str, int]]) -> Non
         check_count(document.path, len(seen))
 
 
+@lru_cache(maxsize=16384)
 def id_key(task_id: str) -> str:
     """The same for `01`, `1` and `Task 1`."""
     if task_id.isascii() and task_id.isdigit():
