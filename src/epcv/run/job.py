@@ -1,5 +1,6 @@
 """One task while it is worked on. Its work is held under refs/epcv/ after every step, so that none is ever lost."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -95,7 +96,10 @@ class Job:
     def attempt(self) -> Attempt:
         state = self.run.state
         red = may_stay_red(state, self.run.plan, self.task)
-        shared = (self.task, self.reply, self.before, self.tree, self.bench, self.site.protected, self.tampered)
+        # The task that ends a carried group answers for the proofs of them all.
+        carried = [] if red else [proof for task_id in state.carried for proof in self.run.plan.task(task_id).proof]
+        task = replace(self.task, proof=(*carried, *self.task.proof))
+        shared = (task, self.reply, self.before, self.tree, self.bench, self.site.protected, self.tampered)
         return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red)
 
     def begin(self) -> None:
