@@ -11,7 +11,7 @@ from epcv.change.state import Answer
 from epcv.change.store import Store
 from epcv.errors import Refused
 from epcv.files import read_text
-from epcv.text import one_line
+from epcv.text import one_line, plain
 from epcv.workspace.git import Git
 
 _NUMBER = re.compile(
@@ -47,6 +47,7 @@ def read_answers(path: Path, questions: Sequence[Question]) -> list[str]:
         raise Refused(f"The answers in {path} cannot be read: {error.strerror}.") from error
     if re.search(r"[\x00-\x08]", text):
         raise Refused(f"{path} is not a text file. Save the answers as plain text.")
+    text = plain(text)
     is_json = path.suffix.lower() == ".json" or text.lstrip()[:1] in ("[", "{")
     given = _from_json(text, path, questions) if is_json else _from_lines(text, path, len(questions))
     numbers = [number for number, _ in given]
@@ -83,7 +84,7 @@ def _from_json(text: str, path: Path, questions: Sequence[Question]) -> list[tup
             raise Refused(f"{path} answers {key!r}, which is neither a question nor a question's number.")
         if isinstance(value, tuple | list):
             raise Refused(f"In {path}, the answer to question {key} is not text. Write it as one string.")
-        words = ("yes" if value else "no") if isinstance(value, bool) else value or ""
+        words = ("yes" if value else "no") if isinstance(value, bool) else plain(str(value or ""))
         given.append((numbers.get(str(key)) or int(key), words))
     return given
 
@@ -109,7 +110,7 @@ def _from_lines(text: str, path: Path, count: int) -> list[tuple[int, str]]:
             given[-1] = (given[-1][0], f"{given[-1][1]}\n{line}")
         else:
             preamble = preamble or line.strip()
-    if preamble and not preamble.endswith(":") and given[0][0] != 1:
+    if preamble and not preamble.endswith(":") and 1 not in dict(given):
         raise Refused(f"In {path}, {one_line(preamble, 60)!r} has no number. Put its question's number before it.")
     return given
 

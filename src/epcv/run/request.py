@@ -10,7 +10,7 @@ from epcv.errors import PlanError, Refused
 from epcv.files import read_text
 from epcv.run.locate import Change, change_at, change_named, exists, key_in, request_file
 from epcv.run.look import latest_state
-from epcv.text import one_line, slug
+from epcv.text import one_line, plain, slug
 from epcv.workspace.git import Git
 from epcv.workspace.workspace import CHANGES
 
@@ -31,7 +31,7 @@ class Request:
         front = re.match(r"---\n(\w[\w -]*:.*?)\n---\n", self.text, re.DOTALL)
         titled = re.findall(r"(?mi)^title:[ \"']*(.*?)[ \"']*$", front[1]) if front else []
         body = re.sub(r"\A(?:\s*<!--.*?-->)+", "", self.text[front.end() if front else 0 :], flags=re.DOTALL)
-        lines = (re.sub(r"^\s*#+\s", "", line).strip() for line in (*titled, *body.splitlines()))
+        lines = (re.sub(r"^\s*#+\s", "", line).strip() for line in (*titled, *plain(body).splitlines()))
         return one_line(self.title or next((line for line in lines if re.search(r"\w", line)), "Change"), 80)
 
     @property
