@@ -61,6 +61,16 @@ def test_a_later_part_must_cover_what_was_left_to_it(tmp_path):
     assert list(requirements_left(NEEDS, plan, kept=[], phase=1)) == ["R1"]
 
 
+def test_tasks_for_the_later_phases_of_a_complex_change_become_outlines(tmp_path):
+    review = replace(REVIEW, requirements={"R2": NEEDS["R2"]}, outlines_allowed=True)
+    reply = planned("01", "02", "03", phase={"02": 2, "03": 2}, covers={"03": ["R2"]})
+    assert review.faults(reply) == []
+    write_plan(tmp_path, "Rates", review.tidy(reply))
+    plan = read_plan(tmp_path)
+    assert [task.id for task in plan.tasks] == ["01"] and "Add shop.rate03.PERCENT." in plan.phases[1].outline
+    assert list(requirements_left(NEEDS, plan, kept=["01"], phase=2)) == ["R2"]
+
+
 def test_an_outline_is_filled_and_an_amendment_keeps_to_its_phase():
     review, reply = replace(REVIEW, kept=[Task("01", "One")], phase=2), planned("02", phase={"02": 3})
     assert "Phase 2 is the one to plan now" in replace(review, fills_outline=True).faults(reply)[0]

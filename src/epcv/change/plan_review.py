@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from epcv.change.plan import Plan, Task
-from epcv.change.replies import PlannedTask, PlannerReply, Requirement
+from epcv.change.replies import PlannedPhase, PlannedTask, PlannerReply, Requirement
 from epcv.change.schedule import graph_faults
+from epcv.text import one_line
 
 MOST_TASKS = 500
 
@@ -45,7 +46,8 @@ class PlanReview:
             )
             for task in tasks
         ]
-        return reply.model_copy(update={"tasks": mended, "phases": [] if self.one_phase else reply.phases})
+        reply = reply.model_copy(update={"tasks": mended, "phases": [] if self.one_phase else reply.phases})
+        return _with_outlines(reply) if self.outlines_allowed and mended else reply
 
     def faults(self, reply: PlannerReply) -> list[str]:
         reply = self.tidy(reply)
@@ -88,6 +90,20 @@ class PlanReview:
                 yield f"No task covers requirement {name} ({requirement.text}). Name it in a task's `covers`."
             elif requirement.user_facing and not any(task.proof for task in covering):
                 yield f"Requirement {name} is user-facing, so a task that covers it needs a `proof` command."
+
+
+def _with_outlines(reply: PlannerReply) -> PlannerReply:
+    """Tasks for a later phase rest on code that does not exist yet, so they are kept as its outline."""
+    first = min(task.phase or 1 for task in reply.tasks)
+    phases = {phase.number: phase for phase in reply.phases}
+    for task in reply.tasks:
+        if (number := task.phase or 1) > first:
+            phase = phases.get(number) or PlannedPhase(number=number, title=task.title)
+            outline = f"{phase.outline}\n- {one_line(f'{task.title}: {task.objective}', 2000)}".strip()
+            covers = list(dict.fromkeys([*phase.covers, *task.covers]))
+            phases[number] = phase.model_copy(update={"outline": outline, "covers": covers})
+    tasks = [task for task in reply.tasks if (task.phase or 1) == first]
+    return reply.model_copy(update={"tasks": tasks, "phases": list(phases.values())})
 
 
 def requirements_left(

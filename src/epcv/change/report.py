@@ -27,6 +27,8 @@ def paragraph(text: str, limit: int = _LONG) -> str:
 
 def verdict(status: Status, task_id: str) -> str:
     record = status.state.tasks[task_id]
+    if record.status == "pending" and record.work and record.work.stage == "verified":
+        return "verified, not yet committed"
     if record.status != "done":
         return "FAIL" if record.status == "failed" else status.task_status(task_id)
     if not record.landed:

@@ -12,7 +12,6 @@ from epcv.change.state import Work
 from epcv.change.transitions import SETTLED, task_named
 from epcv.config.model import CONFIG_FILE
 from epcv.errors import Refused
-from epcv.run.admission import require_clean
 from epcv.run.job import work_ref
 from epcv.run.options import BY_HAND
 from epcv.run.orders import use_plan_approval
@@ -95,6 +94,12 @@ def _lists(task: Task, path: str) -> bool:
     return any(PurePosixPath(path).is_relative_to(file) or fnmatch(path, file) for file in task.files)
 
 
+def _require_only_listed(task: Task, edited: list[str]) -> None:
+    """A start that a person has made on the task is built on. Other edits are not the coder's to take."""
+    if foreign := [path for path in edited if not _lists(task, path)]:
+        raise Refused(f"There are edits to {some(foreign)}, which task {task.id} does not list. Commit or stash them.")
+
+
 def _take(run: Run, task: Task, *, by_hand: bool) -> None:
     workspace, work = _claimed(run), run.state.tasks[task.id].work
     git, users = workspace.git, workspace.belongings.users
@@ -102,8 +107,7 @@ def _take(run: Run, task: Task, *, by_hand: bool) -> None:
     users -= (held | {path for path in users if by_hand and _lists(task, path)}) - {CONFIG_FILE}
     tree = workspace.snapshot()
     if run.options.mode == "code" and not (work and work.in_checkout):
-        # A start that a person has made on the task is built on. Other edits are not the coder's to take.
-        require_clean([item.path for item in git.changes(workspace.head_tree, tree) if not _lists(task, item.path)])
+        _require_only_listed(task, [change.path for change in git.changes(workspace.head_tree, tree)])
     unchanged = work is not None and workspace.code_id(tree) == workspace.code_id(git.tree_id(work.commit))
     if run.options.mode == "commit" and not (unchanged and work and work.stage == "verified"):
         raise Refused(f"What is in the checkout has not passed. First: epcv verify {run.change.name} {task.id}")
@@ -119,7 +123,7 @@ def _take(run: Run, task: Task, *, by_hand: bool) -> None:
             f"The checkout's work replaces what was held for task {task.id}. That is in: git stash show -p {stash}"
         )
     if by_hand and (others := sorted(users - {CONFIG_FILE})):
-        run.say(f"Not part of task {task.id}, unless you `git add` them: {some(others)}")
+        run.warn(f"Not part of task {task.id}, unless you `git add` them: {some(others)}")
     if tree != workspace.head_tree and not unchanged:
         reply = work.reply if work and work.reply else CoderReply(status="done", summary="")
         commit = workspace.hold(tree, work_ref(task.id, run.state.tasks[task.id].run))
