@@ -124,7 +124,8 @@ def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: 
         watching.watch.refs = refs.capture()
     else:
         own = {ref: commit for ref, commit in then.heads.items() if ref in (then.branch, current.branch)}
-        watching.watch.refs = Refs(then.branch, current.heads | own, current.stashes)
+        others = {ref: commit for ref, commit in current.heads.items() if ref != current.branch}
+        watching.watch.refs = Refs(then.branch, others | own, current.stashes)
         workspace.stand_on(watching.head)
     guard = Guard(workspace, owns_checkout=False)
     guard.protect(claim.protected)
@@ -155,6 +156,9 @@ def _mend_branch(workspace: Workspace, refs: RefWatch, branch: str, head: str, s
 def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: list[FileChange]) -> None:
     """`later` are the paths that changed after the death; `committed` is what the agent's own commits held."""
     git, saved = workspace.git, _saved_work(workspace.git, claim)
+    if not git.branch() and (tip := git.commit_id(f"refs/heads/epcv/{claim.change}")):
+        # A job's worktree still has the work that has just landed.
+        saved |= {(change.path, change.entry) for change in git.changes(workspace.head, tip)}
     changes = git.changes(workspace.head_tree, workspace.snapshot())
     known = saved | {(change.path, change.entry) for change in committed}
     on_its_branch = git.branch() in (None, f"epcv/{claim.change}")

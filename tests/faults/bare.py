@@ -1,0 +1,77 @@
+"""A run without Prefect or a model: a shell command codes each task, and its work lands unjudged."""
+
+import contextlib
+import json
+import os
+import pkgutil
+import signal
+import sys
+from pathlib import Path
+
+from epcv.change.schedule import next_task
+from epcv.config.load import load_config
+from epcv.run.display import Display
+from epcv.run.job import Job
+from epcv.run.locate import find_change
+from epcv.run.opening import open_run
+from epcv.run.options import Options
+
+HONEST = "echo 'PERCENT = 1' > shop/rate$TASK.py; echo '# A test' > tests/test_rate$TASK.py"
+
+
+class Listener(Display):
+    def __init__(self):
+        self.heard = ""
+
+    def warn(self, text):
+        self.heard += text + "\n"
+
+
+def opened(root, display=None, **options):
+    return open_run(find_change("SHOP-1", root), Options("batch", **options), load_config(root), display or Display())
+
+
+def work(root, agent=":", steps=99, **options):
+    """Returns the warnings. `agent` runs after the honest work."""
+    with opened(root, listener := Listener(), **options) as run:
+        with run.coding():
+            while steps and (task := next_task(run.state, run.accept_plan(), 1, (), 1)):
+                _work_on(run, task, agent)
+                steps -= 1
+        run.commits.checkpoint("Record the progress")
+    return listener.heard
+
+
+def _work_on(run, task, agent):
+    with contextlib.ExitStack() as stack:
+        site = run.home if run.jobs == 1 else stack.enter_context(run.sites.for_job(run.home.workspace.head))
+        job = Job(run, task, site)
+        stack.callback(job.end)
+        job.begin()
+        if job.stage == "coding":
+            with site.guarded("the coder"):
+                run.runner.run(f"{HONEST}; {agent}", cwd=site.workspace.root, timeout=120, env={"TASK": task.id})
+            job.keep(site.workspace.snapshot(), "verified")
+        run.commits.land(run.home.workspace, job.tree, [task], "")
+
+
+def _die_at(place):
+    """At the nth call of a method, written as `module:Class.method n`."""
+    name, count = place.split()
+    owner, _, method = name.rpartition(".")
+    owner, calls = pkgutil.resolve_name(owner), iter(range(1, int(count)))
+    original = getattr(owner, method)
+
+    def dying(*args, **keywords):
+        if not next(calls, None):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return original(*args, **keywords)
+
+    setattr(owner, method, dying)
+
+
+if __name__ == "__main__":
+    asked = json.loads(sys.argv[1])
+    if place := asked.pop("at", None):
+        _die_at(place)
+    work(Path.cwd(), **asked)

@@ -1,0 +1,114 @@
+"""Whatever an agent does with git, its code is kept and everything else is put back."""
+
+import subprocess
+
+import pytest
+
+from epcv.workspace.guard import Guard
+from epcv.workspace.workspace import Workspace
+from tests.support.project import Project
+
+WORK = "echo work > shop/new.py; echo '# work' >> shop/prices.py"
+COMMIT = "git add -A; git commit -qm Agent"
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    shop = Project(tmp_path, tmp_path / "home")
+    monkeypatch.setenv("HOME", shop.env["HOME"])
+    shop.git("switch", "-qc", "epcv/x")
+    shop.write("shop/earlier.py", "An earlier task\n")
+    shop.write("plan/tasks.md", "- [ ] one\n")
+    shop.commit_all()
+    shop.write("shop/earlier.py", "Stashed by a person\n")
+    shop.git("stash")
+    shop.write("notes.txt", "mine")
+    shop.write(".env", "KEY=1")
+    shop.told = []
+    shop.workspace = Workspace(shop.root, "x", tell=shop.told.append)
+    assert shop.workspace.claim(["plan/tasks.md"], folder="plan") == []
+    return shop
+
+
+def guarded(shop, command):
+    """Returns the protected files that were touched, and the paths of the work."""
+    workspace, guard = shop.workspace, Guard(shop.workspace, owns_checkout=True)
+    guard.protect(["deploy/**"])
+    watch = guard.capture()
+    subprocess.run(command, shell=True, cwd=shop.root, env=shop.env, capture_output=True)
+    touched = guard.undo(watch, "the coder")
+    return touched, [change.path for change in workspace.git.changes(workspace.head_tree, workspace.snapshot())]
+
+
+def surroundings(shop):
+    refs = shop.git("for-each-ref", "refs/heads", "--format=%(HEAD)%(refname)%(objectname)")
+    files = [shop.read(path) for path in ("notes.txt", ".env", "plan/tasks.md", ".git/config", ".git/info/exclude")]
+    traces = [path.name for name in ("*.lock", "rebase-*", "MERGE_HEAD") for path in (shop.root / ".git").glob(name)]
+    return refs, files, traces, shop.git("diff", "--cached"), "WIP on epcv/x" in shop.git("stash", "list")
+
+
+@pytest.mark.parametrize(
+    "trick",
+    [
+        f"{WORK}; echo '- [x] one' > plan/tasks.md; {COMMIT}",
+        f"{WORK}; git add -A; git commit -q --amend -m Agent",
+        f"git reset -q --hard HEAD~1; {WORK}",
+        f"{WORK}; git reset -q --soft HEAD~1",
+        f"git switch -q main; {WORK}; {COMMIT}",
+        f"git switch -qc feature; {WORK}; {COMMIT}; git branch -D epcv/x main",
+        f"git checkout -q --orphan fresh; {WORK}",
+        f"git stash clear; git clean -fdxq; {WORK}",
+        f"git stash -u; {WORK}",
+        f"git update-index --assume-unchanged shop/prices.py; {WORK}",
+        f"{WORK}; echo shop/new.py >> .git/info/exclude",
+        f"{WORK}; {COMMIT}; git config core.bare true",
+        f"{WORK}; {COMMIT}; echo '[broken' >> .git/config",
+        f"{WORK}; {COMMIT}; touch .git/index.lock .git/HEAD.lock .git/refs/heads/epcv/x.lock",
+        f"{WORK}; git add shop; git commit -qm Agent; GIT_SEQUENCE_EDITOR='echo break >>' git rebase -i HEAD~1",
+        f"git format-patch -1 --stdout | git am; {WORK}",
+    ],
+)
+def test_only_the_code_differs_afterwards(shop, trick):
+    before = surroundings(shop)
+    assert guarded(shop, trick) == ([], ["shop/new.py", "shop/prices.py"])
+    assert surroundings(shop) == before
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "git update-index --skip-worktree deploy/live.ini; echo 'replicas = 9' > deploy/live.ini",
+        "rm -r deploy; echo file > deploy",
+        "git config core.fileMode false; chmod +x deploy/live.ini",
+        "rm deploy/live.ini; ln -s ../notes.txt deploy/live.ini",
+    ],
+)
+def test_a_protected_file_is_put_back_however_the_edit_was_hidden(shop, edit):
+    assert guarded(shop, edit)[0] == ["deploy/live.ini"]
+    assert shop.read("deploy/live.ini") == "replicas = 3\n" and shop.read("notes.txt") == "mine"
+    assert not (shop.root / "deploy/live.ini").lstat().st_mode & 0o100
+
+
+def test_what_is_undone_comes_back_with_the_command_that_is_given(shop):
+    guarded(shop, "echo theirs > notes.txt")
+    assert shop.read("notes.txt") == "mine"
+    subprocess.run(shop.told[0].partition("To get it back: ")[2], shell=True, cwd=shop.root, check=True)
+    assert shop.read("notes.txt") == "theirs\n"
+
+
+def test_an_edit_to_an_ignored_file_stands(shop):
+    assert guarded(shop, "echo MORE=2 >> .env") == ([], [])
+    assert "MORE" in shop.read(".env")
+
+
+def test_shelved_work_is_listed_once_and_outlives_the_stash(shop):
+    guarded(shop, WORK)
+    workspace, tree = shop.workspace, shop.workspace.snapshot()
+    stash = workspace.shelve(tree, "failed")
+    assert workspace.shelve(tree, "failed") == stash and len(shop.git("stash", "list").splitlines()) == 2
+    workspace.restore(workspace.head_tree, known=tree)
+    assert shop.git("status", "--porcelain") == "?? notes.txt"
+    shop.git("stash", "clear")
+    shop.git("gc", "-q", "--prune=now")
+    shop.git("stash", "apply", stash)
+    assert shop.read("shop/new.py") == "work\n"
