@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -104,17 +105,25 @@ class Git:
         with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
             if stdin:
                 source.write(stdin)
+            for _ in range(3):
                 source.seek(0)
-            code, out, err = Program(self.root).execute(
-                ["git", "--literal-pathspecs", "--no-replace-objects", *settings, *args],
-                istream=source,
-                env=dict(env or {}),
-                with_extended_output=True,
-                with_exceptions=False,
-                stdout_as_string=False,
-                strip_newline_in_stdout=False,
-                start_new_session=not may_prompt,
-            )
+                code, out, err = Program(self.root).execute(
+                    ["git", "--literal-pathspecs", "--no-replace-objects", *settings, *args],
+                    istream=source,
+                    env=dict(env or {}),
+                    with_extended_output=True,
+                    with_exceptions=False,
+                    stdout_as_string=False,
+                    strip_newline_in_stdout=False,
+                    start_new_session=not may_prompt,
+                )
+                # A signal to our process group still reaches git in the moment before it has its own session.
+                if may_prompt or -code not in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                    break
+        if code < 0:
+            # Never to be read as git's "no", as if a branch or a commit did not exist.
+            remedy = " The disk is full: free some space." if -code == signal.SIGXFSZ else ""
+            raise GitError(f"git {args[0]} was ended in {self.root}: {signal.strsignal(-code)}.{remedy}")
         return code, out, err
 
     def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
