@@ -91,6 +91,13 @@ def test_only_the_inspectors_own_loop_uses_up_its_inspections():
     assert state.phases[1].inspections == 0
 
 
+def test_nothing_is_built_on_a_phase_whose_reopened_task_failed():
+    state = change("failed", "pending")
+    assert open_phase(state) == 2
+    state.phases[1] = PhaseRecord(inspections=1, needs_inspection=True)
+    assert (open_phase(state), Status(state).standing) == (None, "failed")
+
+
 @pytest.mark.parametrize(("kind", "subject"), [("escalation", "01"), ("escalation", "09"), ("phase", "1")])
 def test_a_gate_that_was_settled_another_way_takes_no_answer(kind, subject):
     state = change("pending", gate=Gate(key="k", kind=kind, subject=subject), approved="digest")

@@ -176,6 +176,8 @@ def _escalation(state: State, task_id: str, answer: Answer) -> None:
         skip(state, task_id, actor=answer.by, note=answer.note)
     elif answer.decision == "replan":
         notes = [f"Task {task_id} ({record.title}) failed every round: {record.reason}", answer.note]
+        if record.stash:
+            state.record("Stashed", task=task_id, details=f"git stash apply {record.stash}")
         keep = [other for other, task in state.tasks.items() if task.status in SETTLED]
         order_planning(state, PlanOrder(scope="rest", phase=record.phase, notes=list(filter(None, notes)), keep=keep))
     elif answer.decision != "reject":

@@ -52,7 +52,8 @@ def open_phase(state: State) -> int | None:
     for number, phase in state.phases.items():
         if waiting_tasks(state, number) or inspection_due(state, number):
             return number
-        if phase.status == "failed" or (phase.outline and stuck):
+        unmended = phase.inspections and phase.needs_inspection  # A task that was sent back is stuck.
+        if phase.status == "failed" or unmended or (phase.outline and stuck):
             return None
         if phase.outline or phase.needs_approval:
             return number

@@ -99,7 +99,7 @@ class LiveDisplay(PlainDisplay):
     def step(self, task: Task | None, step: str, attempt: int = 0) -> None:
         with self._lock, contextlib.suppress(OSError):
             title = f"{task.id} {task.title}" if task else _STEP_NAMES[step]
-            row = self._rows.setdefault(task.id if task else "", _Row(one_line(title, 50)))
+            row = self._rows.setdefault(task.id if task else "", _Row(one_line(title, 80)))
             row.step, row.attempt, row.activity = step, attempt, ""
             if not self._live:
                 self._live = Live(console=output.console(), get_renderable=self._table, transient=True)
@@ -137,7 +137,8 @@ class LiveDisplay(PlainDisplay):
 
     def _table(self) -> Table:
         table = Table(box=SIMPLE_HEAD, pad_edge=False, show_edge=False, expand=True)
-        for name in ("Task", "Phase", "Round", "Time"):
+        table.add_column("Task", no_wrap=True, max_width=max(output.console().width // 3, 12))
+        for name in ("Phase", "Round", "Time"):
             table.add_column(name, no_wrap=True)
         table.add_column("Now", no_wrap=True, ratio=1)
         for row in list(self._rows.values()):

@@ -17,7 +17,7 @@ from epcv.formats.craftsman_rows import add_rows, drop_rows
 from epcv.formats.fields import SCRIPT
 from epcv.formats.prose import bullets, line, numbered, parts, prose, spans
 from epcv.formats.source import id_key, load
-from epcv.text import fenced, plain, slug
+from epcv.text import fenced, inline, plain, slug
 
 _TYPES = {
     "feat": "Feature",
@@ -103,7 +103,9 @@ def _design(reply: PlannerReply, tasks: list[PlannedTask], titles: dict[int, str
         covers = f"\n\nCovers: {line(', '.join(phase.covers))}" if phase.covers else ""
         steps[phase.number] = f"**Outline**:\n{prose(phase.outline) or prose(phase.title) or 'To be planned.'}{covers}"
     for number in {task.phase or 1 for task in tasks}:
-        steps[number] = bullets(f"Task {task.id}: {task.title}" for task in tasks if (task.phase or 1) == number)
+        steps[number] = bullets(
+            f"Task {task.id}: {inline(task.title, 1000)}" for task in tasks if (task.phase or 1) == number
+        )
     return {
         "Overview": prose(reply.summary),
         "Architecture Changes": prose(reply.architecture),

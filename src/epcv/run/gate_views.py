@@ -144,7 +144,8 @@ def _phase(subject: str, status: Status, root: Path, config: Config) -> GateView
 
 def _escalation(subject: str, status: Status, root: Path, config: Config) -> GateView:
     name, record = status.state.change, status.state.tasks.get(subject) or TaskRecord()
-    parts = [f"# Task {inline(subject)} failed every round: {inline(record.title)}", *task_evidence(record)]
+    parts = [f"# Task {inline(subject)} failed every round: {inline(record.title)}"]
+    parts += task_evidence(record.model_copy(update={"evidence": []}))  # The failures say what the rules found.
     parts += [paragraph(note, 4000) for note in record.notes]
     if record.stash:
         parts.append(f"Its work is safe: `git stash show -p {record.stash}`")
