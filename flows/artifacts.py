@@ -7,6 +7,7 @@ from epcv.change.report import summary_report
 from epcv.errors import ServiceError
 from epcv.flows.prefect_link import link
 from epcv.run.session import Run
+from epcv.server.api import Api
 from epcv.text import clip, plain, slug
 from epcv.workspace.masking import mask
 
@@ -14,20 +15,25 @@ _LARGEST = 300_000
 _PROGRESS_EVERY = 5
 
 
+def create(api: Api, flow_run_id: str, key: str, description: str, markdown: str) -> str:
+    """Returns the artifact's id."""
+    artifact = {"key": key, "type": "markdown", "description": description, "flow_run_id": flow_run_id}
+    return str(api.request("POST", "/artifacts/", artifact | {"data": _fit(markdown)})["id"])
+
+
+def _fit(markdown: str) -> str:
+    return clip(mask(plain(markdown)), _LARGEST)
+
+
 def publish(run: Run, what: str, markdown: str) -> str:
     """Make or update this flow run's artifact of that name, and return its address."""
-    api, known, data = link().api, link().artifacts, clip(mask(plain(markdown)), _LARGEST)
+    api, known, name = link().api, link().artifacts, run.change.name
     if what in known:
-        api.request("PATCH", f"/artifacts/{known[what]}", {"data": data})
+        api.request("PATCH", f"/artifacts/{known[what]}", {"data": _fit(markdown)})
     else:
-        artifact = {
-            "key": slug(f"{slug(run.change.name, 60)}-{what}", 100),
-            "type": "markdown",
-            "description": f"{run.change.name}: {what}",
-            "data": data,
-            "flow_run_id": link().flow_run_id,
-        }
-        known[what] = api.request("POST", "/artifacts/", artifact)["id"]
+        known[what] = create(
+            api, link().flow_run_id, slug(f"{slug(name, 60)}-{what}", 100), f"{name}: {what}", markdown
+        )
     return api.connection.artifact_url(known[what])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from prefect.input import RunInput
-from pydantic import Field, create_model
+from pydantic import ConfigDict, Field, create_model
 
 from epcv.change.decisions import CHOICES
 from epcv.change.state import Answer
@@ -12,6 +12,11 @@ from epcv.run.display import GateView
 from epcv.text import inline, one_line
 
 AS_PROPOSED = "as proposed"
+
+
+class _Form(RunInput):
+    # A command sends the digest of what it showed, too, which is no field for a person.
+    model_config = ConfigDict(extra="ignore")
 
 
 def form_for(view: GateView, change: str, link: str) -> type[RunInput]:
@@ -31,7 +36,7 @@ def form_for(view: GateView, change: str, link: str) -> type[RunInput]:
         levels = Literal[AS_PROPOSED, "simple", "moderate", "complex"]  # type: ignore[valid-type]
         fields["complexity"] = (levels, Field(AS_PROPOSED, title="Complexity"))
     fields["name"] = (str, Field("", title="Your name", description="For the record."))
-    form: type[RunInput] = create_model(f"{view.kind.title()}Gate", __base__=RunInput, **fields)
+    form: type[RunInput] = create_model(f"{view.kind.title()}Gate", __base__=_Form, **fields)
     return form.with_initial_data(description=f"**{inline(change)}**: {inline(view.question)} [Read it first]({link})")
 
 
@@ -48,6 +53,6 @@ def answer_from(values: Mapping[str, Any], digest: str) -> Answer:
             "answers": [given.get(number) or "" for number in range(1, max(given, default=0) + 1)],
             "complexity": None if values.get("complexity") == AS_PROPOSED else values.get("complexity"),
             "by": one_line(str(values.get("name") or ""), 80) or "someone in the Prefect UI",
-            "digest": digest,
+            "digest": values.get("digest") or digest,
         }
     )

@@ -1,4 +1,7 @@
-"""Gates. One is a record in the store that the first answer closes, and a paused flow run while it waits."""
+"""Gates. One is a record in the store that the first answer closes, and a paused flow run while it waits.
+
+On a worker the flow run is suspended: its process ends, and after the answer any worker starts it from the top.
+"""
 
 import contextlib
 import contextvars
@@ -8,13 +11,15 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from prefect import pause_flow_run, runtime
+from prefect import pause_flow_run, runtime, suspend_flow_run
 from prefect.exceptions import Pause
+from prefect.input import RunInput
 from pydantic import ValidationError
 
 from epcv.change.decisions import apply_answer, fault_in, obstacle_to
 from epcv.change.state import Answer, Gate, GateKind
 from epcv.errors import PlanError, ServiceError, Stopped
+from epcv.flows.announce import announce
 from epcv.flows.artifacts import publish
 from epcv.flows.forms import answer_from, form_for
 from epcv.flows.prefect_link import link
@@ -22,6 +27,7 @@ from epcv.run.answers import close_gate, person, read_answers
 from epcv.run.display import GateView
 from epcv.run.gate_views import gate_view
 from epcv.run.session import Run
+from epcv.server.api import Api
 
 T = TypeVar("T")
 NEVER = 10 * 365 * 86400
@@ -59,13 +65,14 @@ def open_gate(run: Run, kind: GateKind, subject: str = "") -> tuple[Gate, GateVi
         state.gate.digest = view.digest
         if run.options.wait and run.options.mode != "explore":
             state.gate.flow_run_id = runtime.flow_run.id
+        state.gate.suspended = run.options.on_worker
         return state.gate.model_copy(), view
 
 
-def collect_answer(run: Run) -> None:
+def collect_answer(run: Run, api: Api) -> None:
     """At a start: use any answer that was given, by command or in the UI, while nothing ran."""
     if (record := run.state.gate) and record.flow_run_id and not record.answer:
-        _take_from_prefect(run, record)
+        _take_from_prefect(run, record, api)
     use_answer(run)
 
 
@@ -101,16 +108,48 @@ def _answer_in_advance(run: Run, view: GateView) -> Answer | None:
     return None
 
 
-def _take_from_prefect(run: Run, record: Gate) -> None:
-    if values := link().api.gate_input(record.flow_run_id, record.key):
+def _take_from_prefect(run: Run, record: Gate, api: Api | None = None) -> None:
+    if values := (api or link().api).gate_input(record.flow_run_id, record.key):
         with contextlib.suppress(ValidationError):
             close_gate(run.store, record.key, answer_from(values, record.digest))
 
 
 def _wait(run: Run, record: Gate, view: GateView) -> None:
-    """Until the terminal, a command or the UI answers, whichever is first."""
+    """The one place that pauses or suspends a flow run."""
     form = form_for(view, run.change.name, publish(run, view.kind, view.markdown))
-    paused = _beside(lambda: pause_flow_run(wait_for_input=form, timeout=NEVER, poll_interval=_POLL, key=record.key))  # type: ignore[call-overload]
+
+    def tell_people() -> None:
+        subject = f"{run.change.name} waits at its {view.kind} gate"
+        announce(run.config.team, "gate", subject, view.question, link().run_url, run.warn)
+
+    if run.options.on_worker:
+        with run.store.update() as state:
+            state.on_worker = False
+        # Everything is pushed first: the answer may start another worker at once.
+        run.commits.checkpoint(f"Wait at the {view.kind} gate of {run.change.name}")
+        run.runner.raise_if_interrupted()
+        try:
+            with contextlib.suppress(ValidationError):
+                suspend_flow_run(wait_for_input=form, key=record.key)
+        except Pause:
+            tell_people()
+            raise
+    else:
+        paused = _beside(
+            lambda: pause_flow_run(wait_for_input=form, timeout=NEVER, poll_interval=_POLL, key=record.key)
+        )  # type: ignore[call-overload]
+        _beside(tell_people)
+        _stay(run, record, view, paused)
+    _take_from_prefect(run, run.state.gate or record)
+    with run.store.update() as state:
+        state.on_worker = run.options.on_worker
+        if state.gate and not state.gate.answer:
+            # Resumed without an answer. Silence is never approval, and a pause key works only once.
+            state.gate = None
+
+
+def _stay(run: Run, record: Gate, view: GateView, paused: Future[RunInput]) -> None:
+    """Until the terminal, a command or the UI answers, whichever is first."""
     watch = _Watch(run, record, view)
     try:
         while not paused.done():
@@ -128,11 +167,6 @@ def _wait(run: Run, record: Gate, view: GateView) -> None:
         watch.close()
     if (error := paused.exception()) and not isinstance(error, ValidationError):
         raise ServiceError(f"Prefect failed while the run waited: {error}. The gate stays open.") from error
-    _take_from_prefect(run, run.state.gate or record)
-    with run.store.update() as state:
-        if state.gate and not state.gate.answer:
-            # Resumed without an answer. Silence is never approval, and a pause key works only once.
-            state.gate = None
 
 
 class _Watch:

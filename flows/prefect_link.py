@@ -38,15 +38,22 @@ _LINK: ContextVar[Link] = ContextVar("link")
 link = _LINK.get
 
 
+def server() -> Api:
+    if not (connection := find()):
+        raise ServiceError("The Prefect server has gone.")
+    return Api(connection)
+
+
 @contextlib.contextmanager
 def linked(run: Run) -> Iterator[Link]:
     """While this lasts, a cancellation in the UI or a lost server interrupts the run."""
-    if not (connection := find()):
-        raise ServiceError("The Prefect server has gone.")
     flow_run_id, ended = str(runtime.flow_run.id), threading.Event()
-    register_run(flow_run_id)
-    run.watchdog.tell(connection=asdict(connection), flow_run_id=flow_run_id)
-    with Api(connection) as api:
+    # A worker's run may go on elsewhere after this process, so here its end says nothing. Its beat is listened to.
+    if not run.options.on_worker:
+        register_run(flow_run_id)
+    with server() as api:
+        connection = api.connection
+        run.watchdog.tell(connection=asdict(connection), flow_run_id=flow_run_id)
         token = _LINK.set(Link(api, flow_run_id))
         threading.Thread(
             target=_monitor, args=(run, Api(connection, timeout=10), flow_run_id, ended), daemon=True

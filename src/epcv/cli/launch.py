@@ -16,6 +16,7 @@ import typer
 from epcv.change import lock
 from epcv.change.report import summary_report
 from epcv.change.ticket import parse_ticket
+from epcv.cli import handing
 from epcv.cli.choosing import choose_change
 from epcv.cli.output import say, show_markdown, warn
 from epcv.cli.screen import display_for_terminal
@@ -31,6 +32,7 @@ from epcv.run.options import Options
 from epcv.run.request import Request, change_for, existing_change, read_request
 from epcv.run.session import Run
 from epcv.server.connection import activate, connect
+from epcv.team.teammate import catch_up
 from epcv.workspace.git import Git
 
 __all__ = ["Launch", "Options", "deadline", "resume_change"]
@@ -42,14 +44,17 @@ class Launch:
     options: Options
     local: bool = False
     verbose: bool = False
+    detach: bool = False
     _connected: bool = False
 
     def change(self, text: str) -> None:
+        catch_up(Path.cwd(), warn)
         change = find_change(text, Path.cwd())
         self.start(change, configuration(change.git.root))
 
     def request(self, text: str, key: str, *, ralph: bool = False) -> None:
         cwd = Path.cwd()
+        catch_up(cwd, warn)
         if change := existing_change(text, cwd):
             self.start(change, configuration(change.git.root))
             return
@@ -74,6 +79,10 @@ class Launch:
             show_markdown(summary_report(status))
             say(final_word(status)[1])
             return
+        if self.detach:
+            handing.submit(change, config, self.options, request, self.local)
+            return
+        handing.require_unclaimed(change)
         with (
             contextlib.closing(display_for_terminal()) as display,
             open_run(change, self.options, config, display, request) as run,

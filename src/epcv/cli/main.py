@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from epcv.cli import demo, finish, reading, running, server, setup, steering
+from epcv.cli import demo, finish, reading, running, server, setup, steering, team
 from epcv.cli.output import say, warn
 from epcv.errors import EpcvError, Exit, explain
 
@@ -17,6 +17,7 @@ GROUPS: dict[str, list[Callable[..., None]]] = {
     "Steering": [steering.pause, running.resume, steering.stop, steering.skip, steering.reset, running.amend],
     "Looking closer": [reading.report, reading.logs, server.ui],
     "One phase by hand": [running.explore, running.code, running.verify, running.commit],
+    "With a team": [team.deploy, team.worker, team.queue],
     "Setting up": [setup.init, setup.doctor, demo.demo],
 }
 

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from epcv.cli import arguments as arg
 from epcv.cli.output import print_json, say, show_markdown, show_table, warn
 from epcv.errors import Refused
+from epcv.team.teammate import catch_up
 from epcv.text import one_line
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def status(
     """Show where a change stands, or list them all."""
     from epcv.run.look import look_up
 
+    catch_up(Path.cwd(), warn)
     if plan is None:
         _list_changes(as_json)
     elif as_json:
@@ -102,6 +104,7 @@ def report(change: arg.ChangeName, task: OneTask = None) -> None:
     from epcv.run.look import files_of, look
     from epcv.run.steering import config_or_defaults
 
+    catch_up(Path.cwd(), warn)
     found = find_change(change, Path.cwd())
     status = look(found)
     if task or not status.gate or status.state.base:

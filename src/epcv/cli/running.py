@@ -6,6 +6,8 @@ from typer import Argument, Option
 
 from epcv.cli import arguments as arg
 
+Detach = Annotated[bool, Option("--detach", help="Hand it to the work pool, and return at once. See: epcv deploy")]
+
 
 def run(
     request: arg.RequestText,
@@ -22,6 +24,7 @@ def run(
     max_steps: arg.MaxSteps = None,
     until: arg.Until = None,
     no_wait: arg.NoWait = False,
+    detach: Detach = False,
     local: arg.Local = False,
     verbose: arg.Verbose = False,
 ) -> None:
@@ -43,7 +46,7 @@ def run(
         max_steps=max_steps,
         until=deadline(until),
     )
-    Launch(options, local, verbose).request(request, key)
+    Launch(options, local, verbose, detach).request(request, key)
 
 
 def plan(
@@ -87,6 +90,7 @@ def batch(
     until: arg.Until = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the tasks, their order and every command.")] = False,
     no_wait: arg.NoWait = False,
+    detach: Detach = False,
     local: arg.Local = False,
     verbose: arg.Verbose = False,
 ) -> None:
@@ -109,7 +113,7 @@ def batch(
         until=deadline(until),
         wait=not no_wait,
     )
-    Launch(options, local, verbose).change(plan)
+    Launch(options, local, verbose, detach).change(plan)
 
 
 def resume(change: arg.AnyChange = None, verbose: arg.Verbose = False) -> None:

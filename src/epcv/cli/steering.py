@@ -7,6 +7,7 @@ from typer import Option
 
 from epcv.cli import arguments as arg
 from epcv.cli.output import say, warn
+from epcv.team.teammate import catch_up
 
 if TYPE_CHECKING:
     from epcv.change.replies import Complexity
@@ -40,43 +41,70 @@ def _answer(
     text: str, decision: "Decision", note: str, answers: Path | None = None, complexity: "Complexity | None" = None
 ) -> None:
     from epcv.change.state import Answer
+    from epcv.cli import handing
     from epcv.run import steering
     from epcv.run.answers import person
+
+    change, delivered = _find(text), list[bool]()
+    answer = Answer(decision=decision, note=note, complexity=complexity, by=person(change.git))
+    say(
+        steering.answer_gate(
+            change, answer, answers, warn, lambda *given: delivered.append(handing.deliver(change, *given))
+        )
+    )
+    if any(delivered):
+        say("A worker goes on with it.")
+    elif decision != "reject" and not _is_running(change):
+        say(f"Nothing is running it. Go on with: epcv run {change.name}{' --detach' * handing.is_pooled(change)}")
+
+
+def _find(text: str) -> "Change":
     from epcv.run.locate import find_change
 
-    change = find_change(text, Path.cwd())
-    answer = Answer(decision=decision, note=note, complexity=complexity, by=person(change.git))
-    say(steering.answer_gate(change, answer, answers, warn))
-    if decision != "reject" and not _is_running(change):
-        say(f"Nothing is running it. Go on with: epcv run {change.name}")
+    catch_up(Path.cwd(), warn)
+    return find_change(text, Path.cwd())
 
 
 def pause(change: arg.AnyChange = None) -> None:
     """Stop after the tasks that are under way."""
     from epcv.cli.choosing import choose_change
+    from epcv.cli.handing import require_unclaimed
     from epcv.run import steering
 
-    chosen = choose_change(change, "running", _is_running)
+    chosen = _find(change) if change else choose_change(None, "running", _is_running)
+    require_unclaimed(chosen)
     say(f"Wrote {steering.pause(chosen)}. No further task starts until: epcv resume {chosen.name}")
 
 
 def stop(change: arg.AnyChange = None) -> None:
     """Stop now, keeping the work in hand."""
+    from epcv.cli import handing
     from epcv.cli.choosing import choose_change
     from epcv.run import steering
 
-    chosen = choose_change(change, "running", _is_running)
+    chosen = _find(change) if change else choose_change(None, "running", _is_running)
+    if not _is_running(chosen) and handing.is_pooled(chosen) and handing.stop(chosen):
+        say(f"Cancelled; a worker that has it pushes the work in hand. Go on with: epcv run {chosen.name} --detach")
+        return
     stopped = steering.stop(chosen.store.run_lock)
     say(f"Stopped. Go on with: epcv resume {chosen.name}" if stopped else f"{chosen.name} is not running.")
 
 
 def skip(change: arg.ChangeName, task: arg.TaskId, note: arg.Note = "") -> None:
     """Leave a task out. The tasks that depend on it go ahead."""
+    from epcv.change.transitions import task_named
+    from epcv.cli.handing import require_unclaimed
     from epcv.run import steering
     from epcv.run.answers import person
-    from epcv.run.locate import find_change
+    from epcv.run.look import look
 
-    found = find_change(change, Path.cwd())
+    found = _find(change)
+    status = look(found)
+    gate, task = status.gate, task_named(status.state, task)
+    if gate and gate.suspended and (gate.kind, gate.subject) == ("escalation", task):
+        _answer(change, "skip", note)
+        return
+    require_unclaimed(found)
     say(f"Task {steering.skip_task(found, task, person(found.git), note, warn)} is skipped.")
 
 
@@ -87,13 +115,16 @@ def reset(
     from_stash: Annotated[bool, Option("--from-stash", help="Start from the task's stashed work.")] = False,
 ) -> None:
     """Make a task, and those it blocked, pending again with fresh rounds."""
+    from epcv.cli.handing import is_pooled, require_unclaimed
     from epcv.run import steering
     from epcv.run.answers import person
-    from epcv.run.locate import find_change
 
-    found = find_change(change, Path.cwd())
+    found = _find(change)
+    require_unclaimed(found)
     task = steering.reset_task(found, task, person(found.git), note, from_stash, warn)
     say(f"Task {task} is pending again. Run it with: epcv batch {found.name}")
+    if is_pooled(found):
+        say(f"For the pool, add --detach; or for the next night: epcv queue {found.name}")
 
 
 def _is_running(change: "Change") -> bool:

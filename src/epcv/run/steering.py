@@ -10,7 +10,7 @@ from pathlib import Path
 
 from epcv.change import lock, transitions
 from epcv.change.decisions import apply_answer, drop_moot_gate, fault_in, obstacle_to, revive
-from epcv.change.state import Answer, State
+from epcv.change.state import Answer, Gate, State
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused, Stopped
@@ -35,8 +35,14 @@ def config_or_defaults(root: Path) -> Config:
     return load_config(root) if (root / CONFIG_FILE).exists() else Config()
 
 
-def answer_gate(change: Change, answer: Answer, answers_file: Path | None, warn: Tell) -> str:
-    """Returns what was done, in words."""
+def answer_gate(
+    change: Change,
+    answer: Answer,
+    answers_file: Path | None,
+    warn: Tell,
+    deliver: Callable[[Gate, Answer], None] | None = None,
+) -> str:
+    """Returns what was done, in words. At a worker's gate, `deliver` first takes the answer to Prefect."""
     status, name = look(change), change.name
     if status.standing == "rejected" and answer.decision == "revise" and answer.note.strip():
         with _changing(change, "Take the change up again", warn) as state:
@@ -57,7 +63,9 @@ def answer_gate(change: Change, answer: Answer, answers_file: Path | None, warn:
             view = gate_view(gate.kind, gate.subject, status, root, Config())
         answer.digest = view.digest
         answer.answers = read_answers(answers_file, view.questions) if answers_file else []
-    if not change.store.exists():
+    if gate.suspended and deliver:
+        deliver(gate, answer)
+    if not change.store.exists() or (gate.suspended and not lock.holder(change.store.run_lock)):
         change.store.replace(status.state)
     if not close_gate(change.store, gate.key, answer):
         raise Refused(f"The {gate.kind} gate of {name} has just been answered by somebody else.")

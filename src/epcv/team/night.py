@@ -1,6 +1,7 @@
 """A night's work: which changes are due, and the digest of what became of them."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from pydantic import BaseModel
 
@@ -34,7 +35,7 @@ class Entry(BaseModel):
 class Night(BaseModel):
     """Kept with the flow run, which starts again on any worker."""
 
-    until: str
+    until: datetime
     entries: list[Entry] = []
 
 

@@ -12,6 +12,7 @@ from epcv.workspace.git import Git
 
 if TYPE_CHECKING:
     from epcv.change.state import Answer, Gate
+    from epcv.config.model import Config
     from epcv.run.locate import Change
     from epcv.server.api import Api
 
@@ -103,3 +104,12 @@ def cancel(api: "Api", flow_run_id: str, by: str) -> None:
         api.request("POST", f"/flow_runs/{flow_run_id}/set_state", {"state": state})
     elif run and run["state_type"] != "CANCELLING":
         api.end_run(flow_run_id, "CANCELLED", message)
+
+
+def is_as_pushed(change: "Change", config: "Config") -> bool:
+    """Whether this clone has the change's files as a worker will find them."""
+    git, home = change.git, change.checked_out_in()
+    pushed = git.commit_id(f"refs/remotes/{config.forge.remote}/{change.branch}") or change.tip()
+    return pushed == change.tip() and not (
+        home and Git(home)("status", "--porcelain", "--", change.folder, change.plan)
+    )

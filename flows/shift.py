@@ -1,0 +1,247 @@
+"""One spell of a change on a worker: clone, claim, follow, push. It ends, suspends, or goes back to the pool."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from prefect import State, get_run_logger, runtime, tags
+from prefect.exceptions import Pause
+from prefect.states import Cancelled, Completed, Failed
+
+from epcv.blocks.agents.diagnosis import require_agents
+from epcv.blocks.repository import Repository
+from epcv.change import lock
+from epcv.change.plan import Task
+from epcv.change.state import State as ChangeState
+from epcv.change.status import Status
+from epcv.config.model import Config
+from epcv.errors import EpcvError, Exit, Interrupted, RateLimited, Refused, ServiceError, Stopped, explain
+from epcv.flows.announce import announce
+from epcv.flows.attend import attend
+from epcv.flows.change import follow
+from epcv.flows.order import Order
+from epcv.flows.prefect_link import server
+from epcv.run.display import Display
+from epcv.run.look import latest_state
+from epcv.run.opening import open_run
+from epcv.run.request import Request
+from epcv.run.session import Run
+from epcv.run.signals import interrupting
+from epcv.server.api import Api
+from epcv.tasks.finish import finish_change
+from epcv.team import pool, supervisor
+from epcv.team.claims import Claimed, require_unclaimed
+from epcv.team.clones import Cache, Clone
+from epcv.team.night import OVER
+from epcv.team.remote import HoldsSecret, Overtaken, loose_work
+from epcv.team.slots import agent_slot
+from epcv.text import one_line
+from epcv.workspace.masking import mask
+from epcv.workspace.process import Runner
+
+LONGEST_WAIT = 120
+"""Seconds that a rate limit may keep a worker."""
+_FORGE_TOKENS = ("GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITLAB_TOKEN")
+
+
+class _NothingToDo(Exception):
+    pass
+
+
+def work_shift(order: Order) -> State[None]:
+    with server() as api, supervisor.beating(api, str(runtime.flow_run.id)):
+        return _Shift(api, order).work()
+
+
+class _Log(Display):
+    def __init__(self) -> None:
+        self.logger = get_run_logger()
+
+    def say(self, text: str) -> None:
+        self.logger.info("%s", mask(text))
+
+    def warn(self, text: str) -> None:
+        self.logger.warning("%s", mask(text))
+
+    def step(self, task: Task | None, step: str, attempt: int = 0) -> None:
+        self.say(f"Task {task.id}, attempt {attempt}: {step}" if task else f"Step: {step}")
+
+    def ended(self, task: Task | None, outcome: str = "") -> None:
+        if task and outcome:
+            self.say(f"Task {task.id} {outcome}")
+
+
+class _Shift:
+    def __init__(self, api: Api, order: Order) -> None:
+        self._api, self._order, self._log = api, order, _Log()
+        self._id = str(runtime.flow_run.id)
+        self._flow_run = api.flow_run(self._id) or {}
+        self._name, self._config = self._flow_run["name"], Config()
+        self._come_back: tuple[datetime, str] | None = None
+        self._push_failure: Stopped | None = None
+        self._calls = 0
+        """Those made before this spell."""
+
+    def work(self) -> State[None]:
+        try:
+            ending = self._attempt()
+        except (Claimed, _NothingToDo) as reason:
+            return Cancelled(name="Skipped", message=one_line(str(reason), 1000))
+        except Exception as error:
+            if not isinstance(error, EpcvError):
+                self._log.logger.exception("Unexpected error")
+            self._log.warn(explain(error))
+            self._note_interruption(isinstance(error, Interrupted))
+            name = "Refused" if isinstance(error, Refused) else "Failed"
+            ending = Failed(name=name, message=one_line(mask(explain(error)), 1000))
+        if self._come_back and not self._push_failure:
+            moment, state = self._come_back
+            if pool.reschedule(self._api, self._id, moment, state, ending.message or ""):
+                raise Pause
+        self._announce(ending)
+        return ending
+
+    def _attempt(self) -> State[None]:
+        order = self._order
+        scheduled = order.options.scheduled or supervisor.is_scheduled(self._flow_run)
+        options = replace(order.options, on_worker=True, until=order.deadline, scheduled=scheduled)
+        if options.until and options.until <= datetime.now(UTC):
+            return Cancelled(name="Stopped", message="Its deadline had passed when a worker came to it.")
+        repository = Repository.named(order.repository)
+        secrets = repository.secret_values()
+        os.environ.update(secrets)
+        cache = Cache(repository.url, repository.base, secrets)
+        with self._clone(cache) as (clone, request):
+            require_agents(self._config, clone.git.root)
+            with interrupting(runner := Runner(sandbox=self._config.sandbox)):
+                clone.set_up(self._config, runner)
+            with (
+                open_run(clone.change, options, order.within_budget(self._config), self._log, request) as run,
+                tags(pool.TAG, pool.change_tag(self._name)),
+            ):
+                ending = attend(lambda run: self._follow(run, clone))
+            self._note_interruption(bool(run.runner.interruption))
+            if isinstance(self._push_failure, Overtaken) and not run.state.calls[self._calls :]:
+                raise Claimed(f"Another run has claimed {self._name}, or somebody has just pushed to its branch.")
+            if run.exit_code == Exit.DONE:
+                ending = self._propose(clone) if order.pull_request else ending
+                clone.shrink()
+        return ending
+
+    @contextlib.contextmanager
+    def _clone(self, cache: Cache) -> Iterator[tuple[Clone, Request | None]]:
+        """The clone may be held by this run's last spell, which is ending; or by a run that is about to claim it."""
+        deadline = time.monotonic() + 120
+        with contextlib.ExitStack() as stack:
+            while True:
+                with cache.fresh() as self._config:
+                    found, request = self._order.change_in(cache.git, self._config)
+                    self._be_called(found.name)
+                    self._require_due(latest_state(found, None))
+                    clone = Clone(cache, found, self._log.warn)
+                    try:
+                        stack.enter_context(lock.running(clone.lock, f"This worker's clone of {found.name}"))
+                    except Refused as error:
+                        if time.monotonic() > deadline:
+                            raise Claimed(str(error)) from error
+                    else:
+                        cache.prune()
+                        clone.update()
+                        break
+                time.sleep(2)
+            yield clone, request
+
+    def _be_called(self, change: str) -> None:
+        self._name = change
+        labelled = sorted({*self._flow_run["tags"], pool.TAG, pool.change_tag(change)})
+        self._api.request("PATCH", f"/flow_runs/{self._id}", {"name": change, "tags": labelled})
+
+    def _require_due(self, state: ChangeState) -> None:
+        require_unclaimed(self._api, state, but_by=self._id)
+        if Status(state).standing == "done" and not self._order.pull_request:
+            raise _NothingToDo(f"{state.change} is done already.")
+        if self._order.queued_only and not state.queued:
+            raise _NothingToDo(f"{state.change} is not queued.")
+        if pool.label_of(self._flow_run, "crashes", 0) >= supervisor.MOST_CRASHES:
+            raise Stopped(
+                f"{supervisor.MOST_CRASHES} runs of {state.change} in a row have crashed, so it is not tried again. "
+                "Look at the workers' memory and logs."
+            )
+
+    def _follow(self, run: Run, clone: Clone) -> None:
+        self._calls = len(run.state.calls)
+        run.longest_wait = min(run.longest_wait, LONGEST_WAIT)
+        pool_name = self._flow_run["work_pool_name"]
+        run.agent_slot = lambda: agent_slot(self._api, pool_name, run.require_time, run.runner, run.say)
+        run.commits.after_commit.append(lambda: self._push(run, clone))
+        run.enter_branch()
+        run.commits.checkpoint(f"Claim {self._name} for a worker", even_if_unchanged=True)
+        try:
+            follow(run)
+        except RateLimited as limit:
+            raise self._wait_elsewhere(run, limit) from limit
+        finally:
+            with run.store.update() as state:
+                state.on_worker = False
+                state.queued = state.queued and Status(state).standing not in OVER
+
+    def _push(self, run: Run, clone: Clone) -> None:
+        if self._push_failure:
+            # The branch is not ours to push any more, but what was done is kept beside it.
+            clone.push_work([*loose_work(run.state), *filter(None, [run.change.tip() if run.steps else None])])
+            return
+        try:
+            clone.push()
+        except Stopped as error:
+            self._push_failure = error
+            run.runner.interrupt(str(error))
+            if isinstance(error, HoldsSecret):
+                clone.give_up_branch()
+            elif run.steps:
+                run.warn(f"The unpushed commits go to refs/epcv/{self._name}/kept/, if the remote takes them.")
+                self._push(run, clone)
+            raise
+
+    def _wait_elsewhere(self, run: Run, limit: RateLimited) -> Stopped:
+        """An agent that does not say when its limit ends is asked less and less often."""
+        now, progressed = time.time(), len(run.state.calls) > self._calls
+        since = now if progressed else pool.label_of(self._flow_run, "limited", now)
+        moment = max(limit.until, datetime.fromtimestamp(now + min(now - since, 3600), UTC))
+        if limit.until.timestamp() - since > run.config.max_wait:
+            return limit
+        if run.options.until and moment >= run.options.until:
+            return Stopped(f"The agent is rate-limited until {moment:%Y-%m-%d %H:%M} UTC, which is past the deadline.")
+        pool.label(self._api, self._id, limited=since)
+        self._come_back = (moment, "RateLimited")
+        return Stopped(f"The agent is rate-limited. A worker goes on at {moment:%Y-%m-%d %H:%M} UTC.")
+
+    def _note_interruption(self, interrupted: bool) -> None:
+        """If nobody cancelled the run, its worker is shutting down, and another is to go on."""
+        with contextlib.suppress(ServiceError):
+            if interrupted and (found := self._api.flow_run(self._id)) and found["state_type"] == "RUNNING":
+                self._come_back = (datetime.now(UTC) + timedelta(seconds=1), "AwaitingWorker")
+
+    def _propose(self, clone: Clone) -> State[None]:
+        """No agent runs any more, so the git token may now serve as the forge's."""
+        if token := os.environ.get("EPCV_GIT_TOKEN"):
+            os.environ.update({name: token for name in _FORGE_TOKENS if name not in os.environ})
+        try:
+            request = finish_change(clone.change, self._config, pr=True, tell=self._log.warn).request
+        except EpcvError as error:
+            message = f"{self._name} is done, but has no pull request. {mask(str(error))}"
+            return Failed(name="NoPullRequest", message=one_line(message, 1000))
+        return Completed(message=f"{self._name} is done: {request.url if request else clone.change.branch}")
+
+    def _announce(self, ending: State[None]) -> None:
+        """A night's changes share one digest, unless one ends after a gate, when that has gone out."""
+        in_digest = any(tag.startswith(supervisor.night_tag("")) for tag in self._flow_run["tags"])
+        if in_digest and not self._flow_run["empirical_policy"].get("pause_keys"):
+            return
+        url, done = self._api.connection.run_url(self._id), ending.is_completed()
+        subject = f"{self._name} {'is done' if done else 'needs a person'}"
+        announce(
+            self._config.team, "finished" if done else "failure", subject, ending.message or "", url, self._log.warn
+        )

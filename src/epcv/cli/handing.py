@@ -1,0 +1,176 @@
+"""Where commands meet a work pool: handing a change over, and keeping off one that a worker has."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from epcv.change.state import Answer, Gate
+from epcv.cli.output import say, warn
+from epcv.config.model import Config
+from epcv.errors import Refused, ServiceError
+from epcv.run.answers import person
+from epcv.run.display import Display
+from epcv.run.locate import Change
+from epcv.run.look import latest_state, look
+from epcv.run.options import Options
+from epcv.run.request import Request
+from epcv.run.session import Run
+from epcv.run.steering import config_or_defaults
+from epcv.server.connection import activate, connect, find
+from epcv.team import handover, teammate
+from epcv.team.naming import Place
+
+if TYPE_CHECKING:
+    from epcv.server.api import Api
+
+
+def prefect(local: bool = False) -> "Api":
+    from epcv.server.api import Api
+
+    activate(connection := connect(local=local, say=say))
+    return Api(connection)
+
+
+def is_pooled(change: Change) -> bool:
+    return latest_state(change, change.home()).pooled
+
+
+def require_unclaimed(change: Change) -> None:
+    """Asks the team's server, even where the run itself is to use another."""
+    if not is_pooled(change) or not (connection := find()):
+        return
+    from epcv.server.api import Api
+
+    with Api(connection) as api:
+        try:
+            _require_free(api, change, Place.of(change.git, config_or_defaults(change.git.root)))
+        except ServiceError as error:
+            raise ServiceError(f"Whether a worker has {change.name} is not known. {error}") from error
+
+
+def _runs_of(api: "Api", change: Change, place: Place) -> list[dict[str, object]]:
+    from epcv.team import claims, pool
+
+    holder = claims.claimant(api, latest_state(change, change.home()))
+    found = [*([holder] if holder and holder["deployment_id"] else []), *pool.runs_of(api, change.name, place)]
+    return list({run["id"]: run for run in found}.values())
+
+
+def _require_free(api: "Api", change: Change, place: Place) -> None:
+    from epcv.team.claims import claimed
+
+    if runs := _runs_of(api, change, place):
+        raise claimed(api, change.name, runs[0])
+
+
+class _Remarks(Display):
+    def say(self, text: str) -> None:
+        say(text)
+
+    def warn(self, text: str) -> None:
+        warn(text)
+
+
+@contextlib.contextmanager
+def _taken_in_hand(
+    api: "Api", change: Change, config: Config, request: Request | None = None, base: str | None = None
+) -> Iterator[Run]:
+    """With any answer used that was given while nothing ran, and any run ended that was left paused here."""
+    _require_free(api, change, Place.of(change.git, config))
+    with handover.opened(change, config, _Remarks(), request, base) as run:
+        if run.state.gate:
+            from epcv.flows.gates import collect_answer
+
+            collect_answer(run, api)
+        if earlier := run.state.flow_run_id:
+            api.end_run(earlier, "CANCELLED", "Handed to a work pool.")
+        teammate.note_team(change.git)
+        yield run
+
+
+def submit(change: Change, config: Config, options: Options, request: Request | None, local: bool) -> None:
+    from epcv.team import pool
+
+    if options.answers or options.max_steps:
+        raise Refused("--answers and --max-steps do not go with --detach. `epcv approve` takes --answers.")
+    place, supervised = Place.of(change.git, config), options.supervised
+    with prefect(local) as api:
+        deployment = pool.require_deployment(api, "change" if supervised else "batch", place)
+        with _taken_in_hand(api, change, config, request, options.base) as run:
+            if not supervised:
+                run.accept_plan()
+            handover.hand_over(run, place, f"Hand {change.name} to the pool", queued=run.state.queued, warn=warn)
+        parameters = {name: getattr(options, name) for name in ("jobs", "hitl", "allow_red")}
+        parameters |= {"repository": deployment["parameters"].get("repository") or place.url}
+        parameters |= {"request" if supervised else "plan": change.name}
+        parameters |= {"until": options.until.isoformat()} if options.until else {}
+        parameters |= {"yes": options.yes, "plan_all": options.plan_all} if supervised else {}
+        parameters |= {"complexity": options.complexity} if options.complexity else {}
+        flow_run = pool.submit(api, deployment["id"], change.name, parameters, [pool.change_tag(change.name)])
+        say(f"Submitted {change.name}: {api.connection.run_url(flow_run['id'])}")
+        say(f"Follow it with: epcv status {change.name}")
+        _mention_workers(api, deployment["work_pool_name"])
+
+
+def _mention_workers(api: "Api", name: str) -> None:
+    from epcv.team.pool import has_worker
+
+    if not has_worker(api, name):
+        warn(f"No worker is online. Start one with: epcv worker --pool {name}")
+
+
+def enqueue(change: Change, config: Config, local: bool) -> None:
+    from epcv.run.gate_views import outline_notice
+    from epcv.team import night, pool
+
+    place, name = Place.of(change.git, config), change.name
+    if (standing := look(change).standing) in night.OVER:
+        raise Refused(f"{name} is {standing}, so a night would find nothing to run. See: epcv status {name}")
+    with prefect(local) as api:
+        with _taken_in_hand(api, change, config) as run:
+            if notice := outline_notice(run.accept_plan(), name):
+                warn(notice)
+            if not run.state.queued:
+                with run.store.update() as state:
+                    state.record("Queued", actor=person(change.git))
+            handover.hand_over(run, place, f"Queue {name}", queued=True, warn=warn)
+        where = f"{change.branch} is pushed to {place.remote}" if place.remote else f"Its plan is on {change.branch}"
+        say(f"Queued {name}. {where}.")
+        starts = [
+            (start, item) for item in pool.serving(api, "nightly", place) if (start := pool.next_start(api, item))
+        ]
+        if not starts:
+            warn("No nightly run is scheduled for this repository. Schedule one with: epcv deploy --cron '0 2 * * *'")
+            return
+        start, deployment = min(starts, key=lambda pair: pair[0])
+        say(f"It runs at {start.astimezone():%Y-%m-%d %H:%M %Z}. To withdraw it: epcv queue {name} --remove")
+        _mention_workers(api, deployment["work_pool_name"])
+
+
+def dequeue(change: Change, config: Config, local: bool) -> None:
+    if not look(change).state.queued:
+        raise Refused(f"{change.name} is not queued.")
+    with prefect(local) as api, _taken_in_hand(api, change, config) as run:
+        with run.store.update() as state:
+            state.record("Withdrawn from the queue", actor=person(change.git))
+        handover.hand_over(run, Place.of(change.git, config), f"Withdraw {change.name}", queued=False, warn=warn)
+    say(f"{change.name} is withdrawn from the queue.")
+
+
+def deliver(change: Change, gate: Gate, answer: Answer) -> bool:
+    """False if the gate's run has ended, so that the answer is only this clone's."""
+    if answer.digest not in ("", gate.digest) and not teammate.is_as_pushed(
+        change, config_or_defaults(change.git.root)
+    ):
+        raise Refused(f"A worker cannot see your edits. Commit them on {change.branch}, push that, and answer again.")
+    with prefect() as api:
+        return teammate.answer_through_prefect(api, change, gate, answer)
+
+
+def stop(change: Change) -> bool:
+    """Whether a pool had a run of it."""
+    with prefect() as api:
+        runs = _runs_of(api, change, Place.of(change.git, config_or_defaults(change.git.root)))
+        for run in runs:
+            teammate.cancel(api, str(run["id"]), person(change.git))
+    return bool(runs)

@@ -1,0 +1,56 @@
+"""What `epcv deploy` was asked for. None leaves a setting as it is."""
+
+import os
+import re
+import zoneinfo
+from dataclasses import dataclass
+from pathlib import Path
+
+from epcv.errors import Refused
+from epcv.team.naming import require_address
+
+NO_SCHEDULE = "off"
+
+
+@dataclass(frozen=True)
+class Wishes:
+    cron: str | None
+    timezone: str | None
+    secrets: list[str]
+    pool: str | None
+    agent_calls: int | None
+    night: dict[str, float]
+    """Parameters of the nightly flow."""
+    url: str | None
+    base: str | None
+
+    def check(self) -> None:
+        for variable in self.secrets:
+            # Not quoted: it may be the secret itself.
+            if not re.fullmatch(r"[A-Z][A-Z0-9_]*", variable) or variable.startswith("PREFECT_"):
+                raise Refused("--secret takes a variable's name, such as ANTHROPIC_API_KEY, and none of Prefect's own.")
+            if not os.environ.get(variable, "").strip():
+                raise Refused(
+                    "--secret reads the variable that it names, and one of those is not set. Export it first."
+                )
+        if self.timezone is not None and self.timezone not in zoneinfo.available_timezones():
+            raise Refused(f"--timezone {self.timezone} is no time zone. Write it as Europe/Berlin, or UTC.")
+        if self.pool is not None:
+            require_pool_name(self.pool)
+        if self.url is not None:
+            require_address(self.url)
+
+
+def require_pool_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII) or name.lower().startswith("prefect"):
+        raise Refused(
+            f"--pool {name} cannot name a pool. Use letters, digits and hyphens, and not prefect at the start."
+        )
+
+
+def own_timezone() -> str:
+    linked = str(Path("/etc/localtime").resolve()).rpartition("zoneinfo/")[2]
+    known = zoneinfo.available_timezones()
+    return next(
+        name for name in (os.environ.get("TZ", "").lstrip(":"), linked, "UTC") if name in known or name == "UTC"
+    )

@@ -1,0 +1,115 @@
+"""Gates answered in headless Chromium. The agent is scripted. Screenshots are left in each test's folder."""
+
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.project import KEY, NAME, plan_reply
+from tests.support.scripted_agent import usual_reply
+from tests.team.crew import slowly
+from tests.team.servers import AUTH, Host
+
+pytestmark = pytest.mark.team
+expect.set_options(timeout=90_000)
+QUESTIONS = [
+    {"question": "Should rates be whole percentages?", "suggested": "yes", "choices": ["yes", "no"]},
+    {"question": "Which country's rates come first?", "suggested": "Germany"},
+]
+
+
+def log_in(page, api):
+    page.goto(api.connection.page_url("runs"))
+    page.locator("input[type=password]").fill(AUTH)
+    page.keyboard.press("Enter")
+    page.wait_for_url(lambda url: "login" not in url)
+
+
+def open_form(page, url):
+    page.goto(url)
+    page.get_by_role("button", name="Open menu").first.click()
+    page.get_by_role("menuitem", name="Resume").click()
+    form = page.get_by_role("dialog", name="Resume Flow Run")
+    expect(form.get_by_role("button", name="Select Decision")).to_be_visible()
+    return form
+
+
+def answer(form, decision, picture=None, **texts):
+    form.get_by_role("button", name="Select Decision").click()
+    form.page.get_by_role("option", name=decision).click()
+    for label, text in texts.items():
+        form.get_by_role("textbox", name=label.replace("_", " ")).fill(text)
+    resume = form.get_by_role("button", name="Resume", exact=True)
+    if picture:
+        form.page.screenshot(path=picture, animations="disabled")
+    resume.click()
+    expect(form).to_be_hidden()
+
+
+def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker, page, tmp_path):
+    shop.script({"planner": [plan_reply("01"), plan_reply("01", "02")]})
+    shop.deploy("--pool", "epcv")
+    run = shop.detach("run", "Rates", "--id", KEY)
+    url = shop.api.connection.run_url(run)
+    log_in(page, shop.api)
+    shop.reaches(run, "Suspended", "direction-1")
+    answer(open_form(page, url), "approve", tmp_path / "direction.png")
+
+    shop.reaches(run, "Suspended", "plan-2")
+    form = open_form(page, url)
+    expect(form).to_contain_text("Accept this plan of 1 task?")
+    reading = page.context.new_page()
+    reading.goto(form.get_by_role("link").get_attribute("href"))
+    expect(reading.get_by_role("cell", name="Add rate 01")).to_be_visible()
+    reading.screenshot(path=tmp_path / "artifact.png")
+    reading.close()
+    answer(form, "revise", tmp_path / "plan.png", Note="Add the reduced rate too.", Your_name="Reviewer")
+
+    shop.reaches(run, "Suspended", "plan-3")
+    assert "Add the reduced rate too." in shop.calls("planner")[1]["prompt"] and shop.calls("coder") == []
+    form = open_form(page, url)
+    expect(form).to_contain_text("Accept this plan of 2 tasks?")
+    answer(form, "approve", Your_name="Reviewer")
+    shop.reaches(run, "Completed")
+    assert shop.pushed(NAME) == ["01", "02"] and len(shop.calls("planner")) == 2
+    assert "Reviewer" in shop.remote("show", f"epcv/{NAME}:.agents/changes/{NAME}/PROGRESS.md")
+    page.goto(shop.api.connection.page_url(f"deployments/deployment/{shop.deployment('change')['id']}/run"))
+    expect(page.get_by_text("What you want done")).to_be_visible()
+    page.screenshot(path=tmp_path / "run-form.png", full_page=True)
+
+
+def test_a_foreground_gate_is_answered_in_the_browser_even_after_a_kill(shop, page, tmp_path):
+    asking = {"reply": usual_reply("explorer") | {"questions": QUESTIONS}}
+    shop.script({"explorer": [asking, {}], "planner": [plan_reply("01")]})
+    with Host(shop.scratch) as host:
+        blocks = (
+            "from prefect.blocks.notifications import CustomWebhookNotificationBlock as Custom\n"
+            "from prefect.blocks.webhook import Webhook\n"
+            f"Webhook(url='{host.url}/hook/webhook').save('team')\n"
+            f"Custom(name='team', url='{host.url}/hook/block', json_data={{'text': '{{{{subject}}}} {{{{body}}}}'}})"
+            ".save('team')"
+        )
+        subprocess.run([sys.executable, "-c", blocks], env=shop.env, cwd=tmp_path, check=True)
+        shop.configure(tables='[team]\nnotify = ["slack-webhook/missing", "webhook/team", "custom-webhook/team"]')
+        process = shop.start("run", "Rates", "--id", KEY)
+        log_in(page, shop.api)
+        url = slowly(lambda: host.notices, "a notification")[0]["url"]
+        run = url.rpartition("/")[2]
+        shop.reaches(run, "Paused", "interview-1")
+        answer(open_form(page, url), "approve", tmp_path / "interview.png", Question_2="Norway")
+        shop.reaches(run, "Paused", "direction-2")
+        assert "Norway" in shop.calls("explorer")[1]["prompt"]
+        answer(open_form(page, url), "approve")
+
+        shop.reaches(run, "Paused", "plan-3")
+        slowly(lambda: len(host.notices) == 6, "the third gate's notifications")
+        process.kill()
+        process.wait()
+        answer(open_form(page, url), "approve", Your_name="Reviewer")
+        said = shop.epcv("run", KEY)
+
+    assert "The plan gate: approve, by Reviewer." in said and "slack-webhook/missing was not sent" in said
+    assert shop.landed() == ["01"] and len(shop.calls("planner")) == 1
+    assert [notice["event"] for notice in host.notices if "webhook" in notice["path"]] == [*["gate"] * 3, "finished"]
+    assert f"{NAME} waits at its interview gate" in host.notices[1]["text"] and url in host.notices[1]["text"]

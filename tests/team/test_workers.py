@@ -1,0 +1,210 @@
+"""Changes on workers that share nothing but a Prefect server and a git remote. The agent is scripted."""
+
+import json
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from epcv.team import pool
+from tests.services.servers import TOKEN, GitHubServer
+from tests.support.project import FOLDER, HOLD, KEY, NAME, plan_reply
+from tests.team.crew import Shop, slowly
+from tests.team.servers import Host
+
+pytestmark = pytest.mark.team
+
+
+def test_a_change_suspended_on_one_worker_finishes_on_another(shop, hire):
+    shop.configure(top='setup = ["pwd >> $HOME/set-up; echo noise >> shop/prices.py"]', tables="[team]")
+    shop.script({"planner": [plan_reply("01", "02")]})
+    shop.deploy()
+    teammate, first = shop.teammate(), hire("first", shop)
+    run = shop.detach("run", "Rates", "--id", KEY)
+    assert shop.git("branch", "--show-current") == "main" and shop.git("status", "--porcelain") == ""
+
+    shop.reaches(run, "Suspended", "direction-1")
+    slowly(first.is_idle, "the suspended run's process to end")
+    assert teammate.status()["gate"] == "direction"
+    assert "The shop has prices and nothing else." in teammate.epcv("report", KEY)
+    for command in (["run", KEY], ["run", KEY, "--detach"]):
+        assert "belongs to a run that is suspended" in shop.epcv(*command, code=2)
+    assert "A worker goes on" in teammate.epcv("approve", KEY, "--note", "Keep it small")
+    assert teammate.status()["gate"] is None
+    shop.reaches(run, "Suspended", "plan-2")
+    first.kill()
+
+    second = hire("second", shop)
+    shop.epcv("approve", KEY)
+    teammate.epcv("reject", KEY, code=2)
+    ended = shop.reaches(run, "Completed")
+
+    assert shop.roles() == ["explorer", "planner", "coder", "verifier", "coder", "verifier", "inspector"]
+    homes = [call["env"]["HOME"] for call in shop.calls()]
+    assert homes == [str(first.home)] * 2 + [str(second.home)] * 5
+    assert "Keep it small" in shop.calls("planner")[0]["prompt"]
+    assert (second.home / "set-up").read_text().strip() == shop.calls("coder")[0]["cwd"]
+    assert shop.pushed(NAME) == ["01", "02"]
+    assert shop.remote("rev-parse", "main") == shop.base
+    assert shop.remote("diff", "--name-only", "main", f"epcv/{NAME}", "--", "shop/prices.py") == ""
+    log = json.loads(shop.remote("show", f"epcv/{NAME}:{FOLDER}/state.json"))["log"]
+    answers = [(entry["action"], entry["actor"]) for entry in log if "gate" in entry["action"]]
+    assert answers == [("Direction gate: approve", "Teammate"), ("Plan gate: approve", "Tester")]
+    assert shop.status()["state"] == teammate.status()["state"] == "done"
+    assert (ended["name"], sorted(ended["tags"])) == (NAME, [f"change:{NAME}", "epcv"])
+    subflow = shop.api.flow_run(shop.tasks()["02"]["flow_run_id"])
+    assert (subflow["name"], sorted(subflow["tags"])) == (f"{NAME} 02", [f"change:{NAME}", "epcv", "task:02"])
+    assert {f"{NAME.lower()}-{what}" for what in ("direction", "plan", "progress", "report")} == set(
+        shop.artifacts(run)
+    )
+
+
+def test_a_dead_workers_change_is_taken_up_again(shop, hire):
+    shop.script({"coder 02": [HOLD, {}]})
+    shop.draft(NAME, "01", "02")
+    shop.deploy()
+    first = hire("first", shop, "--dead-after", "30")
+    run = shop.detach("batch", FOLDER)
+    slowly((shop.scratch / "holding").exists, "the second task")
+    assert shop.pushed(NAME) == ["01"] and shop.status()["state"] == "running"
+    assert "belongs to a run that is running" in shop.epcv("reset", KEY, "01", code=2)
+
+    second = hire("second", shop, "--dead-after", "30")
+    rival = shop.start_run("batch", plan=KEY)
+    assert run in shop.reaches(rival, "Skipped")["state"]["message"]
+    first.kill()
+    assert "silent" in shop.reaches(run, "Crashed")["state"]["message"]
+    following = slowly(lambda: pool.label_of(shop.api.flow_run(run), "followed"), "another run")
+    shop.reaches(following, "Completed")
+
+    assert shop.pushed(NAME) == ["01", "02"] and len(shop.runs("batch")) == 3
+    coders = [(call["task"], call["env"]["HOME"]) for call in shop.calls("coder")]
+    assert coders == [("01", str(first.home)), ("02", str(first.home)), ("02", str(second.home))]
+
+
+def test_stopping_a_worker_or_a_run_loses_nothing(shop, hire):
+    def half(line):
+        return {"run": f"echo '# {line}' >> shop/prices.py; {HOLD['run']}"}
+
+    shop.script({"coder": [half("first half"), half("second half"), {}]})
+    shop.draft(NAME, "01")
+    shop.deploy()
+    first, run = hire("first", shop), shop.detach("batch", FOLDER)
+    slowly((shop.scratch / "holding").exists, "the coder")
+    first.stop()
+    slowly(lambda: shop.api.flow_run(run)["state_type"] == "SCHEDULED", "the run to go back to the pool")
+
+    (shop.scratch / "holding").unlink()
+    hire("second", shop)
+    slowly((shop.scratch / "holding").exists, "the coder on the second worker")
+    assert "Cancelled" in shop.teammate().epcv("stop", KEY)
+    slowly(lambda: shop.status()["state"] == "paused", "the work to be pushed")
+    slowly(lambda: shop.api.flow_run(run)["state_type"] == "CANCELLED", "the run to end")
+    shop.batch()
+    assert shop.landed() == ["01"] and shop.read("shop/prices.py").endswith("# first half\n# second half\n")
+    assert len(shop.runs("batch")) == 1
+
+
+def test_a_rejected_push_stops_the_run_and_keeps_its_commit(shop, common_worker):
+    shop.script({"coder 01": [HOLD]})
+    shop.draft(NAME, "01", "02")
+    shop.deploy("--pool", "epcv")
+    run = shop.detach("batch", FOLDER)
+    slowly((shop.scratch / "holding").exists, "the coder")
+    teammate = shop.teammate()
+    teammate.git("switch", "--quiet", f"epcv/{NAME}")
+    teammate.git("commit", "--quiet", "--allow-empty", "--message", "Mine")
+    teammate.git("push", "--quiet")
+    shop.release()
+
+    assert "somebody else has pushed" in shop.reaches(run, "Stopped")["state"]["message"]
+    assert shop.remote("rev-parse", f"epcv/{NAME}") == teammate.git("rev-parse", "HEAD")
+    assert shop.remote("log", "--format=%(trailers:key=Epcv-Task,valueonly)", "--glob=refs/epcv/*").split() == ["01"]
+    assert shop.roles() == ["coder", "verifier"]
+
+
+def test_a_long_rate_limit_gives_the_worker_back(shop, common_worker):
+    shop.script({"verifier": [{"exit": 75, "reply": {"retry_after": 3600}}, {}]})
+    shop.draft(NAME, "01")
+    shop.deploy("--pool", "epcv")
+    run = shop.detach("batch", FOLDER)
+    due = datetime.fromisoformat(shop.reaches(run, "RateLimited")["next_scheduled_start_time"])
+    assert due.timestamp() == pytest.approx(shop.calls("verifier")[0]["time"] + 3600, abs=60)
+    slowly(common_worker.is_idle, "the run's process to end")
+    assert "A worker goes on at" in shop.status()["stopped"]
+
+    shutil.rmtree(common_worker.home / "epcv/clones")
+    pool.reschedule(shop.api, run, datetime.now(UTC), "Scheduled", "The hour is up.", force=True)
+    shop.reaches(run, "Completed")
+    assert shop.roles() == ["coder", "verifier", "verifier", "inspector"] and shop.pushed(NAME) == ["01"]
+
+
+def test_secrets_reach_git_and_the_agent_and_nothing_else(shop, common_worker):
+    key, leak = "agent-key-5f1c9e77d2", 'echo "the key is $AGENT_KEY"'
+    with Host(shop.scratch, TOKEN) as host, GitHubServer(shop.bare) as forge:
+        settings = "\n".join(f'{name} = "{value}"' for name, value in forge.settings.items())
+        shop.configure(top="fix_rounds = 0", tables=f'[team]\nnotify = ["$TEAM_HOOK"]\n[forge]\n{settings}')
+        shop.script({"coder 01": [{"run": leak}], "coder 02": [{"run": f"{leak} > shop/key.txt"}]})
+        shop.draft("good", "01")
+        shop.draft("leaky", "02")
+        shop.commit_all()
+        secrets = {"EPCV_GIT_TOKEN": TOKEN, "AGENT_KEY": key, "TEAM_HOOK": f"{host.url}/hook/7c2e1b9a"}
+        shop.env |= secrets
+        shop.deploy("--pool", "epcv", "--url", f"{host.url}/shop.git", *(f"--secret={name}" for name in secrets))
+        shop.deploy("--cron", "off")
+        good = shop.start_run("batch", plan="good", pull_request=True)
+        leaky = shop.start_run("batch", plan="leaky")
+        assert "/pull/" in shop.reaches(good, "Completed")["state"]["message"]
+        shop.reaches(leaky, "Failed")
+
+    assert shop.pushed("good") == ["01"] and len(forge.pulls) == 1
+    assert sorted((notice["event"], notice["url"]) for notice in host.notices) == [
+        ("failure", shop.api.connection.run_url(leaky)),
+        ("finished", shop.api.connection.run_url(good)),
+    ]
+    for call in shop.calls():
+        assert call["env"]["AGENT_KEY"] == key and TOKEN not in json.dumps(call)
+        assert not [name for name in call["env"] if name.startswith(("PREFECT_", "EPCV_GIT_"))]
+    assert "It holds the value of AGENT_KEY" in shop.logs(leaky)
+    clones = common_worker.home / "epcv/clones"
+    seen = [
+        *(pool.listed(shop.api, kind, {}) for kind in ("logs", "artifacts", "flow_runs", "deployments", "task_runs")),
+        shop.remote("log", "--all", "--patch"),
+        common_worker.log.read_text(),
+        [path.read_text() for path in clones.glob("**/.git/config")],
+        [path.read_text() for path in clones.glob("**/.git/epcv/*/logs/*")],
+        host.notices,
+    ]
+    assert all(seen)
+    assert [name for name, value in secrets.items() if value in json.dumps(seen)] == []
+
+
+def test_a_repository_with_no_remote_is_worked_on_apart_from_its_checkout(api, tmp_path, common_worker):
+    shop = Shop(tmp_path, api, remote=False)
+    shop.draft(NAME, "01")
+    shop.write("shop/prices.py", "half-typed")
+    shop.deploy("--pool", "epcv")
+    assert "Its plan is on" in shop.epcv("queue", KEY)
+    shop.reaches(shop.start_run("nightly"), "Completed")
+    assert shop.landed(f"epcv/{NAME}") == ["01"] and shop.status()["state"] == "done"
+    assert shop.git("status", "--porcelain", "--branch") == "## main\n M shop/prices.py"
+
+
+def test_prefects_own_command_deploys_prefect_yaml(shop, common_worker, tmp_path):
+    slowly(lambda: "started" in common_worker.log.read_text(), "the worker to make its pool")
+    shutil.copy(Path(__file__).parents[2] / "prefect.yaml", tmp_path)
+    command = [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"]
+    subprocess.run(command, cwd=tmp_path, env=shop.env, check=True)
+    shop.name = "any-repository"
+    for kind in ("change", "batch", "nightly"):
+        fields = shop.deployment(kind)["parameter_openapi_schema"]["properties"]
+        assert len(fields) > 5 and all(field["description"] for field in fields.values())
+    assert shop.deployment("nightly")["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
+
+    shop.script({"planner": [plan_reply("01")]})
+    run = shop.start_run("change", repository=str(shop.bare), request="Rates", key=KEY, yes=True)
+    assert shop.reaches(run, "Completed")["name"] == NAME and shop.pushed(NAME) == ["01"]
+    assert shop.status()["state"] == "done"
