@@ -82,12 +82,15 @@ class _Shift:
         self._name, self._config = self._flow_run["name"], Config()
         self._come_back: tuple[datetime, str] | None = None
         self._push_failure: Stopped | None = None
+        self._claimed = self._interrupted = False
         self._calls = 0
         """Those made before this spell."""
 
     def work(self) -> State[None]:
         try:
-            ending = self._attempt()
+            ending = self._attempt() or self._attempt() or self._attempt()
+            if not ending:
+                raise Claimed(f"Somebody else keeps pushing to the branch of {self._name}.")
         except (Claimed, _NothingToDo) as reason:
             return Cancelled(name="Skipped", message=one_line(str(reason), 1000))
         except Exception as error:
@@ -101,11 +104,13 @@ class _Shift:
             moment, state = self._come_back
             if pool.reschedule(self._api, self._id, moment, state, ending.message or ""):
                 raise Pause
-        self._announce(ending)
+        if not self._interrupted:
+            self._announce(ending)
         return ending
 
-    def _attempt(self) -> State[None]:
-        order = self._order
+    def _attempt(self) -> State[None] | None:
+        """None if another push came before the claim's. That may have been a rival's claim, or only an edit."""
+        order, self._push_failure, self._claimed = self._order, None, False
         scheduled = order.options.scheduled or supervisor.is_scheduled(self._flow_run)
         options = replace(order.options, on_worker=True, until=order.deadline, scheduled=scheduled)
         if options.until and options.until <= datetime.now(UTC):
@@ -123,9 +128,9 @@ class _Shift:
                 tags(pool.TAG, pool.change_tag(self._name)),
             ):
                 ending = attend(lambda run: self._follow(run, clone))
-            self._note_interruption(bool(run.runner.interruption))
-            if isinstance(self._push_failure, Overtaken) and not run.state.calls[self._calls :]:
-                raise Claimed(f"Another run has claimed {self._name}, or somebody has just pushed to its branch.")
+            if isinstance(self._push_failure, Overtaken) and not self._claimed:
+                return None
+            self._note_interruption(bool(run.runner.interruption) and not self._push_failure)
             if run.exit_code == Exit.DONE:
                 ending = self._propose(clone) if order.pull_request else ending
                 clone.shrink()
@@ -179,6 +184,7 @@ class _Shift:
         run.commits.after_commit.append(lambda: self._push(run, clone))
         run.enter_branch()
         run.commits.checkpoint(f"Claim {self._name} for a worker", even_if_unchanged=True)
+        self._claimed = True
         try:
             follow(run)
         except RateLimited as limit:
@@ -204,6 +210,9 @@ class _Shift:
                 run.warn(f"The unpushed commits go to refs/epcv/{self._name}/kept/, if the remote takes them.")
                 self._push(run, clone)
             raise
+        if pool.label_of(self._flow_run, "crashes") and len(run.state.calls) > self._calls:
+            with contextlib.suppress(ServiceError):
+                pool.label(self._api, self._id, crashes=0)
 
     def _wait_elsewhere(self, run: Run, limit: RateLimited) -> Stopped:
         """An agent that does not say when its limit ends is asked less and less often."""
@@ -220,6 +229,7 @@ class _Shift:
 
     def _note_interruption(self, interrupted: bool) -> None:
         """If nobody cancelled the run, its worker is shutting down, and another is to go on."""
+        self._interrupted = interrupted
         with contextlib.suppress(ServiceError):
             if interrupted and (found := self._api.flow_run(self._id)) and found["state_type"] == "RUNNING":
                 self._come_back = (datetime.now(UTC) + timedelta(seconds=1), "AwaitingWorker")

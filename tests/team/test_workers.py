@@ -123,7 +123,7 @@ def test_a_rejected_push_stops_the_run_and_keeps_its_commit(shop, common_worker)
     assert "somebody else has pushed" in shop.reaches(run, "Stopped")["state"]["message"]
     assert shop.remote("rev-parse", f"epcv/{NAME}") == teammate.git("rev-parse", "HEAD")
     assert shop.remote("log", "--format=%(trailers:key=Epcv-Task,valueonly)", "--glob=refs/epcv/*").split() == ["01"]
-    assert shop.roles() == ["coder", "verifier"]
+    assert shop.roles() == ["coder", "verifier"] and shop.status()["state"] == "paused"
 
 
 def test_a_long_rate_limit_gives_the_worker_back(shop, common_worker):

@@ -37,7 +37,13 @@ def is_pooled(change: Change) -> bool:
 
 def require_unclaimed(change: Change) -> None:
     """Asks the team's server, even where the run itself is to use another."""
-    if not is_pooled(change) or not (connection := find()):
+    state = latest_state(change, change.home())
+    if state.queued:
+        warn(
+            f"{change.name} is queued, and a night runs what was last handed over. Hand it over again, or withdraw it, "
+            f"with: epcv queue {change.name} [--remove]"
+        )
+    if not state.pooled or not (connection := find()):
         return
     from epcv.server.api import Api
 

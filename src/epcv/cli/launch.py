@@ -32,7 +32,6 @@ from epcv.run.options import Options
 from epcv.run.request import Request, change_for, existing_change, read_request
 from epcv.run.session import Run
 from epcv.server.connection import activate, connect
-from epcv.team.teammate import catch_up
 from epcv.workspace.git import Git
 
 __all__ = ["Launch", "Options", "deadline", "resume_change"]
@@ -48,13 +47,11 @@ class Launch:
     _connected: bool = False
 
     def change(self, text: str) -> None:
-        catch_up(Path.cwd(), warn)
         change = find_change(text, Path.cwd())
         self.start(change, configuration(change.git.root))
 
     def request(self, text: str, key: str, *, ralph: bool = False) -> None:
         cwd = Path.cwd()
-        catch_up(cwd, warn)
         if change := existing_change(text, cwd):
             self.start(change, configuration(change.git.root))
             return

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ import typer
 from epcv.cli import demo, finish, reading, running, server, setup, steering, team
 from epcv.cli.output import say, warn
 from epcv.errors import EpcvError, Exit, explain
+from epcv.team.teammate import catch_up
 
 GROUPS: dict[str, list[Callable[..., None]]] = {
     "Every day": [running.run, running.plan, running.batch, reading.status, finish.finish],
@@ -20,6 +22,7 @@ GROUPS: dict[str, list[Callable[..., None]]] = {
     "With a team": [team.deploy, team.worker, team.queue],
     "Setting up": [setup.init, setup.doctor, demo.demo],
 }
+_ABOUT_NO_CHANGE = ("init", "doctor", "demo", "server", "ui", "deploy", "worker")
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for group, commands in GROUPS.items():
@@ -38,9 +41,12 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def epcv(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
     """Take a change request to verified git commits, with the coding agent you already have."""
+    if context.invoked_subcommand not in _ABOUT_NO_CHANGE and "--help" not in sys.argv:
+        catch_up(Path.cwd(), warn)
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from epcv.cli import arguments as arg
 from epcv.cli.output import print_json, say, show_markdown, show_table, warn
 from epcv.errors import Refused
-from epcv.team.teammate import catch_up
+from epcv.team.teammate import confirmed
 from epcv.text import one_line
 
 if TYPE_CHECKING:
@@ -33,13 +33,12 @@ def status(
     """Show where a change stands, or list them all."""
     from epcv.run.look import look_up
 
-    catch_up(Path.cwd(), warn)
     if plan is None:
         _list_changes(as_json)
     elif as_json:
-        print_json(look_up(plan, Path.cwd()).as_json())
+        print_json(confirmed(look_up(plan, Path.cwd())).as_json())
     else:
-        _describe(look_up(plan, Path.cwd()))
+        _describe(confirmed(look_up(plan, Path.cwd())))
 
 
 def _list_changes(as_json: bool) -> None:
@@ -50,7 +49,7 @@ def _list_changes(as_json: bool) -> None:
     git, found = Git.find(Path.cwd()), []
     for change in all_changes(git) if git else ():
         try:
-            found.append(look(change))
+            found.append(confirmed(look(change)))
         except Refused as error:
             warn(f"{change.name}: {error}")
     if as_json:
@@ -104,7 +103,6 @@ def report(change: arg.ChangeName, task: OneTask = None) -> None:
     from epcv.run.look import files_of, look
     from epcv.run.steering import config_or_defaults
 
-    catch_up(Path.cwd(), warn)
     found = find_change(change, Path.cwd())
     status = look(found)
     if task or not status.gate or status.state.base:

@@ -7,7 +7,6 @@ from typer import Option
 
 from epcv.cli import arguments as arg
 from epcv.cli.output import say, warn
-from epcv.team.teammate import catch_up
 
 if TYPE_CHECKING:
     from epcv.change.replies import Complexity
@@ -61,7 +60,6 @@ def _answer(
 def _find(text: str) -> "Change":
     from epcv.run.locate import find_change
 
-    catch_up(Path.cwd(), warn)
     return find_change(text, Path.cwd())
 
 
@@ -71,7 +69,7 @@ def pause(change: arg.AnyChange = None) -> None:
     from epcv.cli.handing import require_unclaimed
     from epcv.run import steering
 
-    chosen = _find(change) if change else choose_change(None, "running", _is_running)
+    chosen = choose_change(change, "running", _is_running)
     require_unclaimed(chosen)
     say(f"Wrote {steering.pause(chosen)}. No further task starts until: epcv resume {chosen.name}")
 
@@ -82,7 +80,7 @@ def stop(change: arg.AnyChange = None) -> None:
     from epcv.cli.choosing import choose_change
     from epcv.run import steering
 
-    chosen = _find(change) if change else choose_change(None, "running", _is_running)
+    chosen = choose_change(change, "running", _is_running)
     if not _is_running(chosen) and handing.is_pooled(chosen) and handing.stop(chosen):
         say(f"Cancelled; a worker that has it pushes the work in hand. Go on with: epcv run {chosen.name} --detach")
         return

@@ -88,8 +88,6 @@ def queue(
     from epcv.cli.handing import dequeue, enqueue
     from epcv.config.load import load_config
     from epcv.run.locate import find_change
-    from epcv.team.teammate import catch_up
 
-    catch_up(Path.cwd(), warn)
     found = find_change(change, Path.cwd())
     (dequeue if remove else enqueue)(found, load_config(found.git.root), local)

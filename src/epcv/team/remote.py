@@ -33,9 +33,11 @@ class Remote:
         pauses: Sequence[float] = (),
         ask: bool = False,
     ) -> None:
-        """After a failure it tries again, once for each of `pauses`. With `ask`, git may prompt a person."""
+        """After a failure it tries again, once for each of `pauses`. In a person's clone, git may `ask` and run hooks."""
         self.name, self._git, self._secrets, self._pauses = name, Git(git.root), dict(secrets or {}), pauses
         self._ask = ask and sys.stdin is not None and sys.stdin.isatty()
+        if ask:
+            del self._git.settings["core.hooksPath"]
         self._git.settings |= {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
 
     def copy_of(self, branch: str) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import re
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from epcv.workspace.git import Git
 
 if TYPE_CHECKING:
     from epcv.change.state import Answer, Gate
+    from epcv.change.status import Status
     from epcv.config.model import Config
     from epcv.run.locate import Change
     from epcv.server.api import Api
@@ -113,3 +115,20 @@ def is_as_pushed(change: "Change", config: "Config") -> bool:
     return pushed == change.tip() and not (
         home and Git(home)("status", "--porcelain", "--", change.folder, change.plan)
     )
+
+
+def confirmed(status: "Status") -> "Status":
+    """A worker that died, or could not push, has left its word that it is running. Prefect may know better."""
+    if not status.state.on_worker:
+        return status
+    from epcv.server.api import FINAL, Api
+    from epcv.server.connection import find
+
+    with contextlib.suppress(EpcvError):
+        if connection := find():
+            with Api(connection, timeout=5) as api:
+                run = api.flow_run(status.state.flow_run_id)
+            if run and run["state_type"] in FINAL:
+                stopped = run["state"]["message"] or run["state_name"]
+                return replace(status, running=False, state=status.state.model_copy(update={"stopped": stopped}))
+    return status
