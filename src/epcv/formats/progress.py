@@ -44,8 +44,9 @@ def write_progress(folder: Path, plan: Plan, state: State) -> None:
     if tracker := files.tracker():
         add_rows(tracker, plan)
         tracker = parsed(files.progress, parse_tracker)
+        # The log's rows come first: a table that is added may begin where they end.
         tracker.document.save(
-            [*_field_edits(tracker, view), *_validation_edits(tracker, view), *_log_edits(tracker, state)]
+            [*_field_edits(tracker, view), *_log_edits(tracker, state), *_validation_edits(tracker, view)]
         )
     else:
         authority = files.json_tracker()
@@ -193,6 +194,12 @@ def _validation_edits(tracker: Tracker, view: _View) -> Iterator[Edit]:
         (table for table in tracker.tables if table.columns[:1] == ["phase"] and "validated by" in table.columns), None
     )
     if not table:
+        if any(record.report or record.validated for record in view.state.phases.values()):
+            end, whole = (
+                len(tracker.document.text.rstrip()),
+                _table(_VALIDATION, list(map(view.validation, view.tasks))),
+            )
+            yield Edit(end, end, f"\n\n## Phase Validation (HITL & Audit Trail)\n\n{whole}")
         return
     numbers = phase_numbers(tracker, view.plan)
     rows = {}
