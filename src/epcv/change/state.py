@@ -79,6 +79,8 @@ class TaskRecord(Record):
     """The status last written to the plan, or read from it."""
     exported: PlanStatus | None = None
     """How the plan read after epcv last marked it. None while a mark is being written."""
+    had_text: bool = False
+    """The plan once held more than its row, so a missing task file is one that a person removed."""
     run: int = 1
     """The Epcv-Run trailer."""
     attempts: int = 0

@@ -39,6 +39,7 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
         depends_on=old.depends_on,
         marked=old.marked,
         exported=old.exported,
+        had_text=old.had_text,
         run=old.run + 1,
         first=True,
         notes=notes,

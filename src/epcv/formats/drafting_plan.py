@@ -58,12 +58,17 @@ def write_plan(folder: Path, title: str, reply: PlannerReply, *, keep: Collectio
     for task in tasks:
         name = slug(task.title).replace("before", "first" if id_key(task.id) == "0" else "before") or "task"
         write_text(folder / f"03-tasks-{task.id}-{name}.md", _task_file(task, titles, readbefore.name))
+    drop_other_rows(folder, keep)
+    if tracker := files.tracker():
+        add_rows(tracker, Craftsman().read(folder))
+
+
+def drop_other_rows(folder: Path, keep: Collection[str]) -> None:
+    files, kept = survey(folder), set(map(id_key, keep))
     if json_tracker := files.json_tracker():
         drop_json(json_tracker, kept)
     if tracker := files.tracker():
         drop_rows(tracker, kept)
-    if tracker := files.tracker():
-        add_rows(tracker, Craftsman().read(folder))
 
 
 def _new_tasks(reply: PlannerReply, before: Plan | None, kept: set[str]) -> list[PlannedTask]:

@@ -19,6 +19,7 @@ from epcv.formats.markdown import code_span
 from epcv.formats.registry import read_plan
 from epcv.run.display import GateView
 from epcv.run.look import EXPLORATION_FILE
+from epcv.run.removals import without_removed
 from epcv.text import clip, fenced, inline
 
 SPECIFICATION_FILE = "01-specification.md"
@@ -60,7 +61,7 @@ def _direction(_: str, status: Status, root: Path, config: Config) -> GateView:
 
 def _plan(_: str, status: Status, root: Path, config: Config) -> GateView:
     state = status.state
-    plan = read_plan(root / state.plan)
+    plan = without_removed(read_plan(root / state.plan), state)
     if faults := graph_faults(plan):
         raise PlanError(f"The plan cannot be approved as it is. {' '.join(faults[:5])}")
     kept = state.planning.order.keep if state.planning and state.planning.order else []

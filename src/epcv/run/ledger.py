@@ -19,6 +19,7 @@ from epcv.formats.progress import write_progress
 from epcv.formats.registry import mark_plan
 from epcv.run.locate import Change
 from epcv.run.look import plan_at
+from epcv.run.removals import drop_removed, note_texts
 from epcv.text import one_line, some
 from epcv.workspace.git import Git
 from epcv.workspace.snapshots import remove_file, with_files
@@ -58,9 +59,12 @@ class Ledger:
         """Read the plan again, and take in what a person has changed."""
         with self.lock:
             self.plan_if_any = plan_at(self.git.root / self.change.plan)
+            if self.plan_if_any and self.trust_statuses and drop_removed(self.plan_if_any, self.store.read()):
+                self.plan_if_any = plan_at(self.git.root / self.change.plan)
             if self.plan_if_any:
                 with self.store.update() as state:
                     ignored = reconcile(state, self.plan_if_any, self.commits, trust_statuses=self.trust_statuses)
+                    note_texts(self.plan_if_any, state)
                     state.title = state.title or self.plan_if_any.title
                 if ignored:
                     self._warn(f"Set aside edits to the status of {some(ignored)}, made while agents were running.")

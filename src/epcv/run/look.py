@@ -14,6 +14,7 @@ from epcv.change.store import STATE_FILE, DamagedState, parse_state
 from epcv.errors import PlanError
 from epcv.formats.registry import has_plan, read_plan
 from epcv.run.locate import Change, exists, find_change
+from epcv.run.removals import without_removed
 from epcv.text import slug
 from epcv.workspace.git import Git
 
@@ -77,7 +78,7 @@ def look(change: Change) -> Status:
         if not (state.gate or running):
             raise
     if plan:
-        reconcile(state, plan, commits)
+        reconcile(state, without_removed(plan, state), commits)
         state.title = state.title or plan.title
     return Status(state, commits, running or state.on_worker, has_branch=bool(tip))
 
