@@ -116,6 +116,8 @@ def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: 
     """Of the refs, only HEAD and the branches it was on are put back: the others may have a person's later work."""
     git, refs = workspace.git, RefWatch(workspace, owns_checkout=False)
     then, current = watching.watch.refs, refs.capture()
+    if vanished := refs.keep_vanished(then, current):
+        workspace.tell(f"Stashes or branches were removed in or after the killed run. Kept as: {some(vanished)}")
     switched = current.branch != then.branch and _ref_moved(git, None, moment)
     moved_by_person = switched or _ref_moved(git, current.branch, moment)
     if moved_by_person:

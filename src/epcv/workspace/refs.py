@@ -70,6 +70,8 @@ class RefWatch:
         elif self._refs is before and self._look() == self._seen:
             return None
         after, left_on = self.capture(), git.commit_id("HEAD")
+        if not self._owns_checkout:
+            self.keep_vanished(before, after)
         for ref in self._moved(before, after):
             if ref in after.heads:
                 self.keep(after.heads[ref])
@@ -99,6 +101,12 @@ class RefWatch:
         elsewhere = {f"refs/heads/{branch}" for branch in self._git.checkouts().values()}
         others = (moved & before.heads.keys()) - elsewhere
         return own | {ref for ref in others if not ref.startswith("refs/heads/epcv/")}
+
+    def keep_vanished(self, before: Refs, after: Refs) -> list[str]:
+        """A person may have removed these stashes and branches, so they are only saved. Returns their refs."""
+        gone = {entry.split()[0] for entry in before.stashes} - {entry.split()[0] for entry in after.stashes}
+        gone |= {commit for ref, commit in before.heads.items() if ref not in after.heads}
+        return [self.keep(commit) for commit in sorted(gone) if self._git.commit_id(commit)]
 
     def keep(self, commit: str) -> str:
         self._git.point(ref := f"refs/epcv/{self._workspace.change}/undone/{commit[:10]}", commit)
