@@ -68,8 +68,12 @@ def run_rounds(job: Job) -> None:
     # threads race for it; either would hand back an earlier task's result without running this one.
     attempt.__qualname__ = f"task_{uuid.uuid4().hex}"
     subflow = Flow(attempt, name="epcv-task", flow_run_name="{change} {task}", retries=job.rounds_left)
-    with tags(f"task:{job.task.id}"):
-        subflow(job.run.change.name, job.task.id, return_state=True)
+    try:
+        with tags(f"task:{job.task.id}"):
+            subflow(job.run.change.name, job.task.id, return_state=True)
+    except Exception as error:
+        # `attempt` raises nothing, so this is Prefect's own: its server has gone, or has lost its database.
+        stop.append(ServiceError(f"Prefect failed in task {job.task.id}: {one_line(repr(error))}"))
     if stop:
         raise stop[0]
 
