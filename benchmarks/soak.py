@@ -281,8 +281,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--folder", help="where to work, if not in the temporary folder")
     options = parser.parse_args()
-    folder, started = Path(tempfile.mkdtemp(prefix="epcv-soak-")).resolve(), time.monotonic()
+    folder, started = Path(tempfile.mkdtemp(prefix="epcv-soak-", dir=options.folder)).resolve(), time.monotonic()
     tally = {name: Counter() for name in ("signal", "mode", "tasks ended")}
     faults, number = Counter(dict.fromkeys(FAULTS, 0)), 0
     (folder / "home").mkdir()

@@ -4,7 +4,9 @@ import os
 
 import pytest
 
+from epcv.change.store import Store
 from epcv.errors import Refused
+from epcv.run.job import failure
 from epcv.workspace.worktrees import worktrees_folder
 from tests.faults import bare
 from tests.support.project import FOLDER, NAME, is_alive
@@ -34,9 +36,6 @@ def test_around_a_commit_nothing_is_coded_or_committed_twice(shop, at, jobs, don
 
 
 def test_another_jobs_round_stays_used_when_the_kill_follows_a_commit(shop):
-    from epcv.change.store import Store
-    from epcv.run.job import failure
-
     shop.killed(at=BEFORE_THE_STORE_KNOWS)
     with Store(shop.store).update() as state:  # As a second job would have, while the commit was being made.
         state.tasks["02"].failures, state.tasks["02"].attempts = [failure("checks", "Red.")], 1
@@ -120,6 +119,18 @@ def test_what_an_agent_cleaned_away_comes_back_although_a_person_has_used_the_fo
     shop.reopen()
     assert (shop.read("notes.txt"), shop.read(".env")) == ("mine\n", "KEY=1\n")
     assert shop.statuses() == ["pending", "pending"]
+
+
+@pytest.mark.parametrize("killed", [True, False])
+def test_stashes_and_branches_that_an_agent_may_have_removed_are_kept(shop, killed):
+    shop.shell("echo mine >> shop/prices.py; git stash; git branch idea stash^2")
+    theirs = shop.git("rev-parse", "stash", "idea").split()
+    if killed:
+        shop.killed("git stash clear; git branch -D idea")
+        assert "were removed" in shop.reopen()
+    else:
+        shop.work("git stash clear; git branch -D idea", steps=1, worktree=True)
+    assert set(theirs) <= set(shop.git("for-each-ref", "--format=%(objectname)", "refs/epcv").split())
 
 
 def test_a_killed_agents_edits_to_the_configuration_and_the_plan_are_not_obeyed(shop):

@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -8,10 +9,11 @@ import tracemalloc
 
 import pytest
 
-from epcv.errors import Interrupted
+from epcv.errors import GitError, Interrupted
 from epcv.run.awake import awake
 from epcv.workspace import process
 from epcv.workspace.family import GIT_MARKER, end_orphans
+from epcv.workspace.git import Git
 from epcv.workspace.process import Runner
 from tests.support.project import is_alive, wait_for
 
@@ -106,3 +108,17 @@ def test_the_machine_is_kept_awake_just_while_the_run_works(tmp_path, monkeypatc
     with awake():
         wait_for(lambda: (tmp_path / "pids").exists() and living(tmp_path) == [True])
     assert living(tmp_path) == [False]
+
+
+def test_a_git_that_a_signal_ended_is_run_again_and_never_read_as_a_no(tmp_path, monkeypatch):
+    git = Git(tmp_path)
+    git("init", "--quiet", "--initial-branch=main")
+    once = f'[ -e signal ] && name=$(cat signal) && rm signal && kill -$name $$\nexec {shutil.which("git")} "$@"'
+    (tmp_path / "git").write_text(f"#!/bin/sh\n{once}\n")
+    (tmp_path / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:/bin:/usr/bin")
+    (tmp_path / "signal").write_text("TERM")
+    assert git.branch() == "main"
+    (tmp_path / "signal").write_text("KILL")
+    with pytest.raises(GitError, match="was ended"):
+        git.branch()
