@@ -10,18 +10,21 @@ from epcv.run.session import Run
 from epcv.tasks.ask import Asking, Unusable, ask
 from epcv.tasks.phase import phase
 
+LONGEST_DRAFT = 100_000
+"""Characters in any one field of an exploration or a plan."""
+
 
 @phase
 def explore(run: Run) -> None:
     planning, folder = run.state.planning, run.ledger.folder
     assert planning
     if planning.answered:
-        write_answers(folder, [masked(pair) for pair in planning.answered])
+        write_answers(folder, [masked(pair, LONGEST_DRAFT) for pair in planning.answered])
     earlier = "\n\n".join(filter(None, (text_of(folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE))))
     with run.reading("explore") as site:
         matter = {"planning": planning, "earlier": earlier, "most_questions": most_questions(planning)}
         reply = ask(Asking(run, "explorer", site), "explore", ExplorerReply, None, request=run.request, **matter)
-    reply = within_limit(masked(reply), planning)
+    reply = within_limit(masked(reply, LONGEST_DRAFT), planning)
     if planning.complexity_by_person and planning.complexity:
         reply.complexity = planning.complexity
     run.ledger.save_files()

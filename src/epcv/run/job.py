@@ -31,7 +31,7 @@ def failure(source: str, message: str, detail: str = "") -> Failure:
     return Failure(source=source, findings=[Finding(level="fail", message=one_line(message, 600), detail=detail)])
 
 
-def masked(model: Model) -> Model:
+def masked(model: Model, longest: int = 8000) -> Model:
     """For whatever goes into the state, which is committed."""
 
     def clean(value: Any) -> Any:
@@ -39,7 +39,7 @@ def masked(model: Model) -> Model:
             return {key: clean(item) for key, item in value.items()}
         if isinstance(value, list):
             return [clean(item) for item in value]
-        return clip(mask(value.encode(errors="replace").decode()), 8000) if isinstance(value, str) else value
+        return clip(mask(value.encode(errors="replace").decode()), longest) if isinstance(value, str) else value
 
     return type(model).model_validate(clean(model.model_dump()))
 
