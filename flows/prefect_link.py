@@ -93,7 +93,7 @@ def _watch(run: Run, api: Api, flow_run_id: str, ended: threading.Event) -> str 
             continue
         silent = 0
         if not found:
-            return "Prefect no longer knows this run: its database was lost."
+            return "Prefect no longer knows this run: it was deleted, or the database was lost."
         if found["state_type"] in ("CANCELLING", "CANCELLED", "CRASHED") and not ended.is_set():
             run.runner.interrupt("Cancelled in Prefect.")
     return None
