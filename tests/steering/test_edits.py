@@ -29,6 +29,7 @@ def test_deleting_a_task_file_removes_the_task_and_its_bare_phase(project):
     assert list(look(ledger.change).state.tasks) == ["01", "03"]
     shown = gate_view("plan", "", Status(ledger.store.read()), project.root, Config())
     assert ledger.sync().digest() == shown.digest
+    assert f"{FOLDER}/03-tasks-02-rate.md" in ledger.files()
     assert list(ledger.store.read().phases) == [1, 3] and "Add rate 02" not in project.read(f"{FOLDER}/PROGRESS.md")
 
 

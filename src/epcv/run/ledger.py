@@ -39,6 +39,8 @@ class Ledger:
         """False while agents run beside us, any of which could have edited the plan."""
         self.plan_if_any: Plan | None = None
         self._warn = warn
+        self._deleted_for: object = None
+        self._missing: list[str] = []
 
     @property
     def folder(self) -> Path:
@@ -125,9 +127,18 @@ class Ledger:
         found = {f"{folder}/{name}".removeprefix("./") for name in ("PROGRESS.md", STATE_FILE, REPORT_FILE)}
         for top, _, names in os.walk(self.folder) if folder != "." else ():
             found.update(f"{top}/{name}".removeprefix(root) for name in names if not name.endswith(_LITTER))
+        found.update(self._deleted())
         listed = {file for task in self.plan_if_any.tasks for file in task.files} if self.plan_if_any else set()
         exports = {path for path in found if path.endswith(("/PROGRESS.md", f"/{STATE_FILE}"))}
         return sorted(path for path in (found - listed) | exports | named if not os.path.isabs(path))
+
+    def _deleted(self) -> list[str]:
+        """Committed files of the change folder that are not on disk. Looked up again when the plan's files change."""
+        key, folder = (self.git.root, self.plan_if_any.files if self.plan_if_any else ()), self.change.folder
+        if self._deleted_for != key:
+            committed = self.git.files("HEAD", folder) if folder != "." and self.git.commit_id("HEAD") else ()
+            self._deleted_for, self._missing = key, [path for path in committed if not (self.git.root / path).exists()]
+        return self._missing
 
     def paused_by(self) -> Path | None:
         places = (root / self.change.folder / PAUSE_FILE for root in (self.change.git.root, self.git.root))
