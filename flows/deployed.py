@@ -30,7 +30,7 @@ def change(
     """Take a request through both gates to verified commits, on a branch of its own.
 
     Args:
-        repository: Its name from `epcv deploy`, a git URL without a password, or a path on the worker.
+        repository: Its name from epcv deploy, a git URL without a password, or a path on the worker.
         request: What you want done; or a ticket, a file in the repository, or a change to continue.
         key: A ticket key to name the change after, such as PAY-7.
         yes: Approve the direction and plan gates, and take the interview's suggested answers.
@@ -62,7 +62,7 @@ def batch(
     """Run an approved change, or a plan file, unattended.
 
     Args:
-        repository: Its name from `epcv deploy`, a git URL without a password, or a path on the worker.
+        repository: Its name from epcv deploy, a git URL without a password, or a path on the worker.
         plan: A change's name or key, or the path of a plan in the repository.
         jobs: Tasks to run at once.
         hitl: Wait at a gate after each phase.

@@ -7,11 +7,19 @@ from prefect.input import RunInput
 from pydantic import ConfigDict, Field, create_model
 
 from epcv.change.decisions import CHOICES
-from epcv.change.state import Answer
+from epcv.change.state import Answer, GateKind
 from epcv.run.display import GateView
 from epcv.text import inline, one_line
+from epcv.workspace.masking import mask
 
 AS_PROPOSED = "as proposed"
+_READING: dict[GateKind, str] = {
+    "interview": "them in full",
+    "direction": "the exploration and specification",
+    "plan": "the plan",
+    "phase": "its report",
+    "escalation": "the evidence",
+}
 
 
 class _Form(RunInput):
@@ -19,25 +27,25 @@ class _Form(RunInput):
     model_config = ConfigDict(extra="ignore")
 
 
-def form_for(view: GateView, change: str, link: str) -> type[RunInput]:
+def form_for(view: GateView, link: str) -> type[RunInput]:
     """Short, because the dialog is narrow. The decision has no default, so that an empty answer approves nothing."""
     choices = CHOICES[view.kind]
-    meanings = "; ".join(f"{decision}: {meaning}" for decision, meaning in choices.items())
+    meanings = " ".join(f"{decision.capitalize()}: {meaning}." for decision, meaning in choices.items())
     fields: dict[str, Any] = {}
     for number, question in enumerate(view.questions, 1):
         offered = f" ({' / '.join(question.choices)})" if question.choices else ""
-        asked = Field(
-            question.suggested, title=f"Question {number}", description=inline(question.question + offered, 600)
-        )
+        # The UI shows a field's description as plain text, and only the form's as Markdown.
+        text = one_line(mask(question.question + offered), 600)
+        asked = Field(mask(question.suggested), title=f"Question {number}", description=text)
         fields[f"answer_{number}"] = (str, asked)
     fields["decision"] = (Literal[tuple(choices)], Field(title="Decision", description=meanings))
-    fields["note"] = (str, Field("", title="Note", description="Needed for revise."))
+    fields["note"] = (str, Field("", title="Note", description="Needed to revise."))
+    fields["name"] = (str, Field("", title="Your name"))
     if view.kind == "direction":
         levels = Literal[AS_PROPOSED, "simple", "moderate", "complex"]  # type: ignore[valid-type]
         fields["complexity"] = (levels, Field(AS_PROPOSED, title="Complexity"))
-    fields["name"] = (str, Field("", title="Your name", description="For the record."))
     form: type[RunInput] = create_model(f"{view.kind.title()}Gate", __base__=_Form, **fields)
-    return form.with_initial_data(description=f"**{inline(change)}**: {inline(view.question)} [Read it first]({link})")
+    return form.with_initial_data(description=f"**{inline(view.question)}** [Read {_READING[view.kind]}]({link})")
 
 
 def answer_from(values: Mapping[str, Any], digest: str) -> Answer:

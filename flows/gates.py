@@ -116,7 +116,7 @@ def _take_from_prefect(run: Run, record: Gate, api: Api | None = None) -> None:
 
 def _wait(run: Run, record: Gate, view: GateView) -> None:
     """The one place that pauses or suspends a flow run."""
-    form = form_for(view, run.change.name, publish(run, view.kind, view.markdown))
+    form = form_for(view, publish(run, view.kind, view.markdown))
 
     def tell_people() -> None:
         subject = f"{run.change.name} waits at its {view.kind} gate"

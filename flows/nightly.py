@@ -46,10 +46,10 @@ def nightly(
     jobs: Annotated[int, Field(ge=1, le=64)] = 1,
     pull_requests: bool = False,
 ) -> State[None]:
-    """Run every change that `epcv queue` has handed over, and report on them all.
+    """Run every change that epcv queue has handed over, and report on them all.
 
     Args:
-        repositories: Names from `epcv deploy`, git URLs without a password, or paths on the worker.
+        repositories: Names from epcv deploy, git URLs without a password, or paths on the worker.
         hours: No model call starts later than this after the run was due. What is left stays queued.
         dollars: What each change may cost in this run. 0: only epcv.toml's budget holds.
         tokens: The same, in tokens.

@@ -42,7 +42,7 @@ def answer(form, decision, picture=None, **texts):
         form.get_by_role("textbox", name=label.replace("_", " ")).fill(text)
     resume = form.get_by_role("button", name="Resume", exact=True)
     if picture:
-        form.page.screenshot(path=picture, animations="disabled")
+        form.screenshot(path=picture, animations="disabled")
     resume.click()
     expect(form).to_be_hidden()
 
@@ -50,9 +50,14 @@ def answer(form, decision, picture=None, **texts):
 def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker, page, tmp_path):
     shop.script({"planner": [plan_reply("01"), plan_reply("01", "02")]})
     shop.deploy("--pool", "epcv")
-    run = shop.detach("run", "Rates", "--id", KEY)
-    url = shop.api.connection.run_url(run)
     log_in(page, shop.api)
+    page.goto(shop.api.connection.page_url(f"deployments/deployment/{shop.deployment('change')['id']}/run"))
+    expect(page.get_by_text("What you want done")).to_be_visible()
+    page.get_by_role("textbox", name="request").fill("Rates")
+    page.get_by_role("textbox", name="key").fill(KEY)
+    page.get_by_role("button", name="Submit").click()
+    run = slowly(lambda: shop.runs("change"), "the form's run")[0]["id"]
+    url = shop.api.connection.run_url(run)
     shop.reaches(run, "Suspended", "direction-1")
     answer(open_form(page, url), "approve", tmp_path / "direction.png")
 
@@ -74,9 +79,6 @@ def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker,
     shop.reaches(run, "Completed")
     assert shop.pushed(NAME) == ["01", "02"] and len(shop.calls("planner")) == 2
     assert "Reviewer" in shop.remote("show", f"epcv/{NAME}:.agents/changes/{NAME}/PROGRESS.md")
-    page.goto(shop.api.connection.page_url(f"deployments/deployment/{shop.deployment('change')['id']}/run"))
-    expect(page.get_by_text("What you want done")).to_be_visible()
-    page.screenshot(path=tmp_path / "run-form.png", full_page=True)
 
 
 def test_a_foreground_gate_is_answered_in_the_browser_even_after_a_kill(shop, page, tmp_path):

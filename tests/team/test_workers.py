@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from epcv.server.address import Connection
+from epcv.server.api import Api
 from epcv.team import pool
 from tests.services.servers import TOKEN, GitHubServer
-from tests.support.project import FOLDER, HOLD, KEY, NAME, plan_reply
+from tests.support.project import FOLDER, HOLD, KEY, NAME, bare_environment, miss, plan_reply
 from tests.team.crew import Shop, slowly
 from tests.team.servers import Host
 
@@ -182,15 +184,57 @@ def test_secrets_reach_git_and_the_agent_and_nothing_else(shop, common_worker):
     assert [name for name, value in secrets.items() if value in json.dumps(seen)] == []
 
 
-def test_a_repository_with_no_remote_is_worked_on_apart_from_its_checkout(api, tmp_path, common_worker):
-    shop = Shop(tmp_path, api, remote=False)
-    shop.draft(NAME, "01")
-    shop.write("shop/prices.py", "half-typed")
-    shop.deploy("--pool", "epcv")
-    assert "Its plan is on" in shop.epcv("queue", KEY)
-    shop.reaches(shop.start_run("nightly"), "Completed")
+def test_one_machine_needs_neither_a_remote_nor_a_server(tmp_path):
+    shop = Shop(tmp_path, remote=False)
+    shop.script({"planner": [plan_reply("01")]})
+    try:
+        shop.epcv("plan", "Rates", "--id", KEY, "--no-wait", code=3)
+        shop.epcv("approve", KEY)
+        shop.epcv("plan", KEY, "--no-wait", code=3)
+        assert "has not passed its plan gate" in shop.epcv("queue", KEY, code=2)
+        shop.epcv("approve", KEY)
+        shop.write("shop/prices.py", "half-typed")
+        assert "No nightly run is scheduled" in shop.epcv("queue", KEY)
+        assert "is not deployed" in shop.epcv("worker", code=2)
+        assert "is no schedule" in shop.epcv("deploy", "--cron", "at night", code=2)
+        shop.deploy()
+        shop.start("worker")
+        server = shop.json("server", "status")
+        with Api(Connection(server["api_url"], server["ui_url"], server["auth"])) as shop.api:
+            shop.reaches(shop.start_run("nightly"), "Completed")
+    finally:
+        shop.close()
+        shop.epcv("server", "stop")
     assert shop.landed(f"epcv/{NAME}") == ["01"] and shop.status()["state"] == "done"
     assert shop.git("status", "--porcelain", "--branch") == "## main\n M shop/prices.py"
+
+
+def test_a_teammate_edits_the_plan_and_decides_an_escalation(shop, common_worker):
+    shop.configure(top="fix_rounds = 0", tables="[team]")
+    shop.script({"planner": [plan_reply("01", "02")], "coder 01": [miss("01")]})
+    shop.deploy("--pool", "epcv")
+    shop.epcv("run", "Rates", "--id", KEY, "--no-wait", code=3)
+    shop.epcv("approve", KEY)
+    run = shop.detach("run", KEY)
+    shop.reaches(run, "Suspended", "plan-2")
+
+    teammate = shop.teammate()
+    settings, teammate.env = teammate.env, bare_environment(shop.scratch / "home-of-teammate")
+    assert "Set PREFECT_API_URL" in teammate.epcv("approve", KEY, code=2)
+    teammate.env = settings
+    teammate.git("switch", "--quiet", f"epcv/{NAME}")
+    (task,) = (teammate.root / FOLDER).glob("03-tasks-02-*")
+    task.write_text(task.read_text().replace("Add shop.rate02.PERCENT.", "Add the reduced rate."))
+    assert "cannot see your edits" in teammate.epcv("approve", KEY, code=2)
+    teammate.git("commit", "--quiet", "--all", "--message", "Say which rate")
+    teammate.git("push", "--quiet")
+    teammate.epcv("approve", KEY)
+
+    shop.reaches(run, "Suspended", "escalation-3")
+    assert "A worker goes on" in shop.epcv("skip", KEY, "1")
+    shop.reaches(run, "Completed")
+    assert shop.statuses() == ["skipped", "done"] and shop.pushed(NAME) == ["02"]
+    assert "Add the reduced rate." in shop.calls("coder", "02")[0]["prompt"] and len(shop.calls("planner")) == 1
 
 
 def test_prefects_own_command_deploys_prefect_yaml(shop, common_worker, tmp_path):

@@ -17,6 +17,7 @@ from epcv.run.request import Request
 from epcv.run.session import Run
 from epcv.run.steering import config_or_defaults
 from epcv.server.connection import activate, connect, find
+from epcv.server.home import Home
 from epcv.team import handover, teammate
 from epcv.team.naming import Place
 
@@ -29,6 +30,17 @@ def prefect(local: bool = False) -> "Api":
 
     activate(connection := connect(local=local, say=say))
     return Api(connection)
+
+
+def _server_of(flow_run_id: str | None) -> "Api":
+    """For commands that have no --local: epcv's own server if the run is there, and otherwise the usual one."""
+    from epcv.server.api import Api
+
+    if flow_run_id and (own := find(local=True)):
+        with Api(own) as api, contextlib.suppress(ServiceError):
+            if api.flow_run(flow_run_id):
+                return Api(own)
+    return prefect()
 
 
 def is_pooled(change: Change) -> bool:
@@ -169,13 +181,15 @@ def deliver(change: Change, gate: Gate, answer: Answer) -> bool:
         change, config_or_defaults(change.git.root)
     ):
         raise Refused(f"A worker cannot see your edits. Commit them on {change.branch}, push that, and answer again.")
-    with prefect() as api:
+    if not (find() or Home().record()):
+        raise teammate.unknown_run(change.name, "no Prefect server is set")
+    with _server_of(gate.flow_run_id) as api:
         return teammate.answer_through_prefect(api, change, gate, answer)
 
 
 def stop(change: Change) -> bool:
     """Whether a pool had a run of it."""
-    with prefect() as api:
+    with _server_of(latest_state(change, change.home()).flow_run_id) as api:
         runs = _runs_of(api, change, Place.of(change.git, config_or_defaults(change.git.root)))
         for run in runs:
             teammate.cancel(api, str(run["id"]), person(change.git))

@@ -33,7 +33,7 @@ class Remote:
         pauses: Sequence[float] = (),
         ask: bool = False,
     ) -> None:
-        """After a failure it tries again, once for each of `pauses`. In a person's clone, git may `ask` and run hooks."""
+        """It tries again after each of `pauses`. With `ask`, for a person, git may prompt and runs their hooks."""
         self.name, self._git, self._secrets, self._pauses = name, Git(git.root), dict(secrets or {}), pauses
         self._ask = ask and sys.stdin is not None and sys.stdin.isatty()
         if ask:

@@ -83,7 +83,7 @@ def answer_through_prefect(api: "Api", change: "Change", gate: "Gate", answer: "
     deadline = time.monotonic() + _TIME_TO_SUSPEND
     while True:
         if not (run := api.flow_run(gate.flow_run_id)):
-            return False
+            raise unknown_run(change.name, f"Prefect at {api.connection.name} does not know it")
         if (given := api.gate_input(run["id"], gate.key)) is not None:
             by = given.get("name") or "somebody"
             raise Refused(f"The {gate.kind} gate of {change.name} has been answered by {by}: {given.get('decision')}.")
@@ -96,6 +96,13 @@ def answer_through_prefect(api: "Api", change: "Change", gate: "Gate", answer: "
                 f"The run is {run['state_name'].lower()}, and takes no answer: {api.connection.run_url(run['id'])}"
             )
         time.sleep(0.5)
+
+
+def unknown_run(change: str, why: str) -> Refused:
+    return Refused(
+        f"{change} waits in a worker's run, and {why}. Set PREFECT_API_URL to your team's server. "
+        f"If that run is gone, open the gate anew with: epcv run {change} --detach"
+    )
 
 
 def cancel(api: "Api", flow_run_id: str, by: str) -> None:
