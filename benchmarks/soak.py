@@ -37,8 +37,6 @@ COMMANDS = {
     "--worktree --jobs 2": ["batch", FOLDER, "--worktree", "--jobs", "2"],
     "from a request": ["run", "Rates", "--id", KEY, "--yes"],
 }
-LATEST_EVENT = 300
-"""A whole run has two to three times as many, so most changes are killed several times, and at every stage."""
 MARKER = "SOAK_CHANGE"
 PRELOADED = (
     *("epcv.cli.main", "epcv.cli.launch", "epcv.flows.change", "epcv.formats.craftsman"),
@@ -234,11 +232,11 @@ def eventually_none(find, seconds):
     return found
 
 
-def try_one(trial, api, chance, kills, tally):
+def try_one(trial, api, chance, kills, latest_event, tally):
     """Kill it until it ends by itself, or `kills` times."""
     for number in range(kills + 1):
         run = Fork(trial.project, COMMANDS[trial.mode], trial.project.scratch / f"run-{number:02}.log")
-        event, delay = chance.randint(1, LATEST_EVENT), chance.choice((0.003, 0.03, 0.3)) * chance.random()
+        event, delay = chance.randint(1, latest_event), chance.choice((0.003, 0.03, 0.3)) * chance.random()
         (sent,) = chance.choices(list(SIGNALS), list(SIGNALS.values()))
         if number == kills or not run.reaches(event):
             trial.check_ended(api, run.wait())
@@ -281,6 +279,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--latest-event", type=int, default=300, help="the lower, the more kills for each change")
     parser.add_argument("--folder", help="where to work, if not in the temporary folder")
     options = parser.parse_args()
     folder, started = Path(tempfile.mkdtemp(prefix="epcv-soak-", dir=options.folder)).resolve(), time.monotonic()
@@ -291,7 +290,7 @@ def main():
         while (left := options.kills - tally["signal"].total()) > 0:
             mode = list(COMMANDS)[(options.seed - 1 + number) % len(COMMANDS)]
             trial = Trial(folder / f"change-{number}", folder / "home", mode)
-            try_one(trial, api, random.Random(f"{options.seed}-{number}"), left, tally)
+            try_one(trial, api, random.Random(f"{options.seed}-{number}"), left, options.latest_event, tally)
             faults.update(kind for kind, _ in trial.faults)
             told = "".join(f"\n  {kind}: {what}" for kind, what in trial.faults)
             print(

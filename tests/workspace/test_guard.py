@@ -101,6 +101,17 @@ def test_an_edit_to_an_ignored_file_stands(shop):
     assert "MORE" in shop.read(".env")
 
 
+def test_a_submodule_that_was_moved_goes_back_with_the_rest(shop):
+    shop.git("clone", "-q", ".", "../library")
+    shop.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", "../library", "library")
+    shop.git("commit", "-qm", "Add the library")
+    workspace = shop.workspace
+    workspace.claim()
+    assert guarded(shop, "git -C library checkout HEAD~1") == ([], ["library"])
+    workspace.restore(workspace.head_tree)
+    assert workspace.snapshot() == workspace.head_tree
+
+
 def test_shelved_work_is_listed_once_and_outlives_the_stash(shop):
     guarded(shop, WORK)
     workspace, tree = shop.workspace, shop.workspace.snapshot()

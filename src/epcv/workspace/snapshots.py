@@ -80,6 +80,10 @@ class Snapshots:
         written = [change.path for change in on_disk if not change.deleted]
         if written:
             self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=nul_separated(written), env=self._env)
+        for change in on_disk:
+            # Left where it is, a submodule that one task moved would be part of the next task's work.
+            if change.new_mode == "160000" and (self.git.root / change.path / ".git").exists():
+                Git(self.git.root / change.path).attempt("checkout", "--quiet", "--detach", change.new_blob)
 
     def merge(self, base: str, theirs: str, *, prefer_theirs: bool = False) -> list[str]:
         """Apply the changes from `base` to `theirs` on the last tree. Returns the files left with conflict markers."""
