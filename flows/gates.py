@@ -136,8 +136,8 @@ def _wait(run: Run, record: Gate, view: GateView) -> None:
             raise
     else:
         paused = _beside(
-            lambda: pause_flow_run(wait_for_input=form, timeout=NEVER, poll_interval=_POLL, key=record.key)
-        )  # type: ignore[call-overload]
+            lambda: pause_flow_run(wait_for_input=form, timeout=NEVER, poll_interval=_POLL, key=record.key)  # type: ignore[call-overload]
+        )
         _beside(tell_people)
         _stay(run, record, view, paused)
     _take_from_prefect(run, run.state.gate or record)
