@@ -186,7 +186,8 @@ class Run:
         if any(not f"/{path}".endswith(exports) for path in self.commits.uncommitted_plan_files()):
             self.commits.checkpoint(f"Add the plan for {self.change.name}")
         with awake(), self.holding_home() as home:
-            if home.workspace.root == self.change.git.root and "owner" not in self._said:
+            persons = home.workspace.root == self.change.git.root and not self.options.on_worker
+            if persons and "owner" not in self._said:
                 self._said.add("owner")
                 self.say(
                     f"Working on {self.change.branch}. epcv now owns this checkout: edits made here meanwhile are "
