@@ -139,3 +139,15 @@ def test_reading_never_imports_prefect(project, arguments):
         command, cwd=project.root, env=project.env, capture_output=True, text=True, check=True
     ).stderr
     assert "epcv.cli.reading" in imports and not re.search(r"\| +prefect\b", imports)
+
+
+def test_a_change_goes_on_after_its_branch_was_merged_and_deleted(project):
+    project.write_plan(2)
+    project.batch("--max-steps", "1", code=3)
+    first = project.tasks()["01"]["commit"]
+    project.git("switch", "--quiet", "main")
+    project.git("merge", "--quiet", f"epcv/{NAME}")
+    project.git("branch", "--delete", f"epcv/{NAME}")
+    project.batch()
+    assert (project.tasks()["01"]["commit"], project.tasks()["01"]["warnings"]) == (first, [])
+    assert project.landed() == ["01", "02"]

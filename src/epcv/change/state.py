@@ -224,6 +224,8 @@ class State(Record):
     started: datetime = Field(default_factory=now)
     base: str | None = None
     """The commit at which its branch began."""
+    first_base: str | None = None
+    """The same of an earlier branch, since merged and deleted. The change's commits go back to here."""
     base_branch: str | None = None
     planning: Planning | None = None
     """None for a plan written elsewhere."""

@@ -55,7 +55,8 @@ class Ledger:
 
     def read_commits(self) -> None:
         tip = self.change.tip() or "HEAD"
-        self.commits = task_commits(self.git, self.change.name, tip, self.store.read().base)
+        state = self.store.read()
+        self.commits = task_commits(self.git, self.change.name, tip, state.first_base or state.base)
 
     def sync(self) -> Plan | None:
         """Read the plan again, and take in what a person has changed."""

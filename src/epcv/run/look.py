@@ -68,7 +68,11 @@ def look(change: Change) -> Status:
     home = change.home()
     state = latest_state(change, home).model_copy(deep=True)
     tip = change.tip() if state.base or not change.store.exists() else None
-    commits = task_commits(change.git, change.name, tip or "HEAD", state.base) if tip or state.base else {}
+    commits = (
+        task_commits(change.git, change.name, tip or "HEAD", state.first_base or state.base)
+        if tip or state.base
+        else {}
+    )
     # A live run keeps the store current, and the plan may be in an agent's hands; after a kill it may still be.
     unsettled = (running and state.tasks) or (home and (Git(home).directory / "epcv/.checkout/watch.json").exists())
     plan = None

@@ -148,7 +148,7 @@ class Run:
             branch.add_missing(git.root, files)
             if is_new:
                 with self.store.update() as state:
-                    state.base = start
+                    state.first_base, state.base = state.first_base or state.base, start
         moved = branch.copy_draft(checkout, git, drafted, self.warn) if git.root != checkout.root else []
         self.ledger.git = git
         self.ledger.read_commits()
@@ -190,8 +190,8 @@ class Run:
             if persons and "owner" not in self._said:
                 self._said.add("owner")
                 self.say(
-                    f"Working on {self.change.branch}. epcv now owns this checkout: edits made here meanwhile are "
-                    "taken for an agent's. To go on working, use --worktree."
+                    f"Working on {self.change.branch}. epcv now owns this checkout.\n"
+                    "Edits made here meanwhile are taken for an agent's. To go on working, use --worktree."
                 )
             self.ledger.trust_statuses = self.jobs == 1
             try:
