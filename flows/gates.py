@@ -46,11 +46,11 @@ def gate(run: Run, kind: GateKind, subject: str = "") -> None:
         close_gate(run.store, record.key, answer)
     elif not record.answer:
         run.display.show(view.markdown)
-        name = run.change.name
+        name = run.state.key or run.change.name
         how = f"Answer with `epcv approve {name}`, `epcv revise {name} --note TEXT` or `epcv reject {name}`"
         if not run.options.wait:
             raise Stopped(f"Waiting at the {kind} gate. {view.question} {how}.")
-        run.say(f"Waiting at the {kind} gate. {view.question}\n{how}, or at {link().run_url}")
+        run.say(f"Waiting at the {kind} gate. {view.question}\n{how}.\nOr in the UI: {link().run_url}")
         _wait(run, record, view)
     use_answer(run)
 

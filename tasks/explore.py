@@ -9,6 +9,7 @@ from epcv.run.look import EXPLORATION_FILE
 from epcv.run.session import Run
 from epcv.tasks.ask import Asking, Unusable, ask
 from epcv.tasks.phase import phase
+from epcv.text import one_line
 
 LONGEST_DRAFT = 100_000
 """Characters in any one field of an exploration or a plan."""
@@ -28,10 +29,12 @@ def explore(run: Run) -> None:
     if planning.complexity_by_person and planning.complexity:
         reply.complexity = planning.complexity
     run.ledger.save_files()
-    write_exploration(folder, run.state.title, reply, run.request)
+    # A request too long to be a title was cut short, and would be so in commit subjects too.
+    title = one_line(reply.title, 80) if reply.title and run.state.title.endswith("…") else run.state.title
+    write_exploration(folder, title, reply, run.request)
     with run.store.update() as state:
         assert state.planning
-        state.planning.questions = reply.questions
+        state.title, state.planning.questions = title, reply.questions
         state.planning.explored, state.planning.complexity = True, reply.complexity
 
 

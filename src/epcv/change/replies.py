@@ -44,6 +44,7 @@ class Specification(Reply):
 class ExplorerReply(Reply):
     summary: str = Field(min_length=1, description="What is asked, what exists, and the direction you propose.")
     complexity: Complexity
+    title: str = Field(default="", description="The change as an imperative line of at most 60 characters.")
     findings: list[str] = Field(default=[], description="Facts about the code, each with its path.")
     risks: list[str] = []
     questions: list[Question] = []

@@ -44,7 +44,7 @@ def show_what_would_run(text: str, jobs: int, max_steps: int | None) -> None:
         f"Read as {plan.format}: {len(plan.tasks)} tasks, of which {len(order)} would run, on `{state.branch}`.",
         table(("Order", "Task", "Phase", "Title", "Needs", "Kind"), rows) if order else "",
         f"Not run: {inline(', '.join(left_out), 2000)}" if left_out else "",
-        inline(outline_notice(plan), 1000),
+        inline(outline_notice(plan, state.change), 1000),
         "## Commands that would run",
         fenced("\n".join(commands), "sh") if commands else "None: nothing would be tested.",
     ]

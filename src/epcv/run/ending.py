@@ -27,5 +27,5 @@ def ending_of(run: Run) -> tuple[Exit, str]:
 def final_word(status: Status) -> tuple[Exit, str]:
     state = status.state
     if status.standing == "done":
-        return Exit.DONE, f"{state.change} is done, on {state.branch}. The evidence: epcv report {state.change}"
-    return Exit.FAILED, f"{state.change} is not finished, and needs a person. The details: epcv report {state.change}"
+        return Exit.DONE, f"{state.change} is done, on {state.branch}.\nThe evidence: epcv report {state.change}"
+    return Exit.FAILED, f"{state.change} is not finished, and needs a person.\nThe details: epcv report {state.change}"

@@ -50,7 +50,7 @@ class Objects:
         with self._lock:
             if command[0] not in self._processes:
                 # It ends when its input does, so it cannot outlive this process.
-                self._processes[command[0]] = Program(os.sep).execute(  # type: ignore[call-overload]
+                self._processes[command[0]] = Program(os.sep).execute(
                     ["git", "--no-replace-objects", f"--git-dir={self._directory}", *command],
                     istream=subprocess.PIPE,
                     as_process=True,
