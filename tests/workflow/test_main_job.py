@@ -151,3 +151,23 @@ def test_a_change_goes_on_after_its_branch_was_merged_and_deleted(project):
     project.batch()
     assert (project.tasks()["01"]["commit"], project.tasks()["01"]["warnings"]) == (first, [])
     assert project.landed() == ["01", "02"]
+
+
+def test_a_reopened_task_keeps_its_warnings_and_earns_no_false_one(project):
+    project.write_plan(1, files=["shop/prices.py", "tests/test_prices.py"])
+    task_file = f"{FOLDER}/03-tasks-01-rate.md"
+    project.write(task_file, project.read(task_file) + "\n## Proof\n\n```sh\ntest -e shop/rate01.py\n```\n")
+    project.commit_all()
+    rename = "for f in shop/prices.py tests/test_prices.py; do sed s/total/gross/g $f > t; mv t $f; done"
+    declared = {
+        "status": "done",
+        "summary": "",
+        "changed_tests": [{"path": "tests/test_prices.py", "reason": "Renamed."}],
+    }
+    reopen = {"verdict": "FAIL", "summary": "Unclear.", "reopen": [{"task": "01", "fix": "Add a comment."}]}
+    coder = [{"run": rename, "reply": declared}, {"run": "echo '# Whole percent.' >> shop/rate01.py"}]
+    project.script({"coder": coder, "inspector": [{"reply": reopen}, {}]})
+    project.batch()
+    warnings = " ".join(project.tasks()["01"]["warnings"])
+    assert project.landed() == ["01", "01"]
+    assert "tests/test_prices.py" in warnings and "passed before" not in warnings

@@ -101,15 +101,20 @@ class TaskRecord(Record):
     stash: str | None = None
     reason: str | None = None
     warnings: list[str] = []
+    standing_warnings: list[str] = []
+    """The rules' warnings on its earlier commits, which are still on the branch."""
     criteria: list[str] = []
     evidence: list[RuleResult] = []
     verdict: VerifierReply | None = None
     ended: datetime | None = None
     flow_run_id: str | None = None
 
+    def rule_warnings(self) -> list[str]:
+        found = [finding.message for rule in self.evidence for finding in rule.findings if finding.level == "warning"]
+        return list(dict.fromkeys([*self.standing_warnings, *found]))
+
     def collect_warnings(self) -> None:
-        found = [finding for result in self.evidence for finding in result.findings]
-        self.warnings = [finding.message for finding in found if finding.level == "warning"]
+        self.warnings = self.rule_warnings()
         if (verdict := self.verdict) and verdict.verdict != "FAIL":
             unexplained = [verdict.summary] if verdict.verdict == "PASS_WITH_WARNINGS" else []
             self.warnings += verdict.warnings or unexplained

@@ -43,6 +43,7 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
         run=old.run + 1,
         first=True,
         notes=notes,
+        standing_warnings=old.rule_warnings() if old.landed else old.standing_warnings,
         work=Work(commit=old.stash) if from_stash and old.stash else None,
     )
     uncarry(state, task_id)

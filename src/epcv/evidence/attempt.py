@@ -31,6 +31,8 @@ class Attempt:
     """Checks that were red may stay red, but get no worse."""
     may_stay_red: bool = False
     """New tests may fail: the task comes before the code that makes them pass."""
+    reopened: bool = False
+    """An earlier commit of this task is in `before`."""
 
     @property
     def git(self) -> Git:

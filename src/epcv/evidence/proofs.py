@@ -19,7 +19,7 @@ def proofs(attempt: Attempt) -> Ruling:
                 outcome.output,
                 task=attempt.task.id,
             )
-    if ruling.failed or ruling.red or not attempt.changes:
+    if ruling.failed or ruling.red or not attempt.changes or attempt.reopened:
         return ruling
     # A line that only prepares the next one always passes, so the proof is judged as a whole.
     if all(outcome.ok for outcome in bench.prove(commands, attempt.before)):

@@ -100,7 +100,8 @@ class Job:
         carried = [] if red else [proof for task_id in state.carried for proof in self.run.plan.task(task_id).proof]
         task = replace(self.task, proof=(*carried, *self.task.proof))
         shared = (task, self.reply, self.before, self.tree, self.bench, self.site.protected, self.tampered)
-        return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red)
+        reopened = self.task.id in self.run.ledger.commits
+        return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red, reopened=reopened)
 
     def begin(self) -> None:
         """Lay out the branch's tip, with any work that is carried and any that this task has so far."""
