@@ -34,6 +34,8 @@ def _ask_coder(job: Job) -> tuple[CoderReply | None, Failure | None]:
             None,
             task=job.task,
             context=run.plan.context,
+            specification=run.plan.specification_beside_context,
+            reopened=job.reopened,
             protected=job.site.protected,
             checks=[check.run for check in all_checks(run.config, run.plan.checks) if check.when == "task"],
             notes=[

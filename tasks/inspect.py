@@ -52,6 +52,7 @@ def _ask_inspector(run: Run, number: int, tasks: Sequence[Task], results: Sequen
     record, base = state.phases[number], git.attempt("merge-base", state.base or "HEAD", "HEAD") or "HEAD"
     done = (task_id for task_id, task in state.tasks.items() if task.status == "done" and task.phase <= number)
     reopenable = {task_id.lstrip("0"): task_id for task_id in done}
+    changed = git("diff-tree", "-r", "--numstat", base, "HEAD").splitlines()
 
     def unknown_tasks(reply: InspectorReply) -> list[str]:
         if reply.verdict == "PASS" and reply.reopen:
@@ -75,7 +76,7 @@ def _ask_inspector(run: Run, number: int, tasks: Sequence[Task], results: Sequen
         results=results,
         earlier=text_of(run.ledger.folder / record.report) if record.inspections else "",
         base=base[:12],
-        stat=clip(git("diff-tree", "-r", "--stat=140", base, "HEAD"), 10_000),
+        stat=clip("\n".join(line for line in changed if f"\t{run.change.folder}/" not in line), 10_000),
     )
 
 

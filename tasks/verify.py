@@ -64,6 +64,10 @@ def _ask_verifier(job: Job) -> Failure | None:
             lambda reply: list(_gaps(reply, len(criteria))),
             task=job.task,
             context=run.plan.context,
+            specification=run.plan.specification_beside_context,
+            earlier=[
+                f"{item.reason}\n{item.findings[0].detail}" for item in record.failures if item.source == "verifier"
+            ],
             notes=[*people_have_said(run.state, job.task.phase), *record.notes],
             results=record.evidence,
             green=not record.work or record.work.green,
@@ -81,7 +85,7 @@ def _ask_verifier(job: Job) -> Failure | None:
         return None
     told = [*(f"Criterion {item.number} is not met: {item.evidence}" for item in unmet), reply.summary, reply.fix]
     told = list(filter(None, told)) or ["The verifier failed the work, and gave no reason."]
-    return failure("verifier", told[0], "\n\n".join(told))
+    return failure("verifier", told[0], "\n\n".join(told if len(told[0]) > 500 else told[1:]))
 
 
 def _gaps(reply: VerifierReply, count: int) -> Iterator[str]:

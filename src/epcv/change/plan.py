@@ -80,6 +80,11 @@ class Plan:
     def task(self, task_id: str) -> Task:
         return next(task for task in self.tasks if task.id == task_id)
 
+    @property
+    def specification_beside_context(self) -> str:
+        """Empty for a format whose context holds the specification already."""
+        return "" if self.specification.strip() in self.context else self.specification
+
     def all_phases(self) -> tuple[Phase, ...]:
         return self.phases or (Phase(1, self.title),)
 

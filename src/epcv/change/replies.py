@@ -64,11 +64,11 @@ class PlannedTask(Reply):
     type: Literal["feat", "fix", "refactor", "test", "docs", "perf", "build", "ci", "chore"] = "feat"
     risk: Risk = "medium"
     non_goals: list[str] = []
-    steps: list[str] = []
-    definition_of_done: list[str] = []
-    tests: list[str] = []
-    manual_steps: list[str] = []
-    rollback: str = ""
+    steps: list[str] = Field(default=[], description="Only where the way is not obvious.")
+    definition_of_done: list[str] = Field(default=[], description="What is due beside the criteria, such as docs.")
+    tests: list[str] = Field(default=[], description="The automated tests to add.")
+    manual_steps: list[str] = Field(default=[], description="How a person would try it.")
+    rollback: str = Field(default="", description="What undoing it takes beyond reverting its commit.")
     patterns: list[str] = Field(default=[], description="Existing code to follow, each with its path.")
 
 

@@ -31,7 +31,7 @@ def counts(attempt: Attempt) -> Ruling:
                 ruling.fail(f"{loss}. Every test must still run. {attempt.how_to_excuse([])}")
     if not ruling.findings and (idle := _idle_tests(attempt)) > 0:
         ruling.warn(f"The checks' counts rose by {idle} less than the number of tests added: some may never run.")
-    return ruling if ruling.note else Ruling("No check has counts to compare.")
+    return ruling if ruling.note else Ruling("No check has counts to compare.", applies=False)
 
 
 def _is_excused(attempt: Attempt) -> bool:

@@ -30,4 +30,6 @@ def new_tests(attempt: Attempt) -> Ruling:
             return Ruling(f"The new tests in {listing(new)} fail without the new code, as they should.")
         if without.report and without.report.passed:
             return Ruling().warn(f"The new tests in {listing(new)} pass without the new code too.")
-    return Ruling("No check can run the new tests by themselves, so they were not tried without the new code.")
+    return Ruling(
+        "No check can run the new tests by themselves, so they were not tried without the new code.", applies=False
+    )

@@ -96,7 +96,9 @@ class Outcome:
 
 
 def named(check: Check) -> str:
-    return f"`{one_line(check.run, 300)}`" + ("" if check.cwd == "." else f" in {check.cwd}")
+    """Spaces are kept as they are: within quotes they are part of what the command tests."""
+    command = plain(check.run).strip().replace("\n", " ⏎ ")
+    return f"`{command[:300]}{'…' if command[300:] else ''}`" + ("" if check.cwd == "." else f" in {check.cwd}")
 
 
 def bounded(output: str) -> str:

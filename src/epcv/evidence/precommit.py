@@ -12,7 +12,7 @@ from epcv.workspace.process import Result
 def pre_commit(attempt: Attempt) -> Ruling:
     bench = attempt.bench
     if not bench.hooks.has("pre-commit"):
-        return Ruling("There is no pre-commit hook.")
+        return Ruling("There is no pre-commit hook.", applies=False)
     if attempt.after == bench.workspace.head_tree:
         return Ruling("There is nothing to commit.")
     result, tree = _run(attempt, attempt.after)

@@ -17,6 +17,8 @@ class Ruling:
     findings: list[Finding] = field(default_factory=list)
     red: bool = False
     """Something failed, and that is tolerated for now."""
+    applies: bool = True
+    """False where there was nothing to judge, which is no pass."""
     amended: str = ""
     """A tree that must be judged in place of the attempt's."""
     final: bool = True
@@ -41,8 +43,8 @@ class Ruling:
         return any(finding.level == "fail" for finding in self.findings)
 
     def result(self, rule: str) -> RuleResult:
-        outcome: Literal["failed", "warned", "passed"]
-        outcome = "failed" if self.failed else "warned" if self.findings else "passed"
+        outcome: Literal["failed", "warned", "passed", "not run"]
+        outcome = "failed" if self.failed else "warned" if self.findings else "passed" if self.applies else "not run"
         return RuleResult(rule=rule, outcome=outcome, note=clip(plain(self.note), NOTE_LIMIT), findings=self.findings)
 
 

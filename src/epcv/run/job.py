@@ -75,6 +75,10 @@ class Job:
         return record.status != "running" or blocked or self.rounds_left < 0
 
     @property
+    def reopened(self) -> bool:
+        return self.task.id in self.run.ledger.commits
+
+    @property
     def stage(self) -> str:
         return self.record.work.stage if self.record.work else "coding"
 
@@ -100,8 +104,7 @@ class Job:
         carried = [] if red else [proof for task_id in state.carried for proof in self.run.plan.task(task_id).proof]
         task = replace(self.task, proof=(*carried, *self.task.proof))
         shared = (task, self.reply, self.before, self.tree, self.bench, self.site.protected, self.tampered)
-        reopened = self.task.id in self.run.ledger.commits
-        return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red, reopened=reopened)
+        return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red, reopened=self.reopened)
 
     def begin(self) -> None:
         """Lay out the branch's tip, with any work that is carried and any that this task has so far."""
