@@ -58,7 +58,20 @@ def test_the_budget_is_checked_before_each_call_and_survives_restarts(project):
         assert [call["role"] for call in project.calls()] == ["coder", "verifier", "coder"]
     spend = project.status()["spend"]
     assert (spend["tokens"], spend["dollars"], project.tasks()["01"]["spend"]["tokens"]) == (1200, None, 600)
-    assert "at least 1,200 tokens, cost unknown" in project.epcv("report", KEY)
+    assert [call["input_tokens"] for call in project.status()["calls"]] == [500, None, 500]
+    report = project.epcv("report", KEY)
+    assert "at least 1,200 tokens, cost unknown" in report and "| 500 | 100 | unknown |" in report
+
+
+def test_models_differ_by_role_and_round_and_a_delay_separates_tasks(project):
+    models = '[agent.coder]\nmodel = "quick"\nlast_round_model = "strong"\n[agent.verifier]\nmodel = "strict"'
+    project.configure("fix_rounds = 1\ndelay = 2", tables=models)
+    project.write_plan(2)
+    project.script({"coder 01": [miss("01"), {}]})
+    project.batch()
+    calls = project.calls()
+    assert [call["env"].get("EPCV_MODEL") for call in calls] == ["quick", "strong", "strict", "quick", "strict", None]
+    assert calls[3]["time"] - calls[2]["time"] >= 2
 
 
 def test_nothing_is_asked_after_the_deadline(project):

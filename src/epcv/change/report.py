@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from epcv.change.replies import InspectorReply
+from epcv.change.spend import Call
 from epcv.change.state import RuleResult, TaskRecord
 from epcv.change.status import Status
 from epcv.change.transitions import STUCK
@@ -105,7 +106,14 @@ def evidence_report(status: Status, only: str | None = None) -> str:
             parts.append(f"{verdict(status, task_id)}, attempt {record.attempts}; {status.spend(task_id)}.")
             parts += task_evidence(record)
             parts += [f"Warning: {inline(warning, _LONG)}" for warning in status.warnings(task_id)]
+    if calls := [call for call in status.state.calls if only in (None, call.task)]:
+        parts += ["## Model calls", table(("Role", "Task", "Seconds", "Tokens in", "Out", "Dollars"), map(_row, calls))]
     return "\n\n".join(parts) + "\n"
+
+
+def _row(call: Call) -> list[object]:
+    spent = (call.input_tokens, call.output_tokens, None if call.dollars is None else f"{call.dollars:.4f}")
+    return [call.role, inline(call.task or ""), call.seconds, *("unknown" if item is None else item for item in spent)]
 
 
 def task_evidence(record: TaskRecord) -> Iterator[str]:

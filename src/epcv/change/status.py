@@ -75,6 +75,7 @@ class Status:
             "stopped": None if self.running else state.stopped,
             "queued": state.queued,
             "spend": self.spend().model_dump(),
+            "calls": [call.model_dump() for call in state.calls],
             "phases": [{"number": n, "title": p.title, "status": p.status, "outline": p.outline} for n, p in phases],
             "tasks": [
                 {
