@@ -3,20 +3,24 @@
 import asyncio
 import contextlib
 import os
+import signal
 import socket
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
-from prefect.utilities.processutils import command_to_string, setup_signal_handlers_worker
+import psutil
+from prefect.client.schemas.objects import FlowRun
+from prefect.utilities.processutils import command_to_string
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker
 
-from epcv.errors import Refused
+from epcv.errors import Exit, Refused, ServiceError
 from epcv.server.api import Api, Rejected
 from epcv.team.slots import set_limit
 from epcv.team.supervisor import Supervisor
 from epcv.team.wishes import require_pool_name
+from epcv.text import one_line
 
 AGENT_CALLS = 4
 
@@ -45,18 +49,54 @@ def ensure_pool(api: Api, name: str, agent_calls: int | None = None) -> int:
     return set_limit(api, name, agent_calls, AGENT_CALLS)
 
 
+class _Worker(ProcessWorker):
+    job_configuration = _Direct
+    leaving = False
+
+    @classmethod
+    def __dispatch_key__(cls) -> str:
+        """Its own, so as not to replace the process worker in Prefect's registry."""
+        return "epcv-process"
+
+    async def get_and_submit_flow_runs(self) -> list[FlowRun]:
+        return [] if self.leaving else await super().get_and_submit_flow_runs()
+
+    async def hand_back(self) -> None:
+        """Ask each run's process to stop, and wait while it pushes its work."""
+        self.leaving, asked = True, set()
+        while self.is_setup and self.limiter.borrowed_tokens:
+            for child in set(psutil.Process().children()) - asked:
+                asked.add(child)
+                with contextlib.suppress(psutil.Error):
+                    child.terminate()
+            await asyncio.sleep(0.2)
+
+
 def run_worker(api: Api, pool: str, name: str | None, limit: int, dead_after: int, say: Callable[[str], None]) -> None:
     ensure_pool(api, pool)
     threading.Thread(target=Supervisor(api, pool, dead_after, say).watch, daemon=True).start()
     say(f"Taking runs from {pool}, {limit} at a time. Ctrl-C hands them back.")
-    setup_signal_handlers_worker(os.getpid(), "the worker", say)
+    asyncio.run(_serve(pool, name or f"{socket.gethostname()}-{os.getpid()}", limit, say))
 
-    async def serve() -> None:
-        worker = ProcessWorker(
-            pool, name=name or f"{socket.gethostname()}-{os.getpid()}", limit=limit, prefetch_seconds=1
-        )
-        worker.job_configuration = _Direct
-        await worker.start(printer=say)
 
-    with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
-        asyncio.run(serve())
+async def _serve(pool: str, name: str, limit: int, say: Callable[[str], None]) -> None:
+    worker, asked_to_stop = _Worker(pool, name=name, limit=limit, prefetch_seconds=1), asyncio.Event()
+
+    def stop() -> None:
+        if asked_to_stop.is_set():
+            os._exit(Exit.STOPPED)
+        asked_to_stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    working, stopping = asyncio.create_task(worker.start(printer=say)), asyncio.create_task(asked_to_stop.wait())
+    await asyncio.wait((working, stopping), return_when=asyncio.FIRST_COMPLETED)
+    if stopping.done():
+        say("Stopping, once every run has pushed its work. To leave at once, ask again.")
+        await worker.hand_back()
+        working.cancel()
+    try:
+        with contextlib.suppress(asyncio.CancelledError):
+            await working
+    except Exception as error:
+        raise ServiceError(f"The worker gave up: {one_line(str(error), 300)}\nStart it again.") from error

@@ -12,6 +12,7 @@ import pytest
 from epcv.server.address import Connection
 from epcv.server.api import Api
 from epcv.team import pool
+from epcv.team.supervisor import MOST_CRASHES, take_up
 from tests.services.servers import TOKEN, GitHubServer
 from tests.support.project import FOLDER, HOLD, KEY, NAME, bare_environment, miss, plan_reply
 from tests.team.crew import Shop, slowly
@@ -87,6 +88,19 @@ def test_a_dead_workers_change_is_taken_up_again(shop, hire):
     assert coders == [("01", str(first.home)), ("02", str(first.home)), ("02", str(second.home))]
 
 
+def test_crashes_are_followed_once_each_and_not_for_ever(shop, hire):
+    shop.draft(NAME, "01")
+    shop.deploy()
+    run = shop.detach("batch", FOLDER)
+    for _ in range(MOST_CRASHES):
+        shop.api.end_run(run, "CRASHED", "Out of memory.")
+        crashed = shop.api.flow_run(run)
+        (run,) = {take_up(shop.api, crashed)["id"], take_up(shop.api, crashed)["id"]}
+    hire("only", shop)
+    assert "in a row have crashed" in shop.reaches(run, "Failed")["state"]["message"]
+    assert shop.calls() == [] and len(shop.runs("batch")) == 1 + MOST_CRASHES
+
+
 def test_stopping_a_worker_or_a_run_loses_nothing(shop, hire):
     def half(line):
         return {"run": f"echo '# {line}' >> shop/prices.py; {HOLD['run']}"}
@@ -96,7 +110,7 @@ def test_stopping_a_worker_or_a_run_loses_nothing(shop, hire):
     shop.deploy()
     first, run = hire("first", shop), shop.detach("batch", FOLDER)
     slowly((shop.scratch / "holding").exists, "the coder")
-    first.stop()
+    assert first.stop() == 0
     slowly(lambda: shop.api.flow_run(run)["state_type"] == "SCHEDULED", "the run to go back to the pool")
 
     (shop.scratch / "holding").unlink()
@@ -248,7 +262,7 @@ def test_prefects_own_command_deploys_prefect_yaml(shop, common_worker, tmp_path
         assert len(fields) > 5 and all(field["description"] for field in fields.values())
     assert shop.deployment("nightly")["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
 
-    shop.script({"planner": [plan_reply("01")]})
-    run = shop.start_run("change", repository=str(shop.bare), request="Rates", key=KEY, yes=True)
-    assert shop.reaches(run, "Completed")["name"] == NAME and shop.pushed(NAME) == ["01"]
+    shop.script({"planner": [plan_reply("01", "02", depends_on={"01": [], "02": []})]})
+    run = shop.start_run("change", repository=str(shop.bare), request="Rates", key=KEY, yes=True, jobs=2)
+    assert shop.reaches(run, "Completed")["name"] == NAME and sorted(shop.pushed(NAME)) == ["01", "02"]
     assert shop.status()["state"] == "done"
