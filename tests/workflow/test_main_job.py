@@ -171,3 +171,13 @@ def test_a_reopened_task_keeps_its_warnings_and_earns_no_false_one(project):
     warnings = " ".join(project.tasks()["01"]["warnings"])
     assert project.landed() == ["01", "01"]
     assert "tests/test_prices.py" in warnings and "passed before" not in warnings
+
+
+def test_work_behind_a_new_ignore_rule_fails_and_is_stashed_whole(project):
+    project.configure("fix_rounds = 0")
+    project.write_plan(1)
+    project.script({"coder": [{"run": "echo shop/rate01.py >> .gitignore"}]})
+    project.batch(code=1)
+    stashed = project.git("stash", "show", "--name-only", project.tasks()["01"]["stash"]).split()
+    assert stashed == [".gitignore", "shop/rate01.py", "tests/test_rate01.py"]
+    project.assert_only()

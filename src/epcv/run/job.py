@@ -167,6 +167,7 @@ class Job:
         run, last = self.run, self.record.failures[-1]
         blocked, stash = last.source == BLOCKED, None
         if self.tree != self.workspace.head_tree:
+            self.tree = self.workspace.with_hidden(self.tree)
             ended = "was blocked" if blocked else "failed"
             stash = self.workspace.shelve(self.tree, f"epcv {run.change.name}: task {self.task.id} {ended}")
         with run.store.update() as state:

@@ -26,6 +26,7 @@ _PINNED = {
     "core.splitIndex": "false",
     "core.safecrlf": "false",
     "core.quotePath": "false",
+    "core.commentChar": "#",
     "color.ui": "false",
     "log.showSignature": "false",
     "trailer.separators": ":",

@@ -150,6 +150,17 @@ class Workspace:
             saved = self.save(tree, current, f"{why or 'Undone'}: files that a removed ignore rule hid") or saved
         return saved
 
+    def with_hidden(self, tree: str) -> str:
+        """`tree`, which is on disk, with the files that only its own ignore rules keep out of it."""
+        rules = [change for change in self.git.changes(self.head_tree, tree) if change.path.endswith(".gitignore")]
+        if not rules:
+            return tree
+        earlier = {rule.path: None if rule.added else (rule.old_mode, rule.old_blob) for rule in rules}
+        self.snapshots.put(self.git.graft(tree, earlier))
+        whole = self.git.graft(self.snapshot(), {rule.path: rule.entry for rule in rules})
+        self.snapshots.put(whole)
+        return whole
+
     def save(self, before: str, after: str, why: str = "") -> Saved | None:
         """Keep the step between two trees under refs/epcv/. With a `why`, the person is told."""
         if not (changes := self.git.changes(before, after)):
