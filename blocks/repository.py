@@ -59,5 +59,5 @@ class Repository(Block):
     def store_secret(self, owner: str, variable: str) -> None:
         """From the environment, so that it is on no command line."""
         name = f"epcv-{owner}-{variable.lower().replace('_', '-')}"
-        Secret(value=os.environ[variable].strip()).save(name, overwrite=True)  # type: ignore[arg-type]
+        Secret(value=os.environ[variable].strip()).save(name, overwrite=True)
         self.secrets = self.secrets | {variable: name}

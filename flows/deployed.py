@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 from prefect import State, flow
 from pydantic import Field
 
-from epcv.flows.shift import Order, work_shift
+from epcv.flows.order import Order
+from epcv.flows.shift import work_shift
 from epcv.run.options import Options
 
 Jobs = Annotated[int, Field(ge=1, le=64)]

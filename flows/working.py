@@ -63,7 +63,7 @@ class _Worker(ProcessWorker):
 
     async def hand_back(self) -> None:
         """Ask each run's process to stop, and wait while it pushes its work."""
-        self.leaving, asked = True, set()
+        self.leaving, asked = True, set[psutil.Process]()
         while self.is_setup and self.limiter.borrowed_tokens:
             for child in set(psutil.Process().children()) - asked:
                 asked.add(child)

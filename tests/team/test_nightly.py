@@ -31,7 +31,7 @@ def test_a_schedule_fires_and_finishes_what_is_queued(shop, hire):
 
         # With room for one run, a nightly run that kept its worker would wait for ever.
         hire("only", shop, "--limit", "1")
-        soon = datetime.now(UTC) + timedelta(seconds=75)
+        soon = datetime.now(UTC) + timedelta(seconds=100)
         shop.deploy("--cron", f"{soon.minute} {soon.hour} * * *", "--timezone", "UTC")
         (night,) = slowly(lambda: shop.runs("nightly"), "the schedule to fire")
         assert night["auto_scheduled"] and night["parameters"]["hours"] == 2
