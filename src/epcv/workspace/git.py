@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import signal
-import tempfile
+import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -98,29 +98,23 @@ class Git:
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, may_prompt: bool = False
     ) -> tuple[int, bytes, str]:
         """Exit code, output and errors. Unless it `may_prompt`, Ctrl-C does not reach it half-way through."""
-        from git.cmd import Git as Program  # Slow to import, and `status` often needs no git.
-
         settings = [part for name, value in self.settings.items() for part in ("-c", f"{name}={value}")]
         for name in GIT_LOCATION:
             os.environ.pop(name, None)
-        with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
-            if stdin:
-                source.write(stdin)
-            for _ in range(3):
-                source.seek(0)
-                code, out, err = Program(self.root).execute(
-                    ["git", "--literal-pathspecs", "--no-replace-objects", *settings, *args],
-                    istream=source,
-                    env=dict(env or {}),
-                    with_extended_output=True,
-                    with_exceptions=False,
-                    stdout_as_string=False,
-                    strip_newline_in_stdout=False,
-                    start_new_session=not may_prompt,
-                )
-                # A signal to our process group still reaches git in the moment before it has its own session.
-                if may_prompt or -code not in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                    break
+        for _ in range(3):
+            # Not through GitPython, whose import alone would be a fifth of the time that `epcv status` takes.
+            done = subprocess.run(
+                ["git", "--literal-pathspecs", "--no-replace-objects", *settings, *args],
+                cwd=self.root,
+                input=stdin,
+                env={**os.environ, "LANGUAGE": "C", "LC_ALL": "C", **(env or {})},
+                capture_output=True,
+                start_new_session=not may_prompt,
+            )
+            code, out, err = done.returncode, done.stdout, done.stderr.decode(errors="replace").rstrip("\n")
+            # A signal to our process group still reaches git in the moment before it has its own session.
+            if may_prompt or -code not in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                break
         if code < 0:
             # Never to be read as git's "no", as if a branch or a commit did not exist.
             remedy = " The disk is full: free some space." if -code == signal.SIGXFSZ else ""
