@@ -14,6 +14,12 @@ _ID = r"(?:phase\d+-)?\d{1,9}(?:\.\d+)?[a-z]?\b"
 _TASK = r"(?:(?:tasks?|taak|taken|tarefas?)[\s_-]*#?|t(?=\d)|#)"
 _ITEM = rf"({_ID})(?:\s*(?:[-–—]|\.\.+|to|through|thru)\s*{_TASK}?(\d{{1,9}})\b)?"
 _LIST = re.compile(rf"(?:^\W*|\b{_TASK}|#){_ITEM}(?:(?:[\s,;&+/]|\band\b|\ben\b|\be\b)+{_ITEM})*", re.I)
+# These words disown the tasks that follow in their clause. With none there, they are part of a title.
+_DISOWNED = re.compile(
+    r"\b(?:(?:can|may) (?:be )?(?:run|done|start)|parallel|independent of|blocks|not)\b(?!-)"
+    rf"(?=(?:(?!\band\b)[^,;&+]){{0,80}}?\b(?:{_TASK}|phases?\s+)\d|[\s:]*#?\d|\s*:)(?:\s*:.*|[^;]*)",
+    re.I,
+)
 
 
 def written(ids: list[str]) -> str:
@@ -71,9 +77,10 @@ def _references(text: str) -> tuple[tuple[str, str, str], ...]:
 
 def _in_prose(text: str) -> list[tuple[str, str, str]]:
     text = re.sub(r"\b\d\d-tasks?-(?=\d)", "Task ", text.replace("*", ""))
-    text = re.split(
-        r"\b(?:can|may) (?:be )?(?:run|done|start)|\bparallel\b|\bindependent of\b|\bblocks\b|\bnot\b", text, flags=re.I
-    )[0]
+    text = _DISOWNED.sub("", text)
+    # Titles: "Task 1 - 404 page" is no range, and "01: Pages, 02: Router" is a list.
+    text = re.sub(r"(\btask\s+\d+)\s+[-–—]\s+(?=\d+[ -](?!and\b)[^\W\d])", r"\1: ", text, flags=re.I)
+    text = re.sub(r"(?<=[,;])\s*(?=\d+(?::\s| [-–—] \D))", " Task ", text)
     found = [
         ("task", item[1], item[2] or "") for run in _LIST.finditer(text) for item in re.finditer(_ITEM, run[0], re.I)
     ]

@@ -14,9 +14,18 @@ from epcv.formats.source import check_count, find, id_key, load, names_in, natur
 _TASK_FILE = re.compile(
     r"0[2-5][-._ ]tasks?[-._ ](?:(phase\d+)[-_])?(?:t?(\d+(?:\.\d+)?[a-z]?)(?=[-._ ]))?.*(?<=\.md)", re.I
 )
+_MISNAMED = re.compile(
+    r"(\d\d?[-._ ]?)?tasks?[-._ ]?t?(\d+(?:\.\d+)?[a-z]?)(?=[-._ ])(.*?)\.(?:md|markdown|txt|md\.txt)", re.I
+)
+_ABOUT_TASKS = (
+    r"(?:overview|index|summary|readme|list|notes?|reports?|reviews?|results?|feedback|log|context|template|breakdown"
+    r"|dependenc(?:y|ies)(?:[-_ ]graph)?|order|progress|status|guidelines|conventions)[-._ \d]*"
+)
+_NO_TASK = re.compile(rf"\d\d[-._ ]tasks?(?:[-._ ]{_ABOUT_TASKS})?\.md", re.I)
 _READBEFORE = re.compile(r"(?:\d\d[-._ ]tasks?[-._ ])?(?:0+[-._ ])?read[-_ ]?before\.md|00[-._]context\.md", re.I)
 _DESIGN = re.compile(r"\d\d[-._ ]plan\.md", re.I)
 _SPECIFICATION = re.compile(r"\d\d[-._ ]spec(?:ification)?\.md", re.I)
+_RENAME = "Name the file like 03-tasks-07-name.md or, if it is no task, take `tasks` out of its name."
 
 
 @dataclass(frozen=True)
@@ -51,8 +60,8 @@ def survey(path: Path) -> Folder:
             content = parsed(file, parse_task_file)
             if content.number or (number and content.has_criteria):
                 found.append((number or content.number, file))
-            elif content.has_criteria:
-                raise PlanError(f"{file}:1: this task has no number. Name the file like 03-tasks-07-name.md.")
+            elif content.has_criteria or not (number or _NO_TASK.fullmatch(file.name)):
+                raise PlanError(f"{file}:1: this task has no number. {_RENAME}")
             elif number:
                 context.append(file)
         numbered = tuple(sorted(found, key=lambda pair: natural(pair[0])))
@@ -76,11 +85,24 @@ def _sort_out(
             numbered.append((f"{match[1]}-{match[2]}" if match[1] and restarts else match[2], path / match[0]))
         else:
             doubtful.append((path / match[0], match[2] or ""))
+    taken = set(map(id_key, numbers))
+    stems = {match[0].lower().removesuffix(".md") for match in matches}
+    for match in filter(None, map(_misnamed, names)):
+        # Beside the task's own file, one without the prefix is a note on it, and one with another ending a copy.
+        if id_key(match[2]) not in taken or (match[1] and match[0][: match.end(3)].lower() not in stems):
+            numbered.append((match[2], path / match[0]))
     context, designs, specifications = (
         [path / name for name in names if pattern.fullmatch(name)] for pattern in (_READBEFORE, _DESIGN, _SPECIFICATION)
     )
     numbered.sort(key=lambda pair: natural(pair[0]))
     return tuple(numbered), doubtful, context, next(iter(designs), None), next(iter(specifications), None)
+
+
+def _misnamed(name: str) -> re.Match[str] | None:
+    """A numbered task file with another prefix, separator or ending than Craftsman's."""
+    match = None if _TASK_FILE.fullmatch(name) else _MISNAMED.fullmatch(name)
+    is_task = match and match[2].strip("0") and not re.fullmatch(rf"[-._ ]{_ABOUT_TASKS}", match[3], re.I)
+    return match if is_task else None
 
 
 def _by_id(numbered: tuple[tuple[str, Path], ...]) -> dict[str, Path]:
@@ -92,9 +114,10 @@ def _by_id(numbered: tuple[tuple[str, Path], ...]) -> dict[str, Path]:
 
 
 def has_task_files(path: Path) -> bool:
+    names = names_in(path)
     return any(
         (match := _TASK_FILE.fullmatch(name))
         and not _READBEFORE.fullmatch(name)
         and ((match[2] or "").strip("0") or parsed(path / name, parse_task_file).number)
-        for name in names_in(path)
-    )
+        for name in names
+    ) or any(match[1] for match in filter(None, map(_misnamed, names)))

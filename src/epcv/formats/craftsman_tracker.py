@@ -26,6 +26,7 @@ STATUS_WORDS: dict[PlanStatus, str] = {
     "blocked": "⛔ Blocked",
     "skipped": "⏸️ Skipped",
 }
+_OWN_WORDS = frozenset(STATUS_WORDS.values())
 NOTE_PREFIX = "epcv: "
 """Sets epcv's note apart from what others wrote in the same cell, which stays."""
 
@@ -142,27 +143,35 @@ def _task_tables(tables: list[Table]) -> list[Table]:
     def in_phase(table: Table) -> bool:
         return bool(re.match(r"(?:phase|fase) (?:\d|\w\b)", heading(table)))
 
-    fitting = [
-        table
-        for table in tables
-        if columns_of(table)
-        and (
-            in_phase(table)
-            or not table.heading
-            or table.heading.level == 1
-            or not _OTHER_SECTION.search(heading(table))
+    def is_aside(table: Table) -> bool:
+        return bool(
+            table.heading and table.heading.level > 1 and not in_phase(table) and _OTHER_SECTION.search(heading(table))
         )
-    ]
-    sure = [table for table in fitting if any(name.startswith("task") for name in table.columns)] or fitting
+
+    def speaks_of_tasks(table: Table) -> bool:
+        return any(name.startswith("task") for name in table.columns)
+
+    shaped = [(table, columns) for table in tables if (columns := columns_of(table))]
+    if len(shaped) == 1 and not is_aside(shaped[0][0]):
+        return [shaped[0][0]]
+    fitting = [table for table, _ in shaped if not is_aside(table)]
+    sure = list(filter(speaks_of_tasks, fitting)) or fitting
     found, seen = [], set[str]()
-    for table in fitting:
-        columns = columns_of(table)
-        ids = {id_key(named[1]) for row in table.rows if columns and (named := _ID.match(table.value(row, columns.id)))}
-        titled = bool(columns and columns.title is not None)
-        if table.columns == sure[0].columns or (ids - seen and (table in sure or (in_phase(table) and titled))):
+    # A heading such as "Input validation" may name work or a record of it. A record repeats tasks, so these go last.
+    for table, columns in sorted(shaped, key=lambda pair: is_aside(pair[0])):
+        ids = {id_key(named[1]) for row in table.rows if (named := _ID.match(table.value(row, columns.id)))}
+        alike, titled = bool(sure) and table.columns == sure[0].columns, columns.title is not None
+        if not is_aside(table):
+            taken = alike or bool(ids - seen and (table in sure or (in_phase(table) and titled)))
+        elif speaks_of_tasks(table) and (alike or titled):
+            taken = bool(ids - seen)
+        else:
+            dated = table.column("date", "time", "timestamp", "when") is not None
+            taken = bool(ids) and not ids & seen and (alike or (speaks_of_tasks(table) and not dated))
+        if taken:
             found.append(table)
             seen |= ids
-    return found
+    return sorted(found, key=lambda table: table.header.start)
 
 
 def _rows(document: Document, table: Table, phase: tuple[str, str] | None) -> list[Row]:
@@ -184,6 +193,9 @@ def _rows(document: Document, table: Table, phase: tuple[str, str] | None) -> li
                     f"this row has no task number in its {table.columns[columns.id]} column. Add one.",
                 )
             continue
+        if said not in _OWN_WORDS and _is_shifted(line, values[columns.status :], count - len(table.columns)):
+            cause = f"a | in this row's text hides which cell is the status of task {named[1]}. Write it as \\|."
+            raise refusal(document, line.start, cause)
         if count <= columns.status or (status := status_of(said)) is None:
             known = ", ".join(dict.fromkeys(STATUS_WORDS.values()))
             raise refusal(
@@ -196,6 +208,20 @@ def _rows(document: Document, table: Table, phase: tuple[str, str] | None) -> li
         notes = "" if columns.notes is None else values[columns.notes]
         rows.append(Row(Entry(named[1], title, status, phase, depends, notes), line, table))
     return rows
+
+
+def _is_shifted(line: Line, values: list[str], extra: int) -> bool:
+    """Whether the real status may be further on than the first of `values`, which is in the status column."""
+    if extra > 0:
+        return any(value and status_of(value) for value in values[1 : extra + 1])
+    # A row may leave out its last cells, so a stray `|` need not make it too long.
+    following = values[1] if len(values) > 1 else ""
+    if following in _OWN_WORDS:
+        return values[0][:1].isalnum() and status_of(following) != status_of(values[0])
+    tight = " | " in line.text and any(
+        line.text.startswith(values[0], bar.end()) for bar in markdown.TIGHT_BAR.finditer(line.text)
+    )
+    return bool(following and tight and status_of(following))
 
 
 def _refuse_stray_rows(document: Document, lines: list[Line], tables: list[Table]) -> None:

@@ -28,6 +28,18 @@ _SIGNS: dict[PlanStatus, str] = {
     "skipped": "⏸⏭",
     "done": "✅✔✓☑🟢",
 }
+_RESERVATION = re.compile(
+    r"\b(?:except\w*|but|not|without|needs?|needed|pending|awaiting|partial\w*|partly|mostly|almost|nearly|half|only"
+    r"|rework|reopened|reverted|redo|todo|wip|missing|remaining|left|fail\w*|broken|blocked|incomplete|in progress"
+    r"|un(?:tested|verified|reviewed|finished))\b"
+)
+_OVERCOME = re.compile(r"\b(?:no|0|zero|nothing|after) \w+(?: (?:needed|left|remaining))?")
+_AFFIRMATION = re.compile(
+    rf"(?:(?:{_WORDS['done']}|(?:by|on|at|in|after) \w+|and|all|of|tests?|ok|merged|committed|commit|approved|reviewed"
+    r"|inspected|tested|successfully|already|with warnings|pr|utc|#|\d\w*|[a-f]+\d\w*)(?: |$))*+"
+)
+_FRACTION = re.compile(r"(?<![\d/])(\d{1,9})\s*(?:(?:/|of|out of)\s*(\d{1,9})(?![\d/])|%)")
+_WARNING_SIGNS = re.compile(f"~~|[?⚠❗❓{''.join(signs for status, signs in _SIGNS.items() if status != 'done')}]")
 _PATH = re.compile(r"[\w.*!/@~\[{$(+-][^\s`|<>]*")
 _BARE_NAMES = {"makefile", "dockerfile", "justfile", "license", "readme", "gemfile", "procfile", "rakefile"}
 _COMMIT_TYPES = {
@@ -47,7 +59,7 @@ SCRIPT = "sh script"
 
 @lru_cache(maxsize=1024)
 def status_of(text: str) -> PlanStatus | None:
-    """From a status word, or else from its sign. None if there is neither, or if the two disagree about being done."""
+    """From a status word, or else from its sign. None if there is neither, or if it is in doubt whether it is done."""
     said = words(text)
     by_word = next((status for status, pattern in _WORDS.items() if re.match(rf"(?:{pattern})\b", said)), None)
     by_sign = next((status for sign in text.lstrip("*_` ")[:1] for status in _SIGNS if sign in _SIGNS[status]), None)
@@ -55,7 +67,16 @@ def status_of(text: str) -> PlanStatus | None:
         return None
     if box := re.fullmatch(r"(?:\[([ xX])\]|[-–—]?)", text.strip()):
         return "done" if box[1] in ("x", "X") else "pending"
-    return by_word or by_sign
+    status = by_word or by_sign
+    return None if status == "done" and _is_qualified(text, said, signed=bool(by_sign)) else status
+
+
+def _is_qualified(text: str, said: str, *, signed: bool) -> bool:
+    """Whether more is said than "done". A tick allows any remark but a reservation; a bare word, only known ones."""
+    if _WARNING_SIGNS.search(text) or any(int(part) < int(whole or 100) for part, whole in _FRACTION.findall(text)):
+        return True
+    said = " ".join(_OVERCOME.sub("", said).split())
+    return bool(_RESERVATION.search(said)) or not (signed or _AFFIRMATION.fullmatch(said))
 
 
 def risk_of(text: str) -> Risk:

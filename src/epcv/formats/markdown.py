@@ -17,6 +17,7 @@ FENCE = re.compile(r"(\s*(?:(?:[-*+]|\d+[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})(.*)")
 BULLET = re.compile(r"(\s*)(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]?\](?:\s+|$))?(.*)")
 RULE = re.compile(r"\s*([-*_])(?:\s*\1){2,}\s*$")
 CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
+TIGHT_BAR = re.compile(r"(?<=[^\s|])\|(?=[^\s|])")
 _HEADING = re.compile(r"\s{0,3}(#{1,6})(?:\s+|(?=(?:task|phase)\s))(.*)", re.IGNORECASE)
 _DELIMITER_ROW = re.compile(r"[\s|:]*[-–—][-–—\s|:]*$")
 _FIELD = re.compile(
@@ -197,10 +198,14 @@ class Cell(NamedTuple):
 
 @lru_cache(maxsize=32_768)
 def cells(row: str, width: int = 0) -> tuple[Cell, ...]:
-    """If the row has more than `width` cells, a `|` in a code span is taken as text."""
+    """If the row has more than `width` cells, a `|` in a code span, or then one inside a word, is taken as text."""
     masked = re.sub(r"\\.", "__", row)
     if width and masked.strip().strip("|").count("|") >= width:
         masked = CODE_SPAN.sub(lambda span: "_" * len(span[0]), masked)
+        # Only a padded row tells a `|` in a word from those between its cells.
+        whole = TIGHT_BAR.sub("_", masked)
+        if " | " in whole and whole.strip().strip("|").count("|") == width - 1:
+            masked = whole
     bars = [-1, *(bar.start() for bar in re.finditer(r"\|", masked)), len(row)]
     found = [Cell(left + 1, right, row[left + 1 : right].strip()) for left, right in pairwise(bars)]
     return tuple(found[not found[0].text : len(found) - (not found[-1].text)])
