@@ -112,3 +112,28 @@ def test_a_ralphex_plan_brings_its_own_checks(project):
     project.epcv("batch", "docs/rates.md", code=1)
     assert project.statuses("docs/rates.md") == ["done", "failed"]
     assert project.read("docs/rates.md") == text.replace("[ ]", "[x]", 2)
+
+
+def test_the_next_prd_at_the_same_path_inherits_nothing(project):
+    def write_stories(feature):
+        stories = [{"id": f"0{n}", "title": f"{feature} {n}", "passes": False} for n in (1, 2)]
+        project.write("prd.json", json.dumps({"userStories": stories}))
+
+    write_stories("Old")
+    project.commit_all()
+    project.epcv("skip", "prd.json", "02")
+    project.epcv("batch", "prd.json")
+    project.git("switch", "--quiet", "main")
+    project.git("merge", "--quiet", "--squash", "epcv/prd-json")
+    project.commit_all()
+    assert "has changed here" not in project.epcv("status", "prd.json")
+
+    write_stories("New")
+    assert "prd.json has changed here" in project.epcv("status", "prd.json")
+    project.commit_all()
+    assert "git branch -m epcv/prd-json" in project.epcv("batch", "prd.json", code=2)
+    project.git("branch", "-m", "epcv/prd-json", "old")
+    assert project.statuses("prd.json") == ["pending", "pending"]
+    project.script({"coder 01": [{"run": "echo '# Again.' >> shop/rate01.py"}]})
+    project.epcv("batch", "prd.json")
+    assert project.landed() == ["01", "02"] and "New 2" in project.git("log", "--format=%s").title()

@@ -15,7 +15,11 @@ def reconcile(state: State, plan: Plan, commits: Mapping[str, TaskCommit], *, tr
     distrusted = []
     # Where the file of statuses is missing, every task reads as pending, and nobody meant that.
     statuses_lost = _status_file_missing(plan)
+    replaced = [task.id for task in plan.tasks if trust_statuses and _is_another_task(state, task)]
     _follow_outline(state, plan)
+    for task_id in replaced:
+        state.tasks[task_id].notes = []
+        reopen(state, task_id, actor=PERSON)
     for task in plan.tasks:
         record, commit = state.tasks[task.id], commits.get(task.id)
         if record.marked is None:
@@ -34,6 +38,14 @@ def reconcile(state: State, plan: Plan, commits: Mapping[str, TaskCommit], *, tr
                 distrusted.append(task.id)
     block_dependants(state)
     return distrusted
+
+
+def _is_another_task(state: State, task: Task) -> bool:
+    """A new plan reuses the old one's ids, and a file with only ticks cannot say that a skip or a failure is over."""
+    record = state.tasks.get(task.id)
+    if not record or record.title == task.title or record.blocked_by:
+        return False
+    return record.status in (*STUCK, "skipped") and record.exported == task.status == "pending"
 
 
 def _status_file_missing(plan: Plan) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from epcv.change.report import table
 from epcv.change.schedule import running_order
-from epcv.cli.output import show_markdown
+from epcv.cli.output import show_markdown, warn
 from epcv.evidence.commands import allowed_commands
 from epcv.formats.registry import read_plan
 from epcv.run.admission import require_runnable
@@ -20,7 +20,7 @@ from epcv.workspace.git import Git
 
 def show_what_would_run(text: str, jobs: int, max_steps: int | None) -> None:
     cwd = Path.cwd()
-    state, git = look_up(text, cwd).state, Git.find(cwd / text if exists(cwd / text) else cwd)
+    state, git = look_up(text, cwd, warn).state, Git.find(cwd / text if exists(cwd / text) else cwd)
     with files_of(find_change(text, cwd)) if git else contextlib.nullcontext(cwd) as root:
         plan = read_plan(root / state.plan)
     config = config_or_defaults(git.root if git else cwd)

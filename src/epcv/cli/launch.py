@@ -24,6 +24,7 @@ from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Exit, Refused, explain
 from epcv.run import steering
+from epcv.run.divergence import divergence
 from epcv.run.ending import final_word
 from epcv.run.locate import Change, change_named, find_change
 from epcv.run.look import look
@@ -162,9 +163,8 @@ def deadline(text: str | None) -> datetime | None:
 
 def _over_and_put_away(change: Change) -> bool:
     """A finished change is not checked out again just to be told so."""
-    return (
-        change.store.exists() and not change.checked_out_in() and bool(change.tip()) and look(change).standing == "done"
-    )
+    put_away = change.store.exists() and not change.checked_out_in() and bool(change.tip())
+    return put_away and look(change).standing == "done" and not divergence(change)
 
 
 def _silence_prefect() -> None:

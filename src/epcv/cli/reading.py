@@ -35,10 +35,12 @@ def status(
 
     if plan is None:
         _list_changes(as_json)
-    elif as_json:
-        print_json(confirmed(look_up(plan, Path.cwd())).as_json())
+        return
+    found = confirmed(look_up(plan, Path.cwd(), warn))
+    if as_json:
+        print_json(found.as_json())
     else:
-        _describe(confirmed(look_up(plan, Path.cwd())))
+        _describe(found)
 
 
 def _list_changes(as_json: bool) -> None:

@@ -23,7 +23,7 @@ def starting_commit(change: Change, base: str | None) -> str:
 
 
 def switch(git: Git, branch: str, commit: str) -> None:
-    code, _, errors = git.execute("switch", "--quiet", "--no-track", "-C", branch, commit)
+    code, _, errors = git.execute("switch", "--quiet", "--no-track", "--no-overwrite-ignore", "-C", branch, commit)
     if code:
         raise Refused(
             f"git cannot switch to {branch}: {one_line(errors, 600)} To leave this checkout alone: --worktree"

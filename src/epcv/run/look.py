@@ -13,6 +13,7 @@ from epcv.change.status import Status
 from epcv.change.store import STATE_FILE, DamagedState, parse_state
 from epcv.errors import PlanError
 from epcv.formats.registry import has_plan, read_plan
+from epcv.run.divergence import divergence
 from epcv.run.locate import Change, exists, find_change
 from epcv.run.removals import without_removed
 from epcv.text import slug
@@ -87,11 +88,14 @@ def look(change: Change) -> Status:
     return Status(state, commits, running or state.on_worker, has_branch=bool(tip))
 
 
-def look_up(text: str, cwd: Path) -> Status:
+def look_up(text: str, cwd: Path, warn: Callable[[str], None]) -> Status:
     """Like `look`, but a plan needs no repository."""
     path = cwd / text
     if not exists(path) or Git.find(path):
-        return look(find_change(text, cwd))
+        change = find_change(text, cwd)
+        if notice := divergence(change):
+            warn(notice)
+        return look(change)
     plan = read_plan(path.resolve())
     name = plan.path.name if plan.path.is_dir() else slug(plan.path.name)
     state = State(change=name, title=plan.title, folder=str(plan.path), plan=str(plan.path))

@@ -15,6 +15,7 @@ from epcv.errors import Refused
 from epcv.files import DRAFT_SUFFIX, read_text
 from epcv.run import admission
 from epcv.run.display import Display
+from epcv.run.divergence import divergence
 from epcv.run.handwork import take_from_checkout
 from epcv.run.locate import REQUEST_FILE, Change, request_file
 from epcv.run.look import latest_state, plan_at
@@ -99,6 +100,8 @@ def _remove_worktrees(run: Run) -> None:
 
 def _load(run: Run, request: Request | None) -> None:
     change, options = run.change, run.options
+    if notice := divergence(change):
+        raise Refused(notice)
     home = change.home()
     state = latest_state(change, home, run.warn).model_copy(deep=True)
     if not (state.planning or state.base or state.tasks or change.tip() or plan_at(change.git.root / change.plan)):
