@@ -6,6 +6,7 @@ from epcv.formats.drafting import write_answers, write_exploration
 from epcv.run.gate_views import SPECIFICATION_FILE, text_of
 from epcv.run.job import Job, masked
 from epcv.run.look import EXPLORATION_FILE
+from epcv.run.orders import current_planning
 from epcv.run.session import Run
 from epcv.tasks.ask import Asking, Unusable, ask
 from epcv.tasks.phase import phase
@@ -17,9 +18,9 @@ LONGEST_DRAFT = 100_000
 
 @phase
 def explore(run: Run) -> None:
-    planning, folder = run.state.planning, run.ledger.folder
-    assert planning
+    planning, folder = current_planning(run), run.ledger.folder
     if planning.answered:
+        run.ledger.save_files()
         write_answers(folder, [masked(pair, LONGEST_DRAFT) for pair in planning.answered])
     earlier = "\n\n".join(filter(None, (text_of(folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE))))
     with run.reading("explore") as site:

@@ -11,6 +11,7 @@ from epcv.formats.drafting_ralph import write_ralph
 from epcv.run.gate_views import SPECIFICATION_FILE, text_of
 from epcv.run.job import masked
 from epcv.run.look import EXPLORATION_FILE
+from epcv.run.orders import current_planning
 from epcv.run.session import Run
 from epcv.tasks.ask import Asking, ask
 from epcv.tasks.explore import LONGEST_DRAFT
@@ -20,9 +21,10 @@ from epcv.tasks.phase import phase
 @phase
 def plan(run: Run) -> None:
     """Carry out the planning that is due: the whole change, one phase, what is left, or an amendment."""
-    earlier, folder, state = run.ledger.sync(), run.ledger.folder, run.state
-    assert state.planning and state.planning.order
-    planning, order = state.planning, state.planning.order
+    earlier, folder, planning = run.ledger.sync(), run.ledger.folder, current_planning(run)
+    assert planning.order
+    state, order = run.state, planning.order
+    standing = [path for path in earlier.do_not_touch if path not in order.planners_list] if earlier else []
     tasks = [replace(task, status=state.tasks[task.id].status) for task in earlier.tasks] if earlier else []
     kept = [task for task in tasks if task.id in order.keep]
     first = order.phase or max((task.phase for task in kept), default=1)
@@ -36,7 +38,7 @@ def plan(run: Run) -> None:
     review = PlanReview(
         kept=kept,
         phase=first,
-        protected=[*(earlier.do_not_touch if earlier and kept else ()), *run.config.protect, "/epcv.toml"],
+        protected=[*standing, *run.config.protect, "/epcv.toml"],
         requirements=requirements,
         one_phase=order.scope == "amendment",
         fills_outline=order.scope == "phase",
@@ -67,7 +69,7 @@ def plan(run: Run) -> None:
             requirements=list(review.requirements),
             outlines_allowed=review.outlines_allowed,
         )
-    _write(run, _without_secrets(review.tidy(reply)))
+    _write(run, _without_secrets(review.tidy(reply)), standing)
 
 
 def _without_secrets(reply: PlannerReply) -> PlannerReply:
@@ -78,12 +80,15 @@ def _without_secrets(reply: PlannerReply) -> PlannerReply:
     return cleaned
 
 
-def _write(run: Run, reply: PlannerReply) -> None:
-    ledger, before = run.ledger, run.ledger.save_files()
+def _write(run: Run, reply: PlannerReply, standing: list[str]) -> None:
+    """The paths in `standing` stay on the do-not-touch list, whatever the reply says."""
+    ledger = run.ledger
+    ledger.save_files()
     with run.store.update() as state:
         assert state.planning and state.planning.order
         planning, order = state.planning, state.planning.order
-        order.earlier = order.earlier or before
+        order.planners_list = [path for path in reply.do_not_touch if path not in standing]
+        reply.do_not_touch = [*order.planners_list, *standing]
         # A new task may have an old one's id, and must not inherit its failures or be taken for its commit.
         for task_id in state.tasks.keys() - set(order.keep):
             del state.tasks[task_id]

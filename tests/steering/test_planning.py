@@ -2,6 +2,7 @@
 
 import pytest
 
+from epcv.formats.registry import read_plan
 from tests.steering.stories import REQUEST, asking, explored, roles
 from tests.support.project import FOLDER, HOLD, KEY, NAME, plan_reply, wait_for
 
@@ -60,11 +61,13 @@ def test_answers_edits_and_plan_faults_reach_the_agents(project):
         assert f"{question}?\n\nFrom the {source}" in interview
     assert project.status()["complexity"] == "simple"
 
+    project.write(f"{FOLDER}/01-interview.md", interview.replace("Usual: First 15?", "On second thoughts, no"))
     specification = f"{FOLDER}/01-specification.md"
     project.write(specification, project.read(specification) + "- **R2**: It is **whole**.\n")
     project.epcv("approve", KEY)
     project.at_gate("plan")
     assert "It is *whole*." in project.read(f"{FOLDER}/01-specification.jira.txt")
+    assert "On second thoughts, no" in project.calls("planner")[0]["prompt"]
     faults = project.calls("planner")[1]["prompt"].partition("could not be used")[2]
     assert all(text in faults for text in ("cycle", "deploy/live.ini, which is protected", "requirement R2"))
 
@@ -82,6 +85,18 @@ def test_answers_edits_and_plan_faults_reach_the_agents(project):
     for command in ("batch", "approve", "code"):
         project.epcv(command, KEY, code=2)
     assert (project.status()["state"], len(project.calls())) == ("rejected", calls)
+
+
+def test_only_a_persons_entries_on_the_do_not_touch_list_outlast_a_revision(project):
+    project.script({"planner": [plan_reply("01", reply={"do_not_touch": ["docs/"]}), plan_reply("01")]})
+    project.epcv("plan", *REQUEST, "--no-wait", code=3)
+    project.epcv("approve", KEY)
+    project.epcv("plan", KEY, "--no-wait", code=3)
+    readbefore = f"{FOLDER}/03-tasks-00-READBEFORE.md"
+    project.write(readbefore, project.read(readbefore) + "- `migrations/`\n")
+    project.epcv("revise", KEY, "--note", "The docs may change")
+    project.epcv("plan", KEY, "--no-wait", code=3)
+    assert read_plan(project.root / FOLDER).do_not_touch == ("migrations/",)
 
 
 def test_an_outline_stops_a_batch_until_it_is_planned(project):

@@ -19,8 +19,11 @@ def test_a_phase_that_keeps_failing_is_mended_by_an_amendment(project):
     assert "Wire it in" in project.read(f"{FOLDER}/06-phase-report-01.md")
 
     project.epcv("amend", KEY, "Add the third rate", "--no-wait", code=3)
+    second = f"{FOLDER}/03-tasks-02-rate.md"
+    project.write(second, project.read(second) + "- [ ] Added at the gate\n")
     project.epcv("reject", KEY)
     assert (project.status()["state"], project.statuses()) == ("failed", ["done", "pending"])
+    assert "Added at the gate" in project.read(second) and not (project.root / FOLDER / "02-plan.md").exists()
     assert project.git("status", "--porcelain") == "" and "Task 03" not in project.read(f"{FOLDER}/PROGRESS.md")
 
     run = project.start("amend", KEY, "Add the third rate")

@@ -179,8 +179,8 @@ class PlanOrder(Record):
     """Ids of the tasks that stand as they are."""
     written: bool = False
     """Its files exist, and wait for the plan gate."""
-    earlier: str = ""
-    """A tree of the plan's files before it, to go back to if an amendment is rejected."""
+    planners_list: list[str] = []
+    """What the planner put on the do-not-touch list. The rest of it is a person's, and outlasts a revision."""
     withdrawn: bool = False
 
 

@@ -37,6 +37,8 @@ def write_plan(folder: Path, title: str, reply: PlannerReply, *, keep: Collectio
     before = Craftsman().read(folder) if kept else None
     tasks = _new_tasks(reply, before, kept)
     titles = _phase_titles(title, reply, before, kept)
+    if kept:
+        _drop_additions(folder, kept)
     files = survey(folder)
     readbefore = files.context[0] if files.context else folder / "03-tasks-00-READBEFORE.md"
     design = files.design or folder / "02-plan.md"
@@ -45,22 +47,32 @@ def write_plan(folder: Path, title: str, reply: PlannerReply, *, keep: Collectio
         (design, "Plan", _design(reply, tasks, titles)),
         (readbefore, "Read before any task", guidance),
     ):
-        head = f"# {name}: {line(title)}\n"
+        whole = f"# {name}: {line(title)}\n\n{parts(sections)}".rstrip()
         if not kept:
-            write_text(path, f"{head}\n{parts(sections)}".rstrip() + "\n")
-            continue
-        if not path.exists():
-            write_text(path, head)
-        _extend(path, parts(sections), [task.id for task in tasks], kept)
-    for task_id, file in files.task_files.items():
-        if id_key(task_id) not in kept:
-            file.unlink()
+            write_text(path, f"{whole}\n")
+        elif text := parts(sections) if path.exists() else whole:
+            _add(path, text, [task.id for task in tasks])
+    _remove_other_files(folder, kept)
     for task in tasks:
         name = slug(task.title).replace("before", "first" if id_key(task.id) == "0" else "before") or "task"
         write_text(folder / f"03-tasks-{task.id}-{name}.md", _task_file(task, titles, readbefore.name))
     drop_other_rows(folder, keep)
     if tracker := files.tracker():
         add_rows(tracker, Craftsman().read(folder))
+
+
+def keep_only(folder: Path, keep: Collection[str]) -> None:
+    """Remove every other task, with what was added to the design and to READBEFORE for it."""
+    kept = set(map(id_key, keep))
+    _drop_additions(folder, kept)
+    _remove_other_files(folder, kept)
+    drop_other_rows(folder, keep)
+
+
+def _remove_other_files(folder: Path, kept: set[str]) -> None:
+    for task_id, file in survey(folder).task_files.items():
+        if id_key(task_id) not in kept:
+            file.unlink()
 
 
 def drop_other_rows(folder: Path, keep: Collection[str]) -> None:
@@ -121,22 +133,32 @@ def _design(reply: PlannerReply, tasks: list[PlannedTask], titles: dict[int, str
     }
 
 
-def _extend(path: Path, text: str, ids: list[str], kept: set[str]) -> None:
-    """Add `text` at the end, in place of any earlier addition that has none of its tasks left."""
+def _add(path: Path, text: str, ids: list[str]) -> None:
+    addition = f"<!-- epcv: added for tasks {', '.join(ids)} -->\n\n{text}\n\n{_ADDITION_END}\n"
+    if not path.exists():
+        write_text(path, addition)
+        return
     document = load(path)
-    edits, start = [], None
-    for row in markdown.scan(document.text):
-        if row.kind == "comment" and (opening := _ADDITION.fullmatch(row.text.strip())):
-            start = None if kept & set(map(id_key, opening[1].split(", "))) else row.start
-        elif row.kind == "comment" and row.text.strip() == _ADDITION_END and start is not None:
-            blank = document.text.endswith("\n\n", 0, start)
-            edits.append(Edit(start - blank, min(row.end + 1, len(document.text)), ""))
-            start = None
-    if text:
-        gap, end = "\n" if document.text.endswith("\n") else "\n\n", len(document.text)
-        addition = f"{gap}<!-- epcv: added for tasks {', '.join(ids)} -->\n\n{text}\n\n{_ADDITION_END}\n"
-        edits.append(Edit(end, end, addition))
-    document.save(edits)
+    gap, end = "\n" if document.text.endswith("\n") else "\n\n", len(document.text)
+    document.save([Edit(end, end, gap + addition)])
+
+
+def _drop_additions(folder: Path, kept: set[str]) -> None:
+    """Those that have none of their tasks left. A file that was nothing else goes too."""
+    files = survey(folder)
+    for path in filter(None, (files.design, *files.context[:1])):
+        document = load(path)
+        edits, start = [], None
+        for row in markdown.scan(document.text):
+            if row.kind == "comment" and (opening := _ADDITION.fullmatch(row.text.strip())):
+                start = None if kept & set(map(id_key, opening[1].split(", "))) else row.start
+            elif row.kind == "comment" and row.text.strip() == _ADDITION_END and start is not None:
+                blank = document.text.endswith("\n\n", 0, start)
+                edits.append(Edit(start - blank, min(row.end + 1, len(document.text)), ""))
+                start = None
+        document.save(edits)
+        if edits and not load(path).text:
+            path.unlink()
 
 
 def _task_file(task: PlannedTask, titles: dict[int, str] | None, readbefore: str) -> str:

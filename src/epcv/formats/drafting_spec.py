@@ -1,10 +1,9 @@
-"""The exploration, the interview and the specification."""
+"""The exploration and the specification."""
 
 import re
 from pathlib import Path
 
 from epcv.change.replies import Complexity, ExplorerReply, Requirement, Specification
-from epcv.change.state import Answered
 from epcv.files import Edit, write_text
 from epcv.formats import markdown
 from epcv.formats.craftsman_folder import survey
@@ -100,11 +99,3 @@ def read_requirements(folder: Path) -> dict[str, Requirement]:
         if text:
             found[name] = Requirement(text=text, user_facing=bool(marker))
     return found
-
-
-def write_answers(folder: Path, answered: list[Answered]) -> None:
-    pairs = {
-        f"{number}. {line(pair.question)}": prose(pair.answer) or "No answer."
-        for number, pair in enumerate(answered, 1)
-    }
-    write_text(folder / "01-interview.md", f"# Interview\n\n{parts(pairs)}\n")

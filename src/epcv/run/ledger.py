@@ -22,7 +22,7 @@ from epcv.run.look import plan_at
 from epcv.run.removals import drop_removed, note_texts
 from epcv.text import one_line, some
 from epcv.workspace.git import Git
-from epcv.workspace.snapshots import remove_file, with_files
+from epcv.workspace.snapshots import with_files
 from epcv.workspace.workspace import PAUSE_FILE
 
 _LITTER = (PAUSE_FILE, ".DS_Store", DRAFT_SUFFIX, ".swp", "~")
@@ -104,18 +104,10 @@ class Ledger:
     def write(self, name: str, text: str) -> None:
         write_atomically(self.folder / name, text.encode(errors="replace"))
 
-    def save_files(self) -> str:
-        """Before a model's draft replaces them, keep the plan's files under refs/epcv/. Returns their tree."""
+    def save_files(self) -> None:
+        """Before a model's draft replaces them, keep the plan's files under refs/epcv/."""
         tree = with_files(self.git, self.git.empty_tree, self.files(), self.store.folder / "index-plan")
         self.git.point(f"refs/epcv/{self.change.name}/drafts/{tree[:10]}", self.git.keep(tree, "An earlier draft"))
-        return tree
-
-    def go_back_to(self, tree: str) -> None:
-        for change in self.git.changes(self.save_files(), tree):
-            if change.deleted:
-                remove_file(self.git.root, change.path)
-            else:
-                write_atomically(self.git.root / change.path, self.git.checked_out(tree, change.path) or b"")
 
     def status(self) -> Status:
         state = self.store.read()

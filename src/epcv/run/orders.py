@@ -2,8 +2,9 @@
 
 from epcv.change.decisions import apply_answer, order_amendment, order_planning
 from epcv.change.schedule import open_phase
-from epcv.change.state import PlanOrder
+from epcv.change.state import Planning, PlanOrder
 from epcv.errors import Exit, Refused
+from epcv.formats.drafting import corrected_answers, keep_only
 from epcv.run.ledger import Ledger
 from epcv.run.session import Run
 
@@ -11,6 +12,14 @@ from epcv.run.session import Run
 def planning_due(run: Run) -> PlanOrder | None:
     state = run.state
     return state.planning.order if state.planning and not state.rejected else None
+
+
+def current_planning(run: Run) -> Planning:
+    """With the interview's answers as their file reads now."""
+    with run.store.update() as state:
+        assert state.planning
+        state.planning.answered = corrected_answers(run.ledger.folder, state.planning.answered)
+        return state.planning
 
 
 def order_outline(run: Run) -> PlanOrder | None:
@@ -52,12 +61,14 @@ def amend(run: Run, text: str) -> None:
 
 
 def withdraw_amendment(ledger: Ledger) -> bool:
-    """A rejected amendment leaves the change as it was. False if there is none."""
+    """Take out a rejected amendment's tasks, and nothing that a person did meanwhile. False if there is none."""
     planning = ledger.store.read().planning
     if not (planning and planning.order and planning.order.withdrawn):
         return False
-    ledger.go_back_to(planning.order.earlier)
+    ledger.save_files()
+    keep_only(ledger.folder, planning.order.keep)
     ledger.sync()
+    ledger.mark()
     with ledger.store.update() as state:
         assert state.planning
         state.planning.order = None
