@@ -1,5 +1,6 @@
 """Tasks side by side, and a change away from the user's checkout."""
 
+import re
 import subprocess
 
 import pytest
@@ -44,6 +45,9 @@ def test_a_conflict_goes_back_to_the_coder_as_a_round(project):
     assert sorted(task["attempts"] for task in project.tasks().values()) == [1, 2]
     assert "shop/__init__.py now hold conflict markers" in project.calls("coder")[-1]["prompt"]
     assert project.read("shop/__init__.py") == "# 01 02\n"
+    last = project.calls("coder")[-1]
+    unmerged = re.search(r"refs/epcv/\S+/undone/\w+", last["prompt"])[0]
+    assert project.git("show", f"{unmerged}:shop/__init__.py") == f"# {last['task']}"
 
 
 def test_work_that_is_red_only_in_combination_never_lands(project):

@@ -6,6 +6,7 @@ import pytest
 
 from epcv.workspace.guard import Guard
 from epcv.workspace.workspace import Workspace
+from epcv.workspace.worktrees import add_worktree, remove_worktree
 from tests.support.project import Project
 
 WORK = "echo work > shop/new.py; echo '# work' >> shop/prices.py"
@@ -123,3 +124,38 @@ def test_shelved_work_is_listed_once_and_outlives_the_stash(shop):
     shop.git("gc", "-q", "--prune=now")
     shop.git("stash", "apply", stash)
     assert shop.read("shop/new.py") == "work\n"
+
+
+@pytest.fixture
+def away(shop, tmp_path):
+    """The same, in a worktree of epcv's."""
+    add_worktree(shop.workspace.git, root := tmp_path / "worktrees/x/job-1", shop.base)
+    workspace = Workspace(root, "x", tell=shop.told.append)
+    workspace.claim()
+
+    def run(command, meanwhile="true"):
+        watch = (guard := Guard(workspace, owns_checkout=False)).capture()
+        subprocess.run(command, shell=True, cwd=root, env=shop.env, capture_output=True, check=True)
+        subprocess.run(meanwhile, shell=True, cwd=shop.root, env=shop.env, capture_output=True, check=True)
+        guard.undo(watch, "the coder")
+        workspace.remove_nested_repositories()
+        remove_worktree(shop.workspace.git, root)
+
+    return run
+
+
+def test_in_a_worktree_the_agents_branch_moves_are_undone_and_a_persons_stand(shop, away):
+    shop.git("branch", "persons", "main")
+    main = shop.git("rev-parse", "main")
+    away(f"git checkout main; {WORK}; {COMMIT}; git checkout -; git stash clear", "git branch -f persons epcv/x")
+    assert (shop.git("rev-parse", "main"), shop.git("rev-parse", "persons")) == (main, shop.base)
+    assert "Agent" in shop.git("log", "--glob=refs/epcv", "--format=%s")
+    assert shop.git("show", f"{shop.told[0].split()[-1]}:shop/earlier.py") == "Stashed by a person"
+
+
+def test_what_no_commit_can_hold_outlives_the_worktree(shop, away):
+    away("git init -q web; echo work > web/app.js", "echo mine > .git/hooks/pre-push")
+    hook, nested = shop.told
+    subprocess.run(hook.partition("To get it back: ")[2], shell=True, check=True)
+    assert shop.read(".git/hooks/pre-push") == "mine\n"
+    assert shop.read(f"{nested.partition(' now at ')[2]}/app.js") == "work\n"

@@ -51,7 +51,7 @@ class Job:
         """The code that the task starts from, and the code on disk."""
         self.tampered: list[str] = []
         self.conflicts: list[str] = []
-        self._held = ("", "")
+        self._held, self._unmerged = ("", ""), ""
 
     @property
     def record(self) -> TaskRecord:
@@ -137,6 +137,9 @@ class Job:
             if self.before != workspace.head_tree:
                 workspace.restore(workspace.head_tree, known=self.before)
             self.conflicts = workspace.apply(work)
+            if self.conflicts:
+                # Of a binary file, the merge keeps only the branch's side.
+                self._unmerged = workspace.keep_commit(work)
         self.tree = workspace.snapshots.tree
 
     def keep(self, tree: str, stage: str, **more: object) -> None:
@@ -199,6 +202,7 @@ class Job:
             with self.run.store.update() as state:
                 state.tasks[self.task.id].status, state.tasks[self.task.id].first = "pending", True
         if self.record.status != "done":
+            workspace.remove_nested_repositories()
             workspace.restore(workspace.head_tree, known=self.tree)
         elif self.site is not self.run.home:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
@@ -208,4 +212,4 @@ class Job:
         return (
             f"The branch moved while you worked, and {some(self.conflicts, 20)} now hold conflict markers. Resolve "
             "them so that both sides' work survives."
-        )
+        ) + (f" A binary file has no markers: your version of it is in {self._unmerged}." if self._unmerged else "")

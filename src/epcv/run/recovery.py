@@ -48,6 +48,8 @@ def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
         later = {path for path in (*tracked, *untracked) if _changed_after(_nearest(root / path), death.run)}
         if watching:
             _undo_agent(workspace, claim, watching, death.children)
+        if not shared:
+            workspace.remove_nested_repositories()
         _clear_work(workspace, claim, later, git.changes(workspace.head, left_on))
     for name in (WATCH_FILE, CLAIM_FILE):
         (private / name).unlink(missing_ok=True)
@@ -116,8 +118,7 @@ def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: 
     """Of the refs, only HEAD and the branches it was on are put back: the others may have a person's later work."""
     git, refs = workspace.git, RefWatch(workspace, owns_checkout=False)
     then, current = watching.watch.refs, refs.capture()
-    if vanished := refs.keep_vanished(then, current):
-        workspace.tell(f"Stashes or branches were removed in or after the killed run. Kept as: {some(vanished)}")
+    refs.keep_vanished(then, current)
     switched = current.branch != then.branch and _ref_moved(git, None, moment)
     moved_by_person = switched or _ref_moved(git, current.branch, moment)
     if moved_by_person:
@@ -146,7 +147,7 @@ def _mend_branch(workspace: Workspace, refs: RefWatch, branch: str, head: str, s
     """The branch has moved from `head`, and a person has been at work with git since."""
     git, name, current = workspace.git, branch.removeprefix("refs/heads/"), refs.capture()
     if not _ref_moved(git, branch, moment) and name not in git.checkouts().values():
-        kept = refs.keep(current.heads[branch])
+        kept = workspace.keep_commit(current.heads[branch])
         git.point(branch, head)
         workspace.tell(f"Took the killed run's unverified commits off {name}. They are kept as {kept}")
         return

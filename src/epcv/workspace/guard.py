@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,10 +93,9 @@ class Guard:
             if spare and spare(path):
                 continue
             if os.path.isfile(path):
-                copy = workspace.private / "set-aside" / f"{Path(path).name}-{os.urandom(3).hex()}"
-                copy.parent.mkdir(exist_ok=True)
-                copy.write_bytes(Path(path).read_bytes())
-                workspace.tell(f"Undid a change by {who} to {path}. Its version is {copy}")
+                copy = str(shutil.copy(path, workspace.place_aside(Path(path).name)))
+                command = shlex.join(["cp", copy, path])
+                workspace.tell(f"Undid a change to {path}, made while {who} ran. To get it back: {command}")
             self._kept.put_back(path, manifest[path])
         if not spare:
             branch = [git.common_directory / f"{watch.refs.branch}.lock"] if watch.refs.branch else []

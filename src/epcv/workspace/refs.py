@@ -2,8 +2,10 @@
 
 import os
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
+from epcv.text import some
 from epcv.workspace.git import Git
 from epcv.workspace.kept import signature
 from epcv.workspace.workspace import Workspace
@@ -74,7 +76,7 @@ class RefWatch:
             self.keep_vanished(before, after)
         for ref in self._moved(before, after):
             if ref in after.heads:
-                self.keep(after.heads[ref])
+                self._workspace.keep_commit(after.heads[ref])
             if ref in before.heads:
                 git.point(ref, before.heads[ref])
         if before.branch:
@@ -90,27 +92,29 @@ class RefWatch:
                 git("stash", "store", "-m", message, commit)
         if not left_on or left_on == head:
             return None
-        self.keep(left_on)
+        self._workspace.keep_commit(left_on)
         return left_on
 
     def _moved(self, before: Refs, after: Refs) -> set[str]:
         moved = {ref for ref in {*before.heads, *after.heads} if before.heads.get(ref) != after.heads.get(ref)}
         own = moved & {before.branch, after.branch}
-        if not self._owns_checkout or moved == own:
-            return own
-        elsewhere = {f"refs/heads/{branch}" for branch in self._git.checkouts().values()}
-        others = (moved & before.heads.keys()) - elsewhere
-        return own | {ref for ref in others if not ref.startswith("refs/heads/epcv/")}
+        others = {ref for ref in (moved & before.heads.keys()) - own if not ref.startswith("refs/heads/epcv/")}
+        if others and not self._owns_checkout:
+            others = {ref for ref in others if self._was_left_at(ref, after.heads.get(ref))}
+        return own | (others and others - {f"refs/heads/{branch}" for branch in self._git.checkouts().values()})
 
-    def keep_vanished(self, before: Refs, after: Refs) -> list[str]:
-        """A person may have removed these stashes and branches, so they are only saved. Returns their refs."""
+    def _was_left_at(self, ref: str, commit: str | None) -> bool:
+        """Whether this working tree's HEAD was on that branch, at that commit, and moved away."""
+        entries = (self._git.attempt("reflog", "show", "--format=%H %gs", "HEAD") or "").splitlines()
+        leaving = f" checkout: moving from {ref.removeprefix('refs/heads/')} to "
+        return any(leaving in later and earlier.split()[0] == commit for later, earlier in pairwise(entries))
+
+    def keep_vanished(self, before: Refs, after: Refs) -> None:
+        """A person may have removed these stashes and branches, so they are only saved."""
         gone = {entry.split()[0] for entry in before.stashes} - {entry.split()[0] for entry in after.stashes}
         gone |= {commit for ref, commit in before.heads.items() if ref not in after.heads}
-        return [self.keep(commit) for commit in sorted(gone) if self._git.commit_id(commit)]
-
-    def keep(self, commit: str) -> str:
-        self._git.point(ref := f"refs/epcv/{self._workspace.change}/undone/{commit[:10]}", commit)
-        return ref
+        if kept := [self._workspace.keep_commit(commit) for commit in sorted(gone) if self._git.commit_id(commit)]:
+            self._workspace.tell(f"Stashes or branches have been removed, by you or an agent. Kept as: {some(kept)}")
 
     def rebase_work(self, left_on: str) -> None:
         """The files are the agent's work on `left_on`. Make them that work on the workspace's own head."""

@@ -174,6 +174,24 @@ class Workspace:
             self.tell(f"{why}: {saved}")
         return saved
 
+    def keep_commit(self, commit: str) -> str:
+        """Returns the ref that now holds it."""
+        self.git.point(ref := f"refs/epcv/{self.change}/undone/{commit[:10]}", commit)
+        return ref
+
+    def place_aside(self, name: str) -> Path:
+        """A new path, which outlives any worktree, for what no git tree can hold."""
+        folder = self.git.common_directory / "epcv" / self.change / "set-aside"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / f"{name}-{os.urandom(3).hex()}"
+
+    def remove_nested_repositories(self) -> None:
+        """Those that an agent made. No stash holds them, and left here they would fail the next task."""
+        for path in self.snapshots.differences()[1]:
+            if path.endswith("/") and not self.omits(path):
+                place = shutil.move(self.root / path, self.place_aside(Path(path).name))
+                self.tell(f"{path} is a git repository of its own, and so in no stash. It is now at {place}")
+
     def hold(self, tree: str, name: str) -> str:
         """A commit of `tree` on `head`, kept as refs/epcv/<change>/<name>."""
         commit = self.git.keep(tree, f"epcv {self.change}: {name}", self.head)
