@@ -21,6 +21,14 @@ def read(folder, text, **others):
         json.dumps(STORIES).replace("passes", "complete"),
         json.dumps({"prd": {"UserStories": STORIES}}),
         json.dumps({"phases": [{"name": "One", "tasks": STORIES[:1]}, {"name": "Two", "tasks": STORIES[1:]}]}),
+        json.dumps({"userStories": STORIES[:1], "phases": [{"name": "Two", "userStories": STORIES[1:]}]}),
+        json.dumps({"phases": [{"name": "One", "stories": STORIES[:1]}, {"name": "Two", "steps": STORIES[1:]}]}),
+        json.dumps({"features": [{"id": "F1", "name": "Sums", "userStories": STORIES}]}),
+        json.dumps({"features": [{"name": "Sums", "tasks": STORIES[:1]}, STORIES[1]]}),
+        json.dumps({"releases": [{"name": "One", "stories": STORIES}]}),
+        prd(*STORIES, phases=[{"name": "One", "status": "open", "stories": [{"id": "A"}]}, {"stories": ["B"]}]),
+        prd(*STORIES, risks=[story("R", status="open")], requirements=[story("FR")]),
+        prd(story("A", passes=True, tasks=[story("A1", passes=False)]), STORIES[1]),
         prd(story("A", status="Completed"), story("B", status="todo")),
         prd(story("A", passes="TRUE"), story("B")),
         "/* till */\n" + prd(*STORIES).replace("false", "false, // not yet"),
@@ -83,6 +91,10 @@ def test_a_diary_in_progress_txt_is_left_alone(tmp_path):
         (prd(story("A", passes="maybe")), r"prd.json:6: .* true or false"),
         (prd(*STORIES).replace("true", 'true, "passes": false'), r'prd.json:6: "passes" is given twice'),
         (prd(*STORIES, backlog=[story("C", passes=False)]), r'both "userStories" and "backlog"'),
+        (prd(*STORIES, tasks=[story("C")]), r'both "userStories" and "tasks"'),
+        (prd(*STORIES, fixes=[story("C", status="pending")]), r'prd.json:2: both "userStories" and "fixes"'),
+        (prd(*STORIES, next={"stories": [story("C")]}), r'both "userStories" and "next"'),
+        (json.dumps({"phases": [{"stories": STORIES}, {"tasks": ["Ship"]}]}), r'"tasks" must be a story'),
         (prd(story("A"), "B"), r"must be an object"),
         (prd(), r"no stories"),
         (prd(*STORIES)[:-9], r"not valid JSON"),
@@ -92,3 +104,18 @@ def test_a_diary_in_progress_txt_is_left_alone(tmp_path):
 def test_what_is_ambiguous_is_refused(tmp_path, text, cause):
     with pytest.raises(PlanError, match=cause):
         read(tmp_path, text)
+
+
+def test_what_a_feature_says_goes_to_its_stories(tmp_path):
+    plan = read(tmp_path, json.dumps({"features": [{"name": "Sums", "description": "In cents", "stories": STORIES}]}))
+    assert (plan.context, plan.phases[0].title) == ("In cents\n\nname: Sums", "Sums")
+
+
+def test_progress_txt_never_overrides_passes(tmp_path):
+    plan = read(tmp_path, prd(*STORIES), **{"progress.txt": "B | done | then | an older plan\n"})
+    assert (plan.task("B").status, plan.files) == ("pending", (plan.path,))
+    head = "# Format: <storyId> | <status>\n"
+    with pytest.raises(PlanError, match=r'progress.txt:2: B is done here, but not by its "passes"'):
+        read(tmp_path, prd(*STORIES), **{"progress.txt": f"{head}B | done\n"})
+    plan = read(tmp_path, prd(*STORIES), **{"progress.txt": f"{head}A | done\n"})
+    assert mark_plan(plan, {"A": Mark("failed"), "B": Mark("done")}) == {"A": "failed", "B": "done"}

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,15 +17,13 @@ from epcv.formats.fields import commit_type_of, is_path, risk_of
 from epcv.formats.jsonc import Array, Object, as_list, as_text, plain_key
 from epcv.formats.ordering import in_phases, in_running_order, in_sequence, resolved
 from epcv.formats.prd_state import STATE_KEYS, mark_stories, story_statuses
+from epcv.formats.prd_stories import CRITERIA, GROUPS, find_stories, list_keys
 from epcv.formats.source import check_count, companion, load, parsed, refusal, refuse_duplicates
 from epcv.text import one_line
 
 _SIGNS = re.compile(
     r'"(?:(?:user.?)?stories|acceptance.?criteria)"\s*:\s*\[|"(?:passes|complete)"\s*:\s*(?:true|false)', re.I
 )
-_LISTS = ("userstories", "stories", "tasks", "features", "items", "requirements")
-_GROUPS = ("phases", "epics", "milestones", "sprints")
-_CRITERIA = ("acceptancecriteria", "acceptance", "criteria")
 _DEPENDS = ("dependson", "dependencies", "blockedby")
 _CHECKS = ("qualitygates",)
 # Keys that other tools change as they work: they are no part of what a story asks for.
@@ -80,9 +79,9 @@ def _log_path(path: Path) -> Path:
 
 def _parse(document: Document) -> _Prd:
     root = jsonc.parse(document, *_json_span(document.text))
-    if isinstance(root, Object) and isinstance(inner := root.value("prd"), Object | Array) and not _lists(root):
+    if isinstance(root, Object) and isinstance(inner := root.value("prd"), Object | Array) and not list_keys(root):
         root = inner
-    grouped = _stories(document, root)
+    grouped = find_stories(document, root)
     if not grouped:
         raise refusal(document, getattr(root, "start", 0), 'there are no stories. List them under "userStories".')
     check_count(document.path, len(grouped))
@@ -102,9 +101,7 @@ def _parse(document: Document) -> _Prd:
     tasks, phases = in_phases(ordered, labels)
     head = root if isinstance(root, Object) else Object(0)
     title = one_line(head.text("project", "projectname", "name", "title", "feature")) or document.path.stem
-    context = "\n\n".join(
-        filter(None, [head.text("description"), *_details(head, {"description", "metadata", *_GROUPS, *_lists(head)})])
-    )
+    context = "\n\n".join(filter(None, _context(head, sorted(story.start for story in stories.values()))))
     return _Prd(document, Plan(Prd.name, document.path, title, tasks, phases, context, checks=_checks(head)), stories)
 
 
@@ -116,41 +113,16 @@ def _json_span(text: str) -> tuple[int, int]:
     return start.start(), len(text.rstrip().removesuffix("```"))
 
 
-def _lists(holder: Object) -> list[str]:
-    """The keys that hold objects, the likeliest list of stories first."""
-    return [name for name in _LISTS if any(isinstance(item, Object) for item in as_list(holder.value(name)))]
-
-
-def _stories(document: Document, holder: Any, label: str = "") -> list[tuple[Object, str]]:
-    """Each story, with the name of the phase or epic that holds it."""
-    if isinstance(holder, Array):
-        if not all(isinstance(story, Object) for story in holder):
-            raise refusal(
-                document, holder.start, "each story in this list must be an object with a title or description."
-            )
-        return [(story, label) for story in holder]
-    if not isinstance(holder, Object):
-        return []
-    groups = [group for name in _GROUPS for group in as_list(holder.value(name)) if isinstance(group, Object)]
-    if not (names := _lists(holder)):
-        if not groups:
-            return []
-        return [
-            story
-            for number, group in enumerate(groups, 1)
-            for story in _stories(
-                document, group, label or one_line(group.text("name", "title", "id")) or f"Phase {number}"
-            )
-        ]
-    chosen = holder.value(names[0])
-    for key, value in holder.items():
-        rivals = [item for item in as_list(value) if isinstance(item, Object) and item.key("passes", "complete")]
-        if value is not chosen and isinstance(value, Array) and rivals:
-            cause = f'both "{holder.key(names[0])}" and "{key}" hold stories. Put them in one list.'
-            raise refusal(document, holder.spans[key][0], cause)
-    if isinstance(chosen, Object):
-        raise refusal(document, chosen.start, "the stories must be a list: [ … ].")
-    return _stories(document, chosen, label)
+def _context(holder: Object, starts: list[int]) -> list[str]:
+    """What the plan, and each group in it, says around the stories, which begin at the sorted `starts`."""
+    holding = [key for key, (_, start, end) in holder.spans.items() if bisect(starts, start) < bisect(starts, end)]
+    shown = {"description", "metadata", *GROUPS, *list_keys(holder), *map(plain_key, holding)}
+    found = [holder.text("description"), *_details(holder, shown)]
+    for key in holding:
+        for group in as_list(holder[key]) if plain_key(key) not in GROUPS else ():
+            if isinstance(group, Object) and bisect(starts, group.start) == bisect(starts, group.start - 1):
+                found += _context(group, starts)
+    return found
 
 
 def _rank(story: Object) -> float:
@@ -162,13 +134,13 @@ def _rank(story: Object) -> float:
 def _task(document: Document, name: str, story: Object) -> Task:
     description = story.text("description", "story", "userstory")
     title = one_line(story.text("title", "name", "task", "feature") or description)
-    listed = as_list(story.value(*_CRITERIA))
+    listed = as_list(story.value(*CRITERIA))
     criteria = tuple(filter(None, map(_criterion, listed)))
     holders = [*(item for item in listed if isinstance(item, Object)), story]
     needs = as_list(story.value(*_DEPENDS))
     if not all(as_text(need) or need == "" for need in needs):
         raise refusal(document, story.offset(*_DEPENDS), f"the dependencies of story {name} must be a list of ids.")
-    details = _details(story, {"id", "title", "description", "priority", *_CRITERIA, *_DEPENDS})
+    details = _details(story, {"id", "title", "description", "priority", *CRITERIA, *_DEPENDS})
     text = "\n\n".join(dict.fromkeys(filter(None, [story.text("title"), story.text("description"), *details])))
     text = text or title
     if not title and not criteria:

@@ -14,8 +14,8 @@ from epcv.formats.jsonc import Object
 from epcv.formats.source import id_key, load, parsed, refusal, refuse_conflicts
 from epcv.text import one_line
 
-_FLAGS = ("passes", "complete", "completed", "done", "passed")
-STATE_KEYS = (*_FLAGS, "status")
+FLAGS = ("passes", "complete", "completed", "done", "passed")
+STATE_KEYS = (*FLAGS, "status")
 _HOLDS: tuple[TaskStatus, ...] = ("skipped", "blocked")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "none": False, "": False}
 _LOG_HEAD = "# Progress\n# Format: <storyId> | <status> | <timestamp> | <notes>\n"
@@ -29,17 +29,20 @@ class _Logged(NamedTuple):
 
 
 def story_statuses(document: Document, stories: Mapping[str, Object], log: Path) -> tuple[dict[str, PlanStatus], bool]:
-    """Also whether progress.txt holds any of them. A story is done if either file says so."""
+    """Also whether progress.txt holds any of them. It never makes a story done whose own status says otherwise."""
     statuses = {name: _own_status(document, name, story) for name, story in stories.items()}
     logged = _log_for(stories, log)
-    for name in stories if logged else ():
-        if logged and (lines := logged.get(id_key(name))):
-            if (status := status_of(lines[-1].word)) is None:
-                cause = (
-                    f"cannot tell the status of {name} from {lines[-1].word!r}. Use done or failed, or remove the line."
-                )
-                raise refusal(load(log), lines[-1].start, cause)
-            statuses[name] = "done" if statuses[name] == "done" else status
+    for name, story in stories.items() if logged else ():
+        has_own = story.key(*STATE_KEYS)
+        if not logged or not (lines := logged.get(id_key(name))) or (has_own and not parsed(log, _keeps_statuses)):
+            continue
+        if (status := status_of(lines[-1].word)) is None:
+            cause = f"cannot tell the status of {name} from {lines[-1].word!r}. Use done or failed, or remove the line."
+            raise refusal(load(log), lines[-1].start, cause)
+        if has_own and status == "done" != statuses[name]:
+            cause = f'{name} is done here, but not by its "{has_own}" in {document.path.name}. Correct one of them.'
+            raise refusal(load(log), lines[-1].start, cause)
+        statuses[name] = "done" if statuses[name] == "done" else status
     return statuses, logged is not None
 
 
@@ -53,9 +56,14 @@ def mark_stories(document: Document, stories: Mapping[str, Object], log: Path, m
         for name, mark in marks.items()
         for edit in _story_edits(document, stories[name], mark.status, usual, words)
     ]
+    if logged is None:
+        document.save(edits)
+        return
+    # In this order, progress.txt never calls a story done that prd.json does not.
+    _mark_log(log, logged, {name: mark for name, mark in marks.items() if mark.status != "done"})
     document.save(edits)
-    if logged is not None:
-        _mark_log(log, logged, marks)
+    logged = parsed(log, _parse_log) if log.exists() else {}
+    _mark_log(log, logged, {name: mark for name, mark in marks.items() if mark.status == "done"})
 
 
 def _truth(story: Object, key: str) -> bool | None:
@@ -63,7 +71,7 @@ def _truth(story: Object, key: str) -> bool | None:
 
 
 def _own_status(document: Document, name: str, story: Object) -> PlanStatus:
-    flag, word = story.key(*_FLAGS), story.text("status")
+    flag, word = story.key(*FLAGS), story.text("status")
     status = status_of(word)
     if flag and _truth(story, flag) is None:
         raise refusal(
@@ -86,7 +94,7 @@ def _story_edits(
     document: Document, story: Object, status: TaskStatus, usual: str | None, words: Mapping[PlanStatus | None, str]
 ) -> Iterator[Edit]:
     text, done = document.text, status == "done"
-    flag, word_key = story.key(*_FLAGS), story.key("status")
+    flag, word_key = story.key(*FLAGS), story.key("status")
     if not flag and not word_key and usual and done:
         flag, word_key = (None, usual) if usual.lower() == "status" else (usual, None)
     if flag and (flag not in story or _truth(story, flag) != done):
@@ -103,10 +111,16 @@ def _log_for(stories: Mapping[str, Object], log: Path) -> dict[str, list[_Logged
     lines = parsed(log, _parse_log) if log.exists() else {}
     if not any(story.key(*STATE_KEYS) for story in stories.values()):
         return lines
-    if log.exists() and re.search(r"^#.*<storyId> *\|", load(log).text, re.MULTILINE | re.IGNORECASE):
+    if log.exists() and parsed(log, _keeps_statuses):
         return lines
-    known = {key: found for name in stories if (found := lines.get(key := id_key(name)))}
-    return known if known and all(status_of(found[-1].word) for found in known.values()) else None
+    known = [
+        found for name, story in stories.items() if not story.key(*STATE_KEYS) and (found := lines.get(id_key(name)))
+    ]
+    return lines if known and all(status_of(found[-1].word) for found in known) else None
+
+
+def _keeps_statuses(log: Document) -> bool:
+    return bool(re.search(r"^#.*<storyId> *\|", log.text, re.MULTILINE | re.IGNORECASE))
 
 
 def _parse_log(document: Document) -> dict[str, list[_Logged]]:
@@ -119,6 +133,8 @@ def _parse_log(document: Document) -> dict[str, list[_Logged]]:
 
 def _mark_log(log: Path, logged: Mapping[str, list[_Logged]], marks: Mapping[str, Mark]) -> None:
     """The file knows only done and failed. A story that is neither has no line."""
+    if not marks:
+        return
     if not log.exists():
         if all(mark.status not in ("done", "failed") for mark in marks.values()):
             return
