@@ -164,3 +164,92 @@ def test_what_is_ambiguous_is_refused(tmp_path, text, cause):
 )
 def test_a_task_whose_purpose_is_a_failing_test(title, criteria, wanted):
     assert wants_failing_test(title, criteria) is wanted
+
+
+def titles(plan):
+    return [(task.id, task.title) for task in plan.tasks]
+
+
+@pytest.mark.parametrize(
+    "heading", ["### Task 2 Tax", "### Task 2) Tax", "**Task 2: Tax**", "**Task 2:** Tax", "##### Task 2: Tax"]
+)
+@pytest.mark.parametrize("above", ["", "## Front\n"])
+def test_ralphex_headings_as_people_write_them(tmp_path, above, heading):
+    first = "**Task 2: Tax** comes last.\n### Task 1: Sum\n- [ ] a\n#### Task 1 tests\n- [ ] b\n**Task 1.1**\n- [ ] c\n"
+    plan = read_plan(write(tmp_path, {"till.md": f"{first}{above}{heading}\n- [ ] d\n"}))
+    assert titles(plan) == [("1", "Sum"), ("2", "Tax")]
+    assert [task.criteria for task in plan.tasks] == [("a", "b", "c"), ("d",)]
+
+
+@pytest.mark.parametrize("mark", "~/-?")
+def test_a_ralphex_box_with_another_mark_is_open(tmp_path, mark):
+    text = f"### Task 1: Sum\n- [x] a\n- [{mark}] b\n- [-] ~~dropped~~\n- [1] a source\n"
+    plan = read_plan(write(tmp_path, {"till.md": text}))
+    assert (plan.tasks[0].status, plan.tasks[0].criteria) == ("pending", ("a", "b"))
+    mark_plan(plan, {"1": Mark("done")})
+    assert plan.path.read_text() == text.replace(f"[{mark}] b", "[x] b")
+    assert read_plan(plan.path).digest() == plan.digest()
+
+
+@pytest.mark.parametrize("heading", ["### Future ideas (not now)", "#### Out of scope", "### Post-Completion"])
+def test_deferred_boxes_are_not_ticked_with_a_ralphex_task(tmp_path, heading):
+    text = f"### Task 1: Sum\n- [ ] a\n### Deferred loading\n- [ ] b\n\n{heading}\n- [ ] rewrite\n"
+    plan = read_plan(write(tmp_path, {"till.md": text}))
+    mark_plan(plan, {"1": Mark("done")})
+    assert plan.path.read_text() == text.replace("[ ]", "[x]", 2)
+    assert (read_plan(plan.path).tasks[0].status, plan.tasks[0].criteria) == ("done", ("a", "b"))
+
+
+def test_spec_kit_tasks_added_without_an_id(tmp_path):
+    text = """## Phase 1: Setup
+- [x] T001 Sum
+
+**Checkpoint**: all of these hold
+- [ ] It sums
+
+### Added after review
+- [ ] Mend the total
+  - [ ] in cents
+## Bug fixes
+**Checkpoint**: none is left
+
+- [ ] BUG-1 Mend the tax
+## Search criteria
+- [ ] By date
+## Success Criteria
+- [ ] Fast
+## Future work
+- [ ] Rewrite
+## Notes
+- [ ] Ask Ann
+"""
+    plan = read_plan(write(tmp_path, {"tasks.md": text}))
+    assert titles(plan)[1:] == [("T001+1", "Mend the total"), ("T001+2", "BUG-1 Mend the tax"), ("T001+3", "By date")]
+    mark_plan(plan, {"T001+2": Mark("done")})
+    assert plan.path.read_text() == text.replace("[ ] BUG", "[x] BUG")
+
+
+def test_spec_kit_topics_that_sound_like_checks(tmp_path):
+    work = ["Search criteria", "Checkpoint saving", "Input validation notes", "Checklist widget", "Done"]
+    checks = ["Acceptance Criteria", "Launch checklist", "Definition of Done", "Checkpoint 1: it runs"]
+    text = "".join(f"## {name}\n- [ ] {name}\n" for name in [*checks, *work])
+    assert [task.title for task in read_plan(write(tmp_path, {"tasks.md": text})).tasks] == work
+
+
+@pytest.mark.parametrize(
+    ("line", "listed"),
+    [
+        ("[ ] ~~T002 Drop the table~~ as agreed", False),
+        ("[ ] T002 [P] ~~Drop the table~~ (not needed)", False),
+        ("[ ] T002 Drop the table [cancelled]", False),
+        ("[ ] T002 [US1] [SKIPPED] Drop the table", False),
+        ("[ ] ~~Drop the table~~", False),
+        ("[x] ~~T002 Drop the table~~", True),
+        ("[ ] T002 ~~Drop~~ Rename the table", True),
+        ("[ ] T002 Show a [cancelled] badge", True),
+        ("[ ] T002 Add the state `[cancelled]`", True),
+    ],
+)
+def test_a_struck_spec_kit_task_is_not_listed(tmp_path, line, listed):
+    plan = read_plan(write(tmp_path, {"tasks.md": f"- [ ] T001 a\n- {line}\n  - [ ] part\n- [ ] T003 c\n"}))
+    assert [task.id for task in plan.tasks] == (["T001", "T002", "T003"] if listed else ["T001", "T003"])

@@ -13,7 +13,23 @@ _PHASE = re.compile(
     r"\W*(?:phase|fase)\s+(?:\d+(?:\.\d+)*[a-z]?|[a-z]|[ivx]+)\b\**\s*(?:[:：.—–-]\s*)?(.*)", re.IGNORECASE
 )
 _INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
-_BOX = re.compile(r"^(\s*(?:(?:[-*+]|\d+[.)])\s*)?)\[[xX]\]")
+_BOX = re.compile(r"^(\s*(?:(?:[-*+]|\d+[.)])\s*)?)\[(?:[xX]|[^\w\s\]]\ufe0f?(?=\]\s))\]")
+_DEFERRED = re.compile(
+    r"(?:(?:possible|potential) )?(?:future|later|deferred|post completion|post mvp)"
+    r"(?: (?:ideas?|work|improvements?|enhancements?|tasks?|items?|considerations?|features?))?"
+    r"|ideas|backlog|non goals|nice to haves?|open questions"
+)
+_NOT_NOW = re.compile(r"\b(?:not now|for later|out of scope|not in scope|not in this)\b|\((?:later|deferred|future)\)")
+
+
+def name_of(title: str) -> str:
+    """A heading's `words`, without its number or the remark after it."""
+    return re.sub(r"^(?:\d+ )+", "", markdown.words(re.split(r"[(:]|\s[—–-]\s", title)[0]))
+
+
+def is_deferred(title: str) -> bool:
+    """Whether a heading says that what follows is not to be done in this plan."""
+    return bool(_DEFERRED.fullmatch(name_of(title)) or _NOT_NOW.search(title.lower().replace("-", " ")))
 
 
 def unticked(lines: Iterable[Line]) -> str:

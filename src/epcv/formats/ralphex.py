@@ -9,25 +9,28 @@ from epcv.change.plan import Plan, PlanStatus, Task
 from epcv.files import Document, Edit
 from epcv.formats import markdown
 from epcv.formats.base import Mark
-from epcv.formats.checklists import phase_labels, refuse_hidden_tasks, unticked
+from epcv.formats.checklists import phase_labels, unticked
 from epcv.formats.failing_tests import wants_failing_test
 from epcv.formats.fields import paths_in, shell_lines
-from epcv.formats.markdown import BULLET, CODE_SPAN, RULE, Line
+from epcv.formats.markdown import BULLET, CODE_SPAN, Line
 from epcv.formats.ordering import in_phases, in_sequence
-from epcv.formats.source import load, parsed, refuse_conflicts, refuse_duplicates
+from epcv.formats.ralphex_sections import BOX, DONE_LINE, boxes_in, find_sections, is_ticked
+from epcv.formats.source import load, parsed, refuse_conflicts
 from epcv.text import one_line
 
-TASK_HEADING = re.compile(
-    r" {0,3}#{2,4}[^\w#\n]*(?:(?:task|iteration)[^\S\n]+#?|(?=T\d{2}))"
-    r"(?P<id>T?\d+(?:\.\d+)*[a-z]?(?=\**[^\S\n]*(?:[:：—–(\[]|[-.]\s|$))|[^:：\n]+?(?=[:：]))[*\s:：.—–-]*?(?P<title>[^*\s:：.—–-].*)?$",
-    re.IGNORECASE | re.MULTILINE,
+_ANY_BOX = re.compile(r"\[[ xX\xa0~/-]?\]")
+_MUST_PASS = re.compile(
+    r"(?:(?:must|should|has to|needs to) (?:\w+ )?)?"
+    r"(?:pass(?:es)?|succeeds?|exits? (?:with )?0|(?:be|is) (?:green|clean))\b",
+    re.IGNORECASE,
 )
-# Older plans number their tasks under "## Tasks", without the word.
-_NUMBERED = re.compile(r" {0,3}###\s+(?:step\s+)?(?P<id>\d+[a-z]?)[.:)]\s+(?P<title>.*)", re.IGNORECASE)
-_BOX = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*\[([ xX\xa0]?)\](?!\()\s*(.*)")
-_ANY_BOX = re.compile(r"\[[ xX\xa0]?\]")
-_DONE_LINE = "- [x] Completed by epcv"
-"""Added to a task that has no box to tick."""
+# What a remark says of the command itself sets no condition on running it.
+_DESCRIPTION = re.compile(
+    r"\b(?:fails?|errors?|exits? \S+) (?:only )?if\b[^;]*|\b(?:tests?|checks?|lint|packages?|files|code) only\b"
+    r"|\b(?:runs|wraps|uses|calls|includes|covers) (?:only\b|`[^`]*`(?:(?:,| and) `[^`]*`)*)",
+    re.IGNORECASE,
+)
+_CONDITION = re.compile(r"`|\b(?:manual\w*|browser|visual\w*|optional\w*|if|only|open)\b", re.IGNORECASE)
 _STATEFUL = re.compile(r"(?:cd|export|source|set|pushd|if|for|while|case|\.)\s|\w+=\S*$|.*<<")
 _LEAVES_REPOSITORY = re.compile(r"\b(?:cd|pushd)\s+[\"']?(?:[~/]|\$\{?HOME|[A-Za-z]:)")
 
@@ -59,48 +62,26 @@ class Ralphex:
         return {task.id: "done" if marks[task.id].status == "done" else "pending" for task in tasks}
 
 
-def _boxes(lines: list[Line]) -> list[tuple[Line, re.Match[str]]]:
-    return [(line, box) for line in lines if line.kind == "text" and (box := _BOX.match(line.text))]
-
-
 def _toggle(section: list[Line], done: bool) -> list[Edit]:
-    boxes = _boxes(section)
+    boxes = boxes_in(section)
     if not boxes:
-        return [Edit(section[-1].end, section[-1].end, f"\n{_DONE_LINE}")]
+        return [Edit(section[-1].end, section[-1].end, f"\n{DONE_LINE}")]
     return [
         Edit(line.start - 1, line.end, "")
-        if line.text == _DONE_LINE and not done
+        if line.text == DONE_LINE and not done
         else Edit(line.start + box.start(1), line.start + box.end(1), "x" if done else " ")
         for line, box in boxes
-        if bool(box[1].strip()) != done
+        if is_ticked(box) != done
     ]
 
 
 def _parse(document: Document) -> _Ralphex:
     refuse_conflicts(document)
     lines = markdown.scan_unwrapped(document.text)
-    headings = {
-        index: match for index, line in enumerate(lines) if line.level and (match := TASK_HEADING.match(line.text))
-    }
-    if not headings and _boxes(listed := markdown.sections(lines, "(?:implementation )?tasks|implementation steps")):
-        numbered = {line.start: match for line in listed if line.level and (match := _NUMBERED.match(line.text))}
-        headings = {index: numbered[line.start] for index, line in enumerate(lines) if line.start in numbered}
-    found: list[tuple[str, int, list[Line]]] = []
-    for index, heading in headings.items():
-        outer = max(2, lines[index].level - 1)
-        end = next(
-            (at for at in range(index + 1, len(lines)) if at in headings or 0 < lines[at].level <= outer), len(lines)
-        )
-        while not lines[end - 1].text.strip() or RULE.match(lines[end - 1].text):
-            end -= 1
-        # "### Task summary:" is no task, unless it has boxes.
-        if re.search(r"\d|^\w$", heading["id"]) or _boxes(lines[index:end]):
-            found.append((heading["id"].strip("* "), index, lines[index:end]))
-    refuse_duplicates(document, ((name, section[0].start) for name, _, section in found))
-    refuse_hidden_tasks(document, lines, TASK_HEADING, (name for name, _, _ in found))
-    ordered = in_sequence([_task(name, headings[index]["title"] or "", section)] for name, index, section in found)
-    tasks, phases = in_phases(ordered, phase_labels(lines, {name: index for name, index, _ in found}))
-    taken = {line.start for _, _, section in found for line in section}
+    found = find_sections(document, lines)
+    ordered = in_sequence([_task(section.id, section.title, section.lines)] for section in found)
+    tasks, phases = in_phases(ordered, phase_labels(lines, {section.id: section.at for section in found}))
+    taken = {line.start for section in found for line in section.lines}
     rest = [line for line in lines if line.start not in taken]
     plan = Plan(
         format=Ralphex.name,
@@ -112,14 +93,14 @@ def _parse(document: Document) -> _Ralphex:
         checks=_checks(markdown.sections(rest, r"validation commands?")),
         files=(document.path,),
     )
-    return _Ralphex(document, plan, {name: section for name, _, section in found})
+    return _Ralphex(document, plan, {section.id: section.lines for section in found})
 
 
 def _task(name: str, title: str, section: list[Line]) -> Task:
-    boxes = _boxes(section)
-    own = [line for line in section if line.text != _DONE_LINE]
+    boxes = boxes_in(section)
+    own = [line for line in section if line.text != DONE_LINE]
     text = unticked(own)
-    steps = (box[2].strip() for line, box in boxes if line.text != _DONE_LINE)
+    steps = (box[2].strip() for line, box in boxes if line.text != DONE_LINE)
     criteria = tuple(
         step for step in steps if step and not re.fullmatch(r"mark (?:\w+ ){0,3}?(?:completed?|done)\W*", step, re.I)
     )
@@ -127,7 +108,7 @@ def _task(name: str, title: str, section: list[Line]) -> Task:
         id=name,
         title=one_line(title.strip("* ")) or f"Task {name}",
         text=text,
-        status="done" if boxes and all(box[1].strip() for _, box in boxes) else "pending",
+        status="done" if boxes and all(is_ticked(box) for _, box in boxes) else "pending",
         files=paths_in(_files_list(section)),
         criteria=criteria or (text,),
         test_first=wants_failing_test(title, criteria),
@@ -140,22 +121,33 @@ def _files_list(section: list[Line]) -> list[Line]:
         return []
     listed = [Line(0, f"- {markdown.field_of(section[start])[1]}")]
     for line in section[start + 1 :]:
-        if _BOX.match(line.text) or not (BULLET.match(line.text) or (len(listed) == 1 and not line.text.strip())):
+        if BOX.match(line.text) or not (BULLET.match(line.text) or (len(listed) == 1 and not line.text.strip())):
             break
         listed += [line] if line.text.strip() else []
     return listed
+
+
+def _listed_checks(item: str) -> list[str]:
+    """The code spans that open an item, unless its remark makes them prose, or a step for a person."""
+    spans = []
+    while span := CODE_SPAN.match(item):
+        spans.append(span[2].strip())
+        item = re.sub(r"^(?:,|,? ?and|, ?then)\s+(?=`)", "", item[span.end() :].strip())
+    if _CONDITION.search(_DESCRIPTION.sub("", item)):
+        return []
+    if re.match(r"[.;,]?$|[-—–:(#]", item):
+        return spans
+    # "`test_sum` must pass" names a test, not a command.
+    is_command = all(re.match(r"\S+ |\./|[a-z][a-z-]*$", span) for span in spans)
+    return spans if is_command and _MUST_PASS.match(item) else []
 
 
 def _checks(lines: list[Line]) -> tuple[str, ...]:
     """Items that open with a code span, and fenced scripts. One that leaves the repository would test other code."""
     commands = []
     for line in lines:
-        bullet = BULLET.match(line.text) if line.kind == "text" else None
-        if bullet and (span := CODE_SPAN.match(bullet[2])):
-            remark = bullet[2][span.end() :].strip()
-            manual = re.search(r"`|\b(?:manual\w*|browser|visual\w*|optional\w*|if|only|open)\b", remark, re.IGNORECASE)
-            if re.match(r"[.;,]?$|[-—–:(#]", remark) and not manual:
-                commands.append(span[2].strip())
+        if line.kind == "text" and (bullet := BULLET.match(line.text)):
+            commands += _listed_checks(bullet[2])
     for info, body in markdown.blocks(lines):
         rows = shell_lines(info, body)
         commands += ["\n".join(["set -e", *rows])] if len(rows) > 1 and any(map(_STATEFUL.match, rows)) else rows

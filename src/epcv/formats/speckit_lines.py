@@ -11,6 +11,7 @@ from epcv.formats.checklists import phase_headings, refuse_hidden_tasks
 from epcv.formats.fields import status_of
 from epcv.formats.markdown import BULLET, RULE, Line, indent, words
 from epcv.formats.source import check_count, id_key, refusal, refuse_duplicates
+from epcv.formats.speckit_headings import holds_no_tasks, names_checks
 
 TASK_ID = r"T-?\d+(?:\.\d+)*(?:-?[a-z]{1,2}\d?|-\d{1,2})?(?![^\W_])"
 _LEAD = r"[^\S\n]*(?:(?:[-*+•]|\d+[.)]|#{2,6})[^\S\n]*)?"
@@ -21,11 +22,19 @@ ITEM = re.compile(
     re.IGNORECASE,
 )
 _BOXLESS = re.compile(rf"(?:[-*+]\s+|\|\s*)?(?:\[P\] )?[^\w~\s]*\s*(?P<id>{TASK_ID})\**(?:\s*[:|—–-]\s|\s+\[|\s+[A-Z])")
+# Under these headings, a task's id may be quoted again.
 _NOT_WORK = re.compile(
     r"\b(?:checklists?|notes|dependenc(?:y|ies)|parallel|strategy|summary|definition of done"
     r"|criteria|checkpoints?|legend|examples?)\b"
     r"|^(?:task )?validation$|^format\b"
 )
+_DROPPED = r"skipped|cancell?ed|dropped|obsolete|superseded|won['’]?t (?:do|fix)"
+_DROPPED_TAG = re.compile(
+    rf"^(?:[\s*:-]*\[\w+\])*[\s*:-]*\[(?:{_DROPPED})\b[^\]]*\](?!\()"
+    rf"|\[(?:{_DROPPED})\b[^\]]*\][*.]*(?:\s*$|\s+[-–—(]|:)",
+    re.IGNORECASE,
+)
+_REASON = re.compile(rf"\W*$|\s*\(|.*\b(?:{_DROPPED}|not needed|no longer|removed|duplicate|n/a)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -46,38 +55,39 @@ def find_items(document: Document, lines: list[Line]) -> tuple[list[Item], set[s
     check_count(document.path, sum(bool(item.id) for item in boxes))
     numbered = any(item.id for item in boxes)
     phases = phase_headings(lines)
-    numbered_phases = {phases.get(item.index) for item in boxes if item.id}
     beside_numbered = _beside_numbered(lines, boxes)
+    labels = _labels(lines)
     items: list[Item] = []
     struck: set[str] = set()
     seen: set[str] = set()
-    last_id, extra = "", 0
+    last_id, extra, nested_until = "", 0, -1
     for item in boxes:
         line, mark = lines[item.index], item.match["mark"]
         titles = [lines[at].title for at in item.headings if lines[at].level > 1 and phases.get(at, (None,))[0] != at]
-        aside = any(_NOT_WORK.search(words(title)) for title in titles)
         if item.id:
-            if id_key(item.id) in seen and (aside or re.match(r"\s*[-–—,]\s*T\d", item.match["rest"])):
-                continue
-            if len(mark) > 2 and status_of(mark) == "skipped":
-                struck.add(id_key(item.id))
+            quoted = any(_NOT_WORK.search(words(title)) for title in titles)
+            if id_key(item.id) in seen and (quoted or re.match(r"\s*[-–—,]\s*T\d", item.match["rest"])):
                 continue
             if len(mark) > 2 and status_of(mark) is None:
                 raise refusal(document, line.start, f"cannot tell whether [{mark}] means done. Use [ ] or [x].")
             last_id, extra = item.id, 0
         else:
-            if items and item.index <= items[-1].index + len(items[-1].details):
+            if item.index <= nested_until:
                 continue
-            if numbered:
-                own_phase = item.index in phases and phases[item.index] not in numbered_phases and not aside
-                if not (own_phase or item.index in beside_numbered):
-                    continue
-            elif aside and re.search(r"checklist|done|criteria|validation|checkpoint", " ".join(titles).lower()):
+            if item.index not in beside_numbered and (
+                any(holds_no_tasks(title, numbered=numbered) for title in titles)
+                or (numbered and names_checks(labels[item.index]))
+                or (numbered and re.match(r"\W*phase \d", item.match["rest"], re.IGNORECASE))
+            ):
                 continue
             extra += 1
-            item.id = f"{last_id or 'T0'}+{extra}" if numbered else str(len(items) + 1)
-        seen.add(id_key(item.id))
+            item.id = f"{last_id or 'T0'}+{extra}" if numbered else str(extra)
         item.details = _nested_in(lines, item.index)
+        nested_until = item.index + len(item.details)
+        if _is_struck(item):
+            struck.add(id_key(item.id))
+            continue
+        seen.add(id_key(item.id))
         items.append(item)
         check_count(document.path, len(items))
     refuse_duplicates(document, ((item.id, lines[item.index].start) for item in items))
@@ -85,7 +95,35 @@ def find_items(document: Document, lines: list[Line]) -> tuple[list[Item], set[s
     for item, following in pairwise(items):
         del item.details[following.index - item.index - 1 :]
     _refuse_boxless(document, lines, items, seen | struck)
-    return items, struck
+    return items, struck - seen
+
+
+def _is_struck(item: Item) -> bool:
+    """A ticked task stays listed: some people strike through what is done."""
+    match = item.match
+    if item.status == "done" or (len(match["mark"]) > 2 and item.status == "skipped"):
+        return item.status == "skipped"
+    if _DROPPED_TAG.search(markdown.CODE_SPAN.sub("_", match["rest"])):
+        return True
+    before, _, after = match.string[match.end("tags") :].partition("~~")
+    inside, closed, remark = after.partition("~~")
+    if not closed or not re.fullmatch(rf"(?:\[\w+\]|{TASK_ID}|\W)*+", before):
+        return False
+    # Struck words followed by new ones are a rewording.
+    return bool((match["id"] and match["id"] not in before and match["id"] in inside) or _REASON.match(remark))
+
+
+def _labels(lines: list[Line]) -> list[str]:
+    """For each line, the label such as `**Checkpoint**:` that opens the list it is in."""
+    labels, label = [], ""
+    for line in lines:
+        if line.kind == "text" and line.text[:1].strip() and not ITEM.match(line.text):
+            label = "" if line.level else label if BULLET.match(line.text) else line.text.strip("*_> ")[:100]
+        elif not line.text.strip() and label.partition(":")[2].strip("*_ "):
+            # A paragraph that says all it has to say does not introduce the list below it.
+            label = ""
+        labels.append(label)
+    return labels
 
 
 def _boxes(lines: list[Line]) -> list[Item]:
