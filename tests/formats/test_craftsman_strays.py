@@ -124,3 +124,9 @@ def test_a_task_file_without_a_number_of_its_own_is_refused(tmp_path, name, caus
 def test_titles_among_dependencies(tmp_path, line, ids):
     write(tmp_path, THREE | {"03-tasks-04-x.md": task_file(4, line)})
     assert read_plan(tmp_path).task("04").depends_on == tuple(ids.split())
+
+
+@pytest.mark.parametrize(("value", "ids"), [("Task 01", ("01",)), ("Node 2", ())])
+def test_prerequisites_count_where_they_name_a_task(tmp_path, value, ids):
+    write(tmp_path, THREE | {"03-tasks-04-x.md": f"# Task 4: Tax\n\n**Prerequisites**: {value}\n"})
+    assert read_plan(tmp_path).task("04").depends_on == ids

@@ -16,7 +16,7 @@ from epcv.formats.craftsman_json import mark_json
 from epcv.formats.craftsman_rows import add_rows
 from epcv.formats.craftsman_task import TaskFile, parse_task_file, phase_of
 from epcv.formats.craftsman_tracker import Entry, mark_row, parse_tracker
-from epcv.formats.fields import paths_in
+from epcv.formats.protected import protected_in
 from epcv.formats.source import check_count, id_key, natural, parsed, text_of
 from epcv.text import inline
 
@@ -148,7 +148,7 @@ def _outlines(document: Document) -> dict[str, tuple[str, str]]:
 
 
 def _do_not_touch(document: Document) -> tuple[str, ...]:
-    return paths_in(markdown.sections(markdown.scan(document.text), _DO_NOT_TOUCH))
+    return protected_in(markdown.sections(markdown.scan(document.text), _DO_NOT_TOUCH))
 
 
 def _heading(document: Document) -> str:

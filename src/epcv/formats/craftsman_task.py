@@ -24,6 +24,7 @@ _FEEDBACK = re.compile(
     r"|notes?|verdict|report)\b|rework evidence\b"
 )
 _DEPENDS = ("depends on", "depends", "dependencies", "dependency", "depends upon", "blocked by")
+_PREREQUISITES = ("prerequisites", "prerequisite", "requires")
 _METADATA = (*_DEPENDS, "estimated complexity", "type")
 _PROOF = r"(?:\d+ )?proofs?(?: commands?| optional)?"
 _FILES = (
@@ -181,6 +182,9 @@ def _depends(document: Document, lines: list[Line], body_start: int, front: dict
         named = [
             match[1] for row in listed if (match := re.match(r"[-*+\s]*(?:depends on:?\s*)?(tasks? \d.*)", row, re.I))
         ]
+        # "Prerequisites" may as well be tools, so they count only where they name a task.
+        fields = (field_of(line) for line in lines if line.start < body_start)
+        named += [value for label, value in fields if label in _PREREQUISITES and re.match(r"tasks? #?\d", value, re.I)]
         return "; ".join(named) or None
     index, value = stated[0]
     for other, other_value in stated[1:]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby
 
 from epcv.change.plan import PlanStatus, Risk
 from epcv.formats.markdown import BULLET, CODE_SPAN, Line, blocks, cells, indent, whole_span, words
@@ -41,6 +42,8 @@ _AFFIRMATION = re.compile(
 _FRACTION = re.compile(r"(?<![\d/])(\d{1,9})\s*(?:(?:/|of|out of)\s*(\d{1,9})(?![\d/])|%)")
 _WARNING_SIGNS = re.compile(f"~~|[?⚠❗❓{''.join(signs for status, signs in _SIGNS.items() if status != 'done')}]")
 _PATH = re.compile(r"[\w.*!/@~\[{$(+-][^\s`|<>]*")
+_JOINT = re.compile(r"\s*(?:,\s*(?:and\s|or\s)?|and\s|or\s|&)\s*")
+_OUTPUT = re.compile(r"\b(?:outputs?|prints?|expect\w*|returns?|shows?|gives?|results?|see|manual\w*|hand)\b", re.I)
 _BARE_NAMES = {"makefile", "dockerfile", "justfile", "license", "readme", "gemfile", "procfile", "rakefile"}
 _COMMIT_TYPES = {
     "fix": "fix|bug|hotfix",
@@ -100,34 +103,68 @@ def paths_in(lines: Sequence[Line]) -> tuple[str, ...]:
             continue
         if bullet := BULLET.match(line.text):
             alone = whole_span(bullet[2]) if indent(line.text) < 2 else ""
-            found += [alone] if alone else _leading_paths(bullet[2])
+            found += [alone] if alone else leading_paths(bullet[2])
         elif line.text.lstrip().startswith("|"):
-            found += next(filter(None, (_leading_paths(cell.text) for cell in cells(line.text)[:2])), [])
+            found += next(filter(None, (leading_paths(cell.text) for cell in cells(line.text)[:2])), [])
         elif line.text.startswith("`"):
-            found += _leading_paths(line.text)
+            found += leading_paths(line.text)
     return tuple(dict.fromkeys(found))
 
 
-def _leading_paths(text: str) -> list[str]:
+def leading_paths(text: str) -> list[str]:
     verb = r"create|modify|update|edit|add|new|delete|remove|test|rename"
     text = re.sub(
         rf"^[*_\[(]*(?:{verb})(?: files?)?[*_:\])]*\s+|^\*\*(?=`|[\w./-]+\*\*)|^\[(?=.*\]\()", "", text, flags=re.I
     )
-    found = []
-    while span := CODE_SPAN.match(text):
-        found.append(re.sub(r":\d+(?:-\d+)?$", "", span[2].strip()))
-        text = re.sub(r"^\s*(?:,\s*and|,|and|&|→|->)\s*", "", text[span.end() :])
-    bare = re.split(r"\s|\]\(|(?<=\w)\*\*(?=:|\s|$)", text, maxsplit=1)[0].rstrip(":,;")
-    return [path for path in found or [bare] if is_path(path.replace(" ", "_") if "/" in path else path)]
+    names, _ = leading_names(text)
+    return [path for path in names if is_path(path.replace(" ", "_") if "/" in path else path)]
+
+
+def leading_names(text: str) -> tuple[list[str], str]:
+    """The list of code spans or single words that opens `text`, and what follows it."""
+    names: list[str] = []
+    rest = text
+    while True:
+        if span := CODE_SPAN.match(text):
+            name, end = span[2].strip(), span.end()
+        else:
+            name = re.split(r"\s|\]\(|(?<=\w)\*\*(?=:|\s|$)", text, maxsplit=1)[0].rstrip(":,;.)")
+            end = len(name)
+            # A word that begins a phrase is no item: "`a.py`, use the other one".
+            if not name or (names and not is_path(name) and not re.match(r"\.?$|,|\s+(?:\(|and\s)", text[end:])):
+                return names, rest
+        names.append(re.sub(r":\d+(?:-\d+)?$", "", name))
+        rest = text[end:]
+        if not (joint := _JOINT.match(rest) or (span and re.match(r"\s*(?:→|->)\s*|\s*(?=`)", rest))):
+            return names, rest
+        text = rest[joint.end() :]
 
 
 def commands_in(lines: Sequence[Line]) -> tuple[str, ...]:
-    """Each line of the shell blocks or, with none, each list item that is a code span alone. Never prose."""
+    """Each line of the shell blocks or, with none, each indented block and each code span that stands alone."""
     found: list[str] = []
     for info, body in blocks(lines):
         found += ["\n".join(line.text for line in body)] if info == SCRIPT and body else shell_lines(info, body)
-    bullets = (BULLET.match(line.text) for line in lines if line.kind == "text")
-    return tuple(found or filter(None, (whole_span(bullet[2]) for bullet in bullets if bullet)))
+    if found:
+        return tuple(found)
+    lead = ""
+    for is_text, group in groupby(lines, lambda line: line.kind == "text" and bool(line.text.strip())):
+        rows = list(group)
+        if not is_text:
+            continue
+        # Indented text under a list item is part of the item, and code after "prints:" is output.
+        if all(indent(row.text) >= 4 for row in rows) and not BULLET.match(rows[0].text):
+            found += [] if BULLET.match(lead) or _OUTPUT.search(lead) else shell_lines("", rows)
+            continue
+        for row in rows:
+            if bullet := BULLET.match(row.text):
+                found += filter(None, [whole_span(bullet[2])])
+                lead = row.text
+            elif not (alone := whole_span(row.text)):
+                lead = row.text
+            elif not _OUTPUT.search(lead) and (not lead or lead.rstrip("* ").endswith(":") or len(rows) == 1):
+                found.append(alone.removeprefix("$ "))
+    return tuple(found)
 
 
 def shell_lines(info: str, body: Sequence[Line]) -> list[str]:
