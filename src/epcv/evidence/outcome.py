@@ -1,5 +1,6 @@
 """What came of running a command."""
 
+import re
 from dataclasses import dataclass
 
 from epcv.change.state import Finding
@@ -9,6 +10,11 @@ from epcv.workspace.masking import mask
 from epcv.workspace.process import Result
 
 DETAIL_LIMIT = 6000
+_THRESHOLD_MISSED = re.compile(
+    r"Required test coverage .* not reached|Coverage failure: total of|coverage threshold .* not met"
+    r"|[Cc]overage .*does not meet .*threshold|Coverage checks have not been met|Rule violated for bundle"
+    r"|coverage .* is below the expected minimum"
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,17 @@ class Outcome:
     @property
     def failing(self) -> frozenset[str]:
         return self.report.failing | self.report.unloadable if self.report else frozenset()
+
+    @property
+    def misses_coverage(self) -> bool:
+        return _THRESHOLD_MISSED.search(self.output) is not None
+
+    @property
+    def tests_pass(self) -> bool:
+        """It is green, or red only for a coverage threshold, which a part of the tests cannot be expected to meet."""
+        report = self.report
+        clean = report and report.complete and report.passed and not report.failed and not self.timed_out
+        return self.ok or bool(clean and self.misses_coverage)
 
     def failure(self, advice: str = "") -> Finding:
         tests = f" ({listing(self.failing)})" if self.failing else ""

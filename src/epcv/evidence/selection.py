@@ -62,7 +62,7 @@ class Selector:
         report = outcome.report
         if not report or not report.complete or not report.failing or len(report.failing) < report.failed:
             return False
-        if re.search(r"Required test coverage .* not reached|coverage threshold|Unhandled Error", outcome.output):
+        if outcome.misses_coverage or "Unhandled Error" in outcome.output:
             return False
         return not any(_STOPS_EARLY.fullmatch(word) for word in self.options)
 
