@@ -1,5 +1,6 @@
 """One try at a task, as the rules see it."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,11 +10,13 @@ from epcv.change.plan import Task
 from epcv.change.replies import CoderReply
 from epcv.config.evidence import Check, EvidenceSettings
 from epcv.evidence.bench import Bench
-from epcv.evidence.kinds import defined_tests
+from epcv.evidence.kinds import Kind, defined_tests, is_case_by_name_alone, kind_of, reads_as_tests
 from epcv.evidence.lines import Lines, changed_lines
 from epcv.evidence.outcome import Outcome, listing
 from epcv.evidence.patterns import matches, matching
 from epcv.workspace.git import FileChange, Git
+
+_LARGEST_SCRIPT = 2**20
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,24 @@ class Attempt:
         """What each changed file gained and lost."""
         return changed_lines(self.git, self.before, self.after, self.changes, self.sizes)
 
+    def kind(self, path: str) -> Kind | None:
+        return None if path in self._named_like_tests else kind_of(path)
+
+    def is_case(self, path: str) -> bool:
+        return self.kind(path) == "case"
+
+    @cached_property
+    def _named_like_tests(self) -> frozenset[str]:
+        """Changed product code that only its name would class as tests."""
+        found = set()
+        for change in (change for change in self.changes if is_case_by_name_alone(change.path)):
+            path, lines = change.path, self.lines[change.path]
+            if reads_as_tests(path, "\n".join([lines.added_text, *lines.removed])):
+                continue
+            if change.added or change.deleted or not reads_as_tests(path, self.text(self.before, path)):
+                found.add(path)
+        return frozenset(found)
+
     @cached_property
     def checks(self) -> list[Check]:
         """Those that this work must pass now."""
@@ -91,9 +112,10 @@ class Attempt:
 
     @cached_property
     def declared(self) -> dict[str, str]:
-        """The changed files that the coder named in `changed_tests`, with its reasons."""
+        """The changed files that the coder named in `changed_tests`, with its reasons. A new test is no such file."""
         reasons = {self.relative(test.path).partition("::")[0]: test.reason for test in self.reply.changed_tests}
-        return {path: reasons[path] for path in self.paths if path in reasons}
+        named = (change for change in self.changes if change.path in reasons)
+        return {c.path: reasons[c.path] for c in named if not (c.added and self.is_case(c.path))}
 
     @cached_property
     def excused(self) -> frozenset[str]:
@@ -110,6 +132,16 @@ class Attempt:
         """A path as a model or a plan wrote it, from the repository's root."""
         path = path.strip().strip("`").replace("\\", "/").removeprefix(f"{self.bench.workspace.root}/")
         return path.removeprefix("./").strip("/")
+
+    def earlier_text(self, path: str) -> str:
+        """A file as it was. One that has not changed is read from the disk, which starts no process."""
+        if path in self.paths:
+            return self.text(self.before, path)
+        file = self.bench.workspace.root / path
+        with contextlib.suppress(OSError, ValueError):
+            if file.is_file() and file.stat().st_size < _LARGEST_SCRIPT:
+                return file.read_text(errors="surrogateescape")
+        return ""
 
     def text(self, tree: str, path: str) -> str:
         return (self.git.read(tree, path) or b"").decode(errors="surrogateescape")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.comparison import newly_failing, worsening
 from epcv.evidence.disk import new_entry, old_entry
-from epcv.evidence.kinds import is_case, kind_of
+from epcv.evidence.droppings import remade_by_checks, stamps
 from epcv.evidence.outcome import Outcome, listing, named
 from epcv.evidence.ruling import Ruling
 
@@ -15,9 +15,13 @@ def checks(attempt: Attempt) -> Ruling:
     bench = attempt.bench
     if not bench.checks:
         return Ruling().warn("No checks are configured, so nothing was tested.")
-    suspects = [change.path for change in attempt.changes if not change.deleted and is_case(change.path)]
+    suspects = [change.path for change in attempt.changes if not change.deleted and attempt.is_case(change.path)]
     tolerant = attempt.allow_red or attempt.may_stay_red
+    unwritten = stamps(attempt)
     outcomes = bench.judge(attempt.checks, attempt.after, past_red=tolerant, suspects=suspects)
+    red = [outcome.check for outcome in outcomes if not outcome.ok]
+    if (tolerant or not red) and (amendment := remade_by_checks(attempt, unwritten, red)):
+        return amendment
     ruling = Ruling()
     for outcome in outcomes:
         if amendment := _rewriting(attempt, outcome):
@@ -76,7 +80,7 @@ def _broken_old_tests(attempt: Attempt, outcome: Outcome) -> set[str]:
     if not newly_failing(earlier, outcome):
         return set()
     # No report says which tests are new, so the old ones are run by themselves.
-    old_tests = {change.path: old_entry(change) for change in attempt.changes if kind_of(change.path)}
+    old_tests = {change.path: old_entry(change) for change in attempt.changes if attempt.kind(change.path)}
     if len(old_tests) == len(attempt.changes):
         return set()
     failing = newly_failing(earlier, attempt.bench.run(outcome.check, attempt.git.graft(attempt.after, old_tests)))

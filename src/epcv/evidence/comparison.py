@@ -1,4 +1,4 @@
-"""Telling whether one red run is worse than another."""
+"""Telling whether one run is worse than another."""
 
 import re
 
@@ -30,6 +30,19 @@ def worsening(earlier: Outcome, later: Outcome) -> str:
         return "It was red already, but now fewer of its tests get to run."
     if old and now and old.complete and now.failed > old.failed:
         return f"It was red already, but failures rose from {old.failed} to {now.failed}."
+    return ""
+
+
+def loss(earlier: Outcome, now: Outcome, *, allowed: int = 0) -> str:
+    """The start of a sentence that says which tests no longer run, if they are more than `allowed`."""
+    old, new = earlier.report, now.report
+    if not old or not new:
+        return ""
+    # A file that does not load counts as one failure, whatever it holds.
+    if new.ran + allowed < old.ran - len(old.unloadable):
+        return f"Fewer tests run in {now.name}: {new.ran}, down from {old.ran}"
+    if new.skipped > old.skipped + allowed and old.complete:
+        return f"More tests are skipped in {now.name}: {new.skipped}, up from {old.skipped}"
     return ""
 
 

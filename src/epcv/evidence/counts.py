@@ -1,19 +1,29 @@
 """Rule: no fewer tests run, no more are skipped, and a runner that gave a summary still gives one."""
 
-import re
+from collections.abc import Sequence
 
+from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.kinds import is_case, kind_of
+from epcv.evidence.comparison import loss
+from epcv.evidence.excuses import SKIP, accounted_for
 from epcv.evidence.outcome import Outcome
 from epcv.evidence.ruling import Ruling
 
-_SKIP = re.compile(r"skip|xfail|expectedFailure|\.todo\b|\bx(it|test|describe)\b|#\[ignore|@Disabled|@Ignore", re.I)
-
 
 def counts(attempt: Attempt) -> Ruling:
+    ruling = compare_counts(attempt, [check for check in (*attempt.checks, *_brought_forward(attempt)) if check.counts])
+    if not ruling.findings and (idle := _idle_tests(attempt)) > 0:
+        ruling.warn(f"The checks' counts rose by {idle} less than the number of tests added: some may never run.")
+    return ruling if ruling.note else Ruling("No check has counts to compare.", applies=False)
+
+
+def compare_counts(attempt: Attempt, checks: list[Check], newer: Sequence[str] = ()) -> Ruling:
     ruling = Ruling()
-    for check in (check for check in attempt.checks if check.counts):
+    for check in checks:
         now, earlier = attempt.bench.run(check, attempt.after), attempt.earlier(check)
+        if earlier.inherited and loss(earlier, now):
+            # Those counts are an older tree's, and the tasks since may have declared a loss.
+            earlier = attempt.bench.run(check, attempt.before)
         if not earlier.report or (not now.ok and not (now.report and now.report.complete)):
             continue
         ruling.say(f"{now.name}: {earlier.report} before, {now.report or 'no summary'} now.")
@@ -24,26 +34,29 @@ def counts(attempt: Attempt) -> Ruling:
             )
         elif _ignored_failures(now) and not _ignored_failures(earlier):
             ruling.fail(f"The check {now.name} exits 0 although its report says {now.report}. Mend those tests.")
-        elif loss := _loss(earlier, now):
-            if _is_excused(attempt):
-                ruling.warn(f"{loss}, after the declared changes to tests.")
+        elif lost := loss(earlier, now):
+            if accounted_for(attempt, earlier, now, newer):
+                ruling.warn(f"{lost}, after the declared changes to tests.")
+            elif attempt.excused:
+                ruling.fail(f"{lost}. The declared files do not account for that. Every other test must still run.")
             else:
-                ruling.fail(f"{loss}. Every test must still run. {attempt.how_to_excuse([])}")
-    if not ruling.findings and (idle := _idle_tests(attempt)) > 0:
-        ruling.warn(f"The checks' counts rose by {idle} less than the number of tests added: some may never run.")
-    return ruling if ruling.note else Ruling("No check has counts to compare.", applies=False)
+                ruling.fail(f"{lost}. Every test must still run. {attempt.how_to_excuse([])}")
+    return ruling
 
 
-def _is_excused(attempt: Attempt) -> bool:
-    """Declaring one file does not cover for what was dropped or skipped in another."""
-    others = [path for path in attempt.paths if kind_of(path) and path not in attempt.excused]
-    skips = any(_SKIP.search(attempt.lines[path].added_text) for path in others)
-    return bool(attempt.excused) and not skips and sum(map(attempt.tests_gained, others)) >= 0
+def _brought_forward(attempt: Attempt) -> list[Check]:
+    """The counting checks that would wait for the phase's end, if the diff looks like an undeclared loss."""
+    waiting = [check for check in attempt.bench.checks if check not in attempt.checks and attempt.concerns(check)]
+    files = [c for c in attempt.changes if waiting and attempt.kind(c.path) and c.path not in attempt.excused]
+    skips = any(SKIP.search(attempt.lines[change.path].added_text) for change in files if not change.added)
+    if not skips and sum(attempt.tests_gained(change.path) for change in files) >= 0:
+        return []
+    return [check for check in waiting if (known := attempt.bench.recall(check, attempt.before)) and known.report]
 
 
 def _idle_tests(attempt: Attempt) -> int:
     """How many added tests the counts do not account for, where every check ran and counts single tests."""
-    gained = sum(attempt.tests_gained(path) for path in attempt.paths if is_case(path))
+    gained = sum(attempt.tests_gained(path) for path in attempt.paths if attempt.is_case(path))
     if gained <= 0 or attempt.checks != attempt.bench.checks:
         return 0
     rises = []
@@ -58,15 +71,3 @@ def _idle_tests(attempt: Attempt) -> int:
 
 def _ignored_failures(outcome: Outcome) -> bool:
     return bool(outcome.ok and outcome.report and outcome.report.failed and not outcome.flaky)
-
-
-def _loss(earlier: Outcome, now: Outcome) -> str:
-    old, new = earlier.report, now.report
-    if not old or not new:
-        return ""
-    # A file that does not load counts as one failure, whatever it holds.
-    if new.ran < old.ran - len(old.unloadable):
-        return f"Fewer tests run in {now.name}: {new.ran}, down from {old.ran}"
-    if new.skipped > old.skipped and old.complete:
-        return f"More tests are skipped in {now.name}: {new.skipped}, up from {old.skipped}"
-    return ""

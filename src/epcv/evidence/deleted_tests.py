@@ -4,7 +4,7 @@ import re
 from difflib import get_close_matches
 
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.kinds import defined_tests, is_case, kind_of
+from epcv.evidence.kinds import defined_tests
 from epcv.evidence.outcome import listing
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.yardsticks import only_snapshots_differ
@@ -15,22 +15,29 @@ _ASSERTION = re.compile(
 )
 _IMPORT = re.compile(r"\s*(import|from|use|using)\b|.*\brequire\(")
 _MOST_COMPARED = 200
+DECLARED = "An existing test was changed, as declared: "
 
 
 def deleted_tests(attempt: Attempt) -> Ruling:
     ruling = Ruling()
     for path in sorted(attempt.excused):
-        ruling.warn(f"An existing test was changed, as declared: {path} ({one_line(attempt.declared[path])}).")
+        ruling.warn(f"{DECLARED}{path} ({one_line(attempt.declared[path])}).")
     for path in sorted(attempt.declared.keys() - attempt.excused):
         ruling.warn(f"{path} was declared as changed, but the task does not list it, so its old form must still pass.")
 
     existing = [change for change in attempt.changes if not change.added]
-    snapshots = [c.path for c in existing if kind_of(c.path) == "snapshot" or only_snapshots_differ(attempt, c)]
+    snapshots = [c.path for c in existing if attempt.kind(c.path) == "snapshot" or only_snapshots_differ(attempt, c)]
     if snapshots:
         ruling.warn(f"Snapshots were updated: {listing(snapshots)}. Their diff shows the new behaviour.")
 
-    cases = [c for c in existing if is_case(c.path) and c.path not in attempt.excused and c.path not in snapshots]
-    added = [line for path, lines in attempt.lines.items() if kind_of(path) for _, line in lines.added] if cases else []
+    cases = [
+        c for c in existing if attempt.is_case(c.path) and c.path not in attempt.excused and c.path not in snapshots
+    ]
+    added = (
+        [line for path, lines in attempt.lines.items() if attempt.kind(path) for _, line in lines.added]
+        if cases
+        else []
+    )
     gained = {_bare(line) for line in added}
     deleted, thinned = [], []
     for change in cases:

@@ -10,6 +10,7 @@ from epcv.evidence.outcome import Outcome, listing
 from epcv.evidence.patterns import matching
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.selection import Selector
+from epcv.evidence.silencers import may_silence, unsilenced
 from epcv.evidence.wiring import wiring_of
 from epcv.evidence.yardsticks import Yardstick, changed_yardsticks
 
@@ -24,37 +25,42 @@ _REACHES_OUT = re.compile(
     r"|\b(TestMain|load_tests|pytest_plugins)\b|\.only\(|\batexit\b",
     re.MULTILINE,
 )
-_SILENCES = re.compile(
-    r"pytest_(runtest_\w+|collection_modifyitems|ignore_collect|sessionfinish|pyfunc_call)|collect_ignore|load_tests"
-    r"|--(ignore|deselect|co\b)|\s-k\s|testpaths|python_(files|functions)|testPathIgnorePatterns|testMatch|\bexclude\b"
-    r"|\b(_?exit|Exit)\(|TestCase\.\w+ *=|^(sitecustomize|usercustomize|pytest|unittest)(\.py$|/)",
-    re.MULTILINE,
-)
 
 
 def earlier_tests(attempt: Attempt) -> Ruling:
     yardsticks = changed_yardsticks(attempt)
-    suspects = [one for one in yardsticks if one.path not in attempt.excused and _could_weaken(attempt, one)]
+    suspects = [one for one in yardsticks if not _is_excused(attempt, one) and _could_weaken(attempt, one)]
     if not suspects:
         return Ruling("No existing test, fixture or test setting changed, beyond snapshots and what was declared.")
     paths = [one.path for one in suspects]
     ruling = Ruling(f"The earlier form of {listing(paths, 10)} was run against the new code.")
     trees = list(dict.fromkeys(_earlier_trees(attempt, yardsticks)))
-    for check in _testing_checks(attempt, suspects):
+    uncovered = []
+    for check, only_narrowly in _testing_checks(attempt, suspects):
         narrow = _narrowed(attempt, check, suspects)
         outcome = _first_success(attempt, narrow, trees) if narrow else None
+        if only_narrowly and not (outcome and outcome.failing):
+            continue
         # These files may never run in this check, or not by themselves. Only the check itself can convict.
-        if not (outcome and outcome.ok and outcome.report and outcome.report.ran):
+        if not (outcome and outcome.tests_pass and outcome.report and outcome.report.ran):
             outcome = _first_success(attempt, check, trees)
-        if not _holds(attempt, outcome, paths, ruling):
+        if outcome.tests_pass and not outcome.ok:
+            ruling.say(f"The earlier tests pass in {outcome.name}; alone they need not meet its coverage threshold.")
+            uncovered.append(check)
+        elif not _holds(attempt, outcome, paths, ruling):
             return ruling
-    # What decides which tests run, and whether they count, could also hide the failure of a new one.
-    for check in attempt.bench.checks:
-        if gates := _gates(attempt, check, suspects):
-            tree = attempt.git.graft(attempt.after, {one.path: one.earlier for one in gates})
-            if not _holds(attempt, attempt.bench.run(check, tree), [one.path for one in gates], ruling):
-                break
+    settings = [one for one in suspects if one.kind == "setup"]
+    for check in attempt.bench.checks if settings else ():
+        if not _gates_hold(attempt, check, settings, ruling):
+            break
+        if check in uncovered and not _threshold_holds(attempt, check, settings, ruling):
+            break
     return ruling
+
+
+def _is_excused(attempt: Attempt, yardstick: Yardstick) -> bool:
+    """A new file cannot answer for the old tests that it silences."""
+    return yardstick.path in attempt.excused and not (yardstick.change.added and may_silence(attempt, yardstick))
 
 
 def _holds(attempt: Attempt, outcome: Outcome, paths: list[str], ruling: Ruling) -> bool:
@@ -70,19 +76,29 @@ def _holds(attempt: Attempt, outcome: Outcome, paths: list[str], ruling: Ruling)
     return not ruling.failed
 
 
-def _gates(attempt: Attempt, check: Check, suspects: list[Yardstick]) -> list[Yardstick]:
-    """The changed scripts that this check goes through, and changed settings of the kinds that silence tests."""
-    settings = [one for one in suspects if one.kind == "setup"]
-    if not settings or _had_no_tests(attempt, check, settings):
-        return []
+def _gates_hold(attempt: Attempt, check: Check, settings: list[Yardstick], ruling: Ruling) -> bool:
+    """What decides which tests run, and whether they count, could also hide the failure of a new one."""
+    if _had_no_tests(attempt, check, settings):
+        return True
     wiring = wiring_of(attempt, [check])
-    tests_now = check in attempt.checks and not _only_lints(attempt, check)
-    return [
-        one
-        for one in settings
-        if one.path in wiring.scripts | wiring.manifests
-        or (tests_now and _SILENCES.search(f"{one.path}\n{attempt.lines[one.path].added_text}"))
-    ]
+    scripts = {one.path: one.earlier for one in settings if one.path in wiring.scripts | wiring.manifests}
+    tests = attempt.concerns(check) and not _only_lints(attempt, check)
+    tests = tests and (check.when == "task" or _counted(attempt, check))
+    silencers = [one for one in settings if tests and one.path not in scripts and may_silence(attempt, one)]
+    forms = [{one.path: one.earlier for one in silencers}, {one.path: unsilenced(attempt, one) for one in silencers}]
+    trees = list(dict.fromkeys(attempt.git.graft(attempt.after, scripts | form) for form in forms))
+    if attempt.after in trees:
+        return True
+    return _holds(attempt, _first_success(attempt, check, trees), [*scripts, *forms[0]], ruling)
+
+
+def _threshold_holds(attempt: Attempt, check: Check, settings: list[Yardstick], ruling: Ruling) -> bool:
+    """The old tests and the new together must meet the coverage threshold as it was."""
+    old = {one.path: one.earlier for one in settings if not one.path.endswith(("conftest.py", "__init__.py"))}
+    if not old:
+        return True
+    outcome = attempt.bench.run(check, attempt.git.graft(attempt.after, old))
+    return not outcome.tests_pass or _holds(attempt, outcome, list(old), ruling)
 
 
 def _had_no_tests(attempt: Attempt, check: Check, suspects: list[Yardstick]) -> bool:
@@ -109,7 +125,7 @@ def _could_weaken(attempt: Attempt, yardstick: Yardstick) -> bool:
 
 def _earlier_trees(attempt: Attempt, yardsticks: list[Yardstick]) -> Iterator[str]:
     """New code with old tests. Old and new files need not fit together, so any one of these trees may pass."""
-    old = {one.path: one.earlier for one in yardsticks if one.path not in attempt.excused and one.kind != "snapshot"}
+    old = {one.path: one.earlier for one in yardsticks if not _is_excused(attempt, one) and one.kind != "snapshot"}
     yield attempt.git.graft(attempt.after, old)
     # A declared test may need a new fixture.
     without = {one.path: None for one in yardsticks if one.path in attempt.excused and one.kind == "case"}
@@ -120,17 +136,41 @@ def _earlier_trees(attempt: Attempt, yardsticks: list[Yardstick]) -> Iterator[st
     yield attempt.git.graft(attempt.after, old | snapshots)
 
 
-def _testing_checks(attempt: Attempt, suspects: list[Yardstick]) -> list[Check]:
-    """The checks that may run these files. A slow one that waits for the phase's end joins only if it must."""
+def _testing_checks(attempt: Attempt, suspects: list[Yardstick]) -> list[tuple[Check, bool]]:
+    """The checks that may run these files, each with whether it is too slow to run whole without cause.
+
+    That is so of one that waits for the phase's end, if the task's own checks are known to run these files.
+    """
     paths = [one.path for one in suspects]
-    testing = [
-        check
-        for check in attempt.bench.checks
-        if attempt.concerns(check) and not _only_lints(attempt, check) and not _had_no_tests(attempt, check, suspects)
-    ]
-    now = [check for check in testing if check.when == "task"]
-    later = [check for check in testing if check.when == "phase" and (not now or _is_about(check, paths))]
-    return attempt.bench.memory.quickest_first(now + later)
+    testing = attempt.bench.memory.quickest_first(
+        [
+            check
+            for check in attempt.bench.checks
+            if (attempt.concerns(check) or _is_about(check, paths))
+            and not _only_lints(attempt, check)
+            and not _had_no_tests(attempt, check, suspects)
+        ]
+    )
+    now = [check for check in testing if check in attempt.checks]
+    covered = all(any(_runs(attempt, check, one) for check in now) for one in suspects)
+    later = [(check, covered and not _is_about(check, paths)) for check in testing if check not in now]
+    return [*((check, False) for check in now), *later]
+
+
+def _counted(attempt: Attempt, check: Check) -> bool:
+    earlier = attempt.bench.recall(check, attempt.before)
+    return bool(earlier and earlier.report and earlier.report.ran)
+
+
+def _runs(attempt: Attempt, check: Check, yardstick: Yardstick) -> bool:
+    """Whether the check has shown that it runs tests, and its command does not leave this file out."""
+    earlier = attempt.bench.recall(check, attempt.before)
+    if not earlier or not _counted(attempt, check):
+        return False
+    selector = Selector.of(earlier, attempt.bench.workspace.root)
+    if not selector:
+        return check.cwd == "." or yardstick.path.startswith(f"{check.cwd}/")
+    return bool(selector.reaches([yardstick.path])) if yardstick.kind == "case" else not selector.scope
 
 
 def _is_about(check: Check, paths: list[str]) -> bool:
@@ -154,7 +194,7 @@ def _first_success(attempt: Attempt, check: Check, trees: list[str]) -> Outcome:
     outcomes = []
     for tree in trees:
         outcomes.append(attempt.bench.run(check, tree))
-        if outcomes[-1].ok:
+        if outcomes[-1].tests_pass:
             return outcomes[-1]
     return outcomes[0]
 

@@ -43,6 +43,15 @@ _DEFINITION = re.compile(
     r"^\s*(?:(?:async )?def test|func Test|(?:it|test)(?:\.\w+)*\(|(?:it|test) ['\"]|@[Tt]est\b|#\[(?:\w+::)?test\b)",
     re.MULTILINE,
 )
+# In these languages product code is often named like a test, and a real test is easy to tell by its text.
+_TELLING = re.compile(r"(?<!_test)\.go$|(?<!\.test)(?<!\.cy)\.[cm]?[jt]sx?$|\.(py|rs|rb|java|kt|cs|swift|php)$")
+_FRAMEWORK = re.compile(
+    r"^\s*(?:import|from|using|use|require)\b.*"
+    r"\b(?i:(?:py|unit|vi|mini|xc|ko)?test|testing|testng|[jnx]unit|phpunit|assert|jest|chai|mamba|nose)\b"
+    r"|require\(['\"](?:node:)?(?:test|assert|tape?|ava|chai)\b|^\s*(?:RSpec\.)?describe\b[ (.]|\bexpect\("
+    r"|^assert\b|\bself\.assert|TestCase\b|^\s*\[(?:Fact|Theory|Test\w*)\b|^\s*class (?:Test|Describe)\w*:",
+    re.MULTILINE,
+)
 
 
 def kind_of(path: str) -> Kind | None:
@@ -59,8 +68,15 @@ def kind_of(path: str) -> Kind | None:
     return None
 
 
-def is_case(path: str) -> bool:
-    return kind_of(path) == "case"
+def is_case_by_name_alone(path: str) -> bool:
+    """Such as `api_spec.py`, outside any folder of tests."""
+    return bool(_TELLING.search(path)) and kind_of(path) == "case" and not matches(_FOLDERS, path)
+
+
+def reads_as_tests(path: str, text: str) -> bool:
+    # With so plain a name, a script that asserts anything is a test.
+    asserts = re.search(r"(^|/)test[_.-][^/]*$|_test\.\w+$", path) and "assert" in text
+    return bool(asserts or _DEFINITION.search(text) or _FRAMEWORK.search(text))
 
 
 def is_lock(path: str) -> bool:

@@ -2,18 +2,17 @@
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.disk import new_entry
-from epcv.evidence.kinds import is_case, kind_of
 from epcv.evidence.outcome import listing
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.selection import Selector
 
 
 def new_tests(attempt: Attempt) -> Ruling:
-    files = [path for path in attempt.paths if is_case(path)]
+    files = [path for path in attempt.paths if attempt.is_case(path)]
     gained = {path: attempt.tests_gained(path) for path in files}
     if sum(gained.values()) <= 0:
         return Ruling("No tests were added.")
-    tests = {change.path: new_entry(change) for change in attempt.changes if kind_of(change.path)}
+    tests = {change.path: new_entry(change) for change in attempt.changes if attempt.kind(change.path)}
     outcomes = [attempt.bench.run(check, attempt.after) for check in attempt.checks]
     if attempt.task.test_first and outcomes and all(outcome.ok for outcome in outcomes):
         return Ruling().warn("The new tests were meant to fail until their code exists, but they pass already.")
@@ -26,7 +25,7 @@ def new_tests(attempt: Attempt) -> Ruling:
         if not selector or not (narrow := selector.files(new)):
             continue
         without = attempt.bench.run_afresh(narrow, attempt.git.graft(attempt.before, tests))
-        if not without.ok:
+        if not without.tests_pass:
             return Ruling(f"The new tests in {listing(new)} fail without the new code, as they should.")
         if without.report and without.report.passed:
             return Ruling().warn(f"The new tests in {listing(new)} pass without the new code too.")

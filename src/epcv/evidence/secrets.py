@@ -3,7 +3,6 @@
 import hashlib
 
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.kinds import kind_of
 from epcv.evidence.outcome import listing
 from epcv.evidence.patterns import matches
 from epcv.evidence.ruling import Ruling
@@ -16,7 +15,7 @@ def secrets(attempt: Attempt) -> Ruling:
         (path, secret)
         for path, lines in attempt.lines.items()
         if not matches(allowed, path)
-        for secret in find_secrets(path, lines.added, in_test=kind_of(path) is not None)
+        for secret in find_secrets(path, lines.added, in_test=attempt.kind(path) is not None)
     ]
     # One that was only moved, or whose line was only reformatted, is not this task's doing.
     removed = "\n".join(line for lines in attempt.lines.values() for line in lines.removed) if found else ""

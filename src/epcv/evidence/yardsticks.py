@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.disk import old_entry
-from epcv.evidence.kinds import Kind, is_case, is_code, kind_of
+from epcv.evidence.kinds import Kind, is_code
 from epcv.evidence.wiring import Wiring, wiring_of
 from epcv.workspace.git import Entry, FileChange
 
@@ -49,17 +49,37 @@ def changed_yardsticks(attempt: Attempt) -> list[Yardstick]:
 
 
 def only_snapshots_differ(attempt: Attempt, change: FileChange) -> bool:
-    if change.added or change.deleted or not is_case(change.path) or not re.search(r"\.[cm]?[jt]sx?$", change.path):
+    if (
+        change.added
+        or change.deleted
+        or not attempt.is_case(change.path)
+        or not re.search(r"\.[cm]?[jt]sx?$", change.path)
+    ):
         return False
     old, new = attempt.text(attempt.before, change.path), attempt.text(attempt.after, change.path)
     return old != new and _INLINE_SNAPSHOT.sub(r"\1", old) == _INLINE_SNAPSHOT.sub(r"\1", new)
 
 
+def with_text(attempt: Attempt, change: FileChange, text: str) -> Entry:
+    return change.new_mode, attempt.git("hash-object", "-w", "--stdin", stdin=text.encode(errors="surrogateescape"))
+
+
+def script_as_it_was(attempt: Attempt, change: FileChange) -> Yardstick | None:
+    return _blended(attempt, change, lambda old, new: _with_new_sources(attempt, old, new))
+
+
+def package_as_it_was(
+    attempt: Attempt, change: FileChange, scripts: frozenset[str], keys: tuple[str, ...] = ()
+) -> Yardstick | None:
+    """A package.json with these scripts and top-level keys as they were."""
+    return _blended(attempt, change, lambda old, new: _with_old_package_keys(old, new, scripts, keys))
+
+
 def _yardstick(attempt: Attempt, change: FileChange, wiring: Wiring) -> Yardstick | None:
     path, name = change.path, PurePosixPath(change.path).name
-    if path in wiring.scripts and not is_case(path):
-        return _blended(attempt, change, lambda old, new: _with_new_sources(attempt, old, new))
-    if kind := kind_of(path):
+    if path in wiring.scripts and not attempt.is_case(path):
+        return script_as_it_was(attempt, change)
+    if kind := attempt.kind(path):
         kind = "snapshot" if only_snapshots_differ(attempt, change) else kind
         # An empty file that marks a package sets nothing up.
         kind = "support" if kind == "setup" and change.added and not attempt.sizes.get(change.new_blob) else kind
@@ -67,7 +87,7 @@ def _yardstick(attempt: Attempt, change: FileChange, wiring: Wiring) -> Yardstic
     if name in _SECTIONED:
         return _blended(attempt, change, lambda old, new: _with_old_sections(name, old, new))
     if name == "package.json" and not change.added:
-        return _blended(attempt, change, lambda old, new: _with_old_package_keys(old, new, wiring.package_scripts))
+        return package_as_it_was(attempt, change, wiring.package_scripts, _PACKAGE_KEYS)
     if path.endswith(".rs") and not change.added and not change.deleted:
         return _blended(attempt, change, _with_old_rust_tests, kind="case")
     if _BUILD_FILES.fullmatch(name) and _TURNS_TESTS_OFF.search(attempt.lines[path].added_text):
@@ -84,8 +104,7 @@ def _blended(
         return None
     if text == old or change.deleted:
         return Yardstick(change, kind, old_entry(change))
-    blob = attempt.git("hash-object", "-w", "--stdin", stdin=text.encode(errors="surrogateescape"))
-    return Yardstick(change, kind, (change.new_mode, blob))
+    return Yardstick(change, kind, with_text(attempt, change, text))
 
 
 def _with_old_sections(name: str, old: str, new: str) -> str:
@@ -106,10 +125,10 @@ def _pytest_table(text: str) -> object:
         return None
 
 
-def _with_old_package_keys(old: str, new: str, scripts: frozenset[str]) -> str:
+def _with_old_package_keys(old: str, new: str, scripts: frozenset[str], settings: tuple[str, ...]) -> str:
     try:
         earlier, blend, unchanged = (dict(json.loads(text.lstrip("\ufeff"))) for text in (old, new, new))
-        tables = [(earlier, blend, _PACKAGE_KEYS), (earlier.get("scripts", {}), blend.get("scripts", {}), scripts)]
+        tables = [(earlier, blend, settings), (earlier.get("scripts", {}), blend.get("scripts", {}), scripts)]
         for source, target, keys in tables:
             target.update({key: source[key] for key in keys if key in source})
             for key in set(keys) - set(source):
@@ -128,7 +147,9 @@ def _with_old_rust_tests(old: str, new: str) -> str:
 
 def _with_new_sources(attempt: Attempt, old: str, new: str) -> str:
     """A build script as it was, but for the lines that name source files which the task added or deleted."""
-    sources = [c.path for c in attempt.changes if (c.added or c.deleted) and is_code(c.path) and not kind_of(c.path)]
+    sources = [
+        c.path for c in attempt.changes if (c.added or c.deleted) and is_code(c.path) and not attempt.kind(c.path)
+    ]
     if not sources or not old:
         return old
     stems = "|".join(re.escape(PurePosixPath(path).stem) for path in sources)
