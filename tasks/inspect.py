@@ -7,6 +7,7 @@ from epcv.change.replies import InspectorReply, Reopening
 from epcv.change.report import phase_report
 from epcv.change.state import RuleResult, now
 from epcv.change.transitions import people_have_said, reopen
+from epcv.evidence.phase_counts import phase_counts
 from epcv.run.gate_views import text_of
 from epcv.run.job import masked
 from epcv.run.session import Run
@@ -27,6 +28,8 @@ def inspect(run: Run, number: int) -> None:
         with home.guarded("the checks"):
             bench = home.bench(lambda text: run.display.activity(None, text))
             found = bench.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
+            warnings = [warning for task in run.state.tasks.values() for warning in task.rule_warnings()]
+            found += phase_counts(bench, run.state.base, [task.id for task in landed], warnings)
         results = [masked(result) for result in found]
         reply = _overruled(masked(_ask_inspector(run, number, tasks, results)), results, landed)
     report = f"06-phase-report-{number:02}.md"
