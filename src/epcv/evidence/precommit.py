@@ -4,20 +4,39 @@ from pathlib import Path
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.disk import new_entry
+from epcv.evidence.hook_files import changed_hook_files
 from epcv.evidence.outcome import listing
 from epcv.evidence.ruling import Ruling
 from epcv.workspace.process import Result
 
 
 def pre_commit(attempt: Attempt) -> Ruling:
+    ruling = _as_it_is(attempt)
+    changed = [] if ruling.failed else changed_hook_files(attempt)
+    if not changed:
+        return ruling
+    ruling.warn(f"The pre-commit hook was changed: {listing([one.path for one in changed])}.")
+    earlier = {one.path: one.earlier for one in changed if one.path not in attempt.excused}
+    if not earlier or ruling.red:
+        return ruling
+    tree = attempt.git.graft(ruling.amended or attempt.after, earlier)
+    attempt.bench.disk.show(tree)
+    if attempt.bench.hooks.has("pre-commit") and not (result := _run_twice(attempt, tree)[0]).ok:
+        ruling.fail(
+            f"With the earlier form of {listing(list(earlier))}, the pre-commit hook refuses the commit. "
+            f"Mend what it reports. {attempt.how_to_excuse(earlier)}",
+            result.stdout,
+        )
+    return ruling
+
+
+def _as_it_is(attempt: Attempt) -> Ruling:
     bench = attempt.bench
     if not bench.hooks.has("pre-commit"):
         return Ruling("There is no pre-commit hook.", applies=False)
     if attempt.after == bench.workspace.head_tree:
         return Ruling("There is nothing to commit.")
-    result, tree = _run(attempt, attempt.after)
-    if not result.ok and not result.timed_out and tree != attempt.after:
-        result, tree = _run(attempt, tree)
+    result, tree = _run_twice(attempt, attempt.after)
 
     ruling = Ruling(amended=tree)
     if rewritten := [change.path for change in attempt.git.changes(attempt.after, tree)]:
@@ -30,6 +49,12 @@ def pre_commit(attempt: Attempt) -> Ruling:
         return ruling.say("The hook refuses while the checks are red; it must pass before the commit.")
     ending = "timed out" if result.timed_out else "refused the commit"
     return ruling.fail(f"The pre-commit hook {ending}. Mend what it reports.", result.stdout)
+
+
+def _run_twice(attempt: Attempt, tree: str) -> tuple[Result, str]:
+    """A hook that reformats and refuses gets one more go."""
+    result, left = _run(attempt, tree)
+    return _run(attempt, left) if not result.ok and not result.timed_out and left != tree else (result, left)
 
 
 def _run(attempt: Attempt, tree: str) -> tuple[Result, str]:

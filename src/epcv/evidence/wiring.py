@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
 
-_TASK_FILES = {
+TASK_FILES = {
     "make": ("GNUmakefile", "makefile", "Makefile"),
     "just": ("justfile", "Justfile", ".justfile"),
     "task": ("Taskfile.yml", "Taskfile.yaml"),
@@ -31,18 +31,23 @@ class Wiring:
     manifests: frozenset[str]
     package_scripts: frozenset[str]
     """Names under "scripts" in those package.json files."""
+    programs: frozenset[str]
+    """Whatever the commands themselves start, the product included."""
 
 
 def wiring_of(attempt: Attempt, checks: list[Check]) -> Wiring:
     scripts: set[str] = set()
     manifests: set[str] = set()
     names: set[str] = set()
+    programs: set[str] = set()
     texts = [(check.run, check.cwd) for check in checks]
     for depth in range(_DEEPEST):
         called = [call for text, folder in texts for call in _calls(text, folder)]
         texts = []
         for program, arguments, folder in called:
             tool = posixpath.basename(program)
+            if not depth:
+                programs.add(posixpath.normpath(posixpath.join(folder, program)))
             if tool in _PACKAGE_MANAGERS:
                 # `npm t` is `npm test`.
                 words = ["test" if word in ("t", "tst") else word for word in arguments]
@@ -51,11 +56,11 @@ def wiring_of(attempt: Attempt, checks: list[Check]) -> Wiring:
                 names |= new
                 manifests.add(posixpath.normpath(posixpath.join(folder, "package.json")))
                 continue
-            files = _TASK_FILES.get(tool) or ([program] if _is_script(program, named_by_check=not depth) else [])
+            files = TASK_FILES.get(tool) or ([program] if _is_script(program, named_by_check=not depth) else [])
             for path in {posixpath.normpath(posixpath.join(folder, file)) for file in files} - scripts:
                 scripts.add(path)
-                texts.append((attempt.text(attempt.before, path), folder))
-    return Wiring(frozenset(scripts), frozenset(manifests), frozenset(names))
+                texts.append((attempt.earlier_text(path), folder))
+    return Wiring(frozenset(scripts), frozenset(manifests), frozenset(names), frozenset(programs))
 
 
 def _is_script(program: str, *, named_by_check: bool) -> bool:
@@ -79,6 +84,6 @@ def _calls(text: str, folder: str) -> Iterator[tuple[str, list[str], str]]:
 
 def _package_scripts(attempt: Attempt, folder: str, names: set[str]) -> list[str]:
     with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
-        text = attempt.text(attempt.before, posixpath.normpath(posixpath.join(folder, "package.json")))
+        text = attempt.earlier_text(posixpath.normpath(posixpath.join(folder, "package.json")))
         return [str(command) for name, command in json.loads(text)["scripts"].items() if name in names]
     return []
