@@ -1,26 +1,36 @@
 """Rule: the commit is complete. No new source is hidden by an ignore rule or inside another repository."""
 
+import contextlib
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from epcv.config.model import CONFIG_FILE
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.kinds import is_code
+from epcv.evidence.kinds import is_code, kind_of
 from epcv.evidence.outcome import listing
-from epcv.evidence.patterns import matches
+from epcv.evidence.patterns import matches, matching
 from epcv.evidence.ruling import Ruling
+from epcv.evidence.uses import imported, quoted
 from epcv.workspace.git import Git, nul_separated
 from epcv.workspace.snapshots import remove_file
 from epcv.workspace.workspace import Workspace
 
+_INSTALLED = ("node_modules/", "bower_components/", "__pycache__/", "site-packages/", "venv/", "Pods/", ".*/")
+_GENERATED = (
+    *("generated/", "__generated__/", "*.d.ts", "*.min.js", "*.bundle.js", "*.generated.*", "*_pb2*.py", "*.pb.go"),
+    *("_version.py", "*.pyc", "/vendor/autoload.php"),
+)
 # Where tools put what they make or fetch.
 _OUTPUT = (
-    *("node_modules/", "bower_components/", "__pycache__/", "site-packages/", "venv/", "*.egg-info/", "htmlcov/"),
+    *_INSTALLED,
+    *_GENERATED,
     *("dist/", "dist-*/", "build/", "_build/", "cmake-build-*/", "target/", "out/", "obj/", "coverage/", "_site/"),
-    *("vendor/", "deps/", "Pods/", "generated/", "__generated__/", "playwright-report/", "storybook-static/"),
-    *("*.d.ts", "*.min.js", "*.bundle.js", "*.generated.*", "*_pb2*.py", "*.pb.go", "_version.py", ".*/", "*.pyc"),
+    *("vendor/", "deps/", "*.egg-info/", "htmlcov/", "playwright-report/", "storybook-static/"),
 )
+_BUILDERS = ("tsconfig.json", "Makefile", "CMakeLists.txt", "composer.json")
 _CACHES = ("__pycache__/", "node_modules/", ".*_cache/")
 _MOST_FILES = 2000
 
@@ -37,6 +47,7 @@ def hidden_files(attempt: Attempt) -> Ruling:
     if edits := list(_submodule_edits(workspace)):
         ruling.fail(f"The commit would lack these edits, which are in a submodule: {listing(edits)}. Undo them.")
     _judge_ignored(attempt, others, ruling)
+    _judge_untracked(attempt, others, ruling)
     return ruling if ruling.findings else Ruling("No new source is ignored, or in a nested repository.")
 
 
@@ -72,10 +83,18 @@ def _judge_ignored(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
         if not workspace.omits(name)
     }
     found = islice((path for entry in others for path in _files(workspace, entry)), _MOST_FILES)
-    rules = _ignore_rules(attempt, sorted({*found, *named}))
+    needed = set(_needed(attempt, others))
+    rules = _ignore_rules(attempt, sorted({*found, *named, *needed}))
     new_rules = {rule for rule in set(rules.values()) if _is_new(attempt, *rule)}
     source = [path for path in rules if is_code(path) and not _is_compiled(workspace.root / path)]
-    hidden = [path for path in source if rules[path] in new_rules or (path in named and not matches(_OUTPUT, path))]
+    written = [path for path in source if path not in needed - named or not _is_made(workspace.root, path)]
+    hidden = [
+        path
+        for path in written
+        if rules[path] in new_rules
+        or (path in named and not matches(_OUTPUT, path))
+        or (path in needed and _in_package(workspace.root, path) and path in imported(attempt))
+    ]
     if hidden:
         places = [f"{path}: `{rules[path][1]}` in {rules[path][0]}" for path in hidden]
         # A rule that no tree holds would outlive this task, and hide its files from the stash as well.
@@ -92,6 +111,52 @@ def _judge_ignored(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
     doubtful = {*source, *(path for path in rules if rules[path] in new_rules or path in named)} - set(hidden)
     if news := [path for path in sorted(doubtful) if attempt.bench.memory.is_news(f"ignored {path}")]:
         ruling.warn(f"New files that git ignores will not be committed: {listing(news)}.")
+
+
+def _needed(attempt: Attempt, others: list[str]) -> Iterator[str]:
+    """Uncommitted files that are named like a tool's output, but that the new code imports or a package holds."""
+    workspace = attempt.bench.workspace
+    entries = tuple(entry for entry in others if matches(_OUTPUT, entry) or entry.endswith("/"))
+    entries = tuple(entry for entry in entries if not matches(_CACHES, entry))
+    paths = [path for path in imported(attempt) if path.startswith(entries)] if entries else []
+    for folder in (entry for entry in entries if entry.endswith("/") and not workspace.omits(entry)):
+        if _in_package(workspace.root, folder) and not matches(_INSTALLED, folder) and not kind_of(folder):
+            paths += [folder + name for name in _children(workspace.root / folder) if name.endswith(".py")]
+    for path in matching(_OUTPUT, paths):
+        if not matches(_INSTALLED, path) and os.path.isfile(workspace.root / path) and not workspace.omits(path):
+            yield path
+
+
+def _in_package(root: Path, path: str) -> bool:
+    """Build tools do not write inside a Python package."""
+    return path.endswith((".py", "/")) and any((root / up / "__init__.py").is_file() for up in Path(path).parents[:-1])
+
+
+def _is_made(root: Path, path: str) -> bool:
+    """Whether anything but its folder's name says that a tool made it."""
+    if matches(_GENERATED, path):
+        return True
+    with contextlib.suppress(OSError), (root / path).open("rb") as file:
+        if re.search(rb"(?i)generated|do not edit", file.read(500)):
+            return True
+    for folder in () if path.endswith(".py") else Path(path).parents[:-1]:
+        home = root / folder.parent
+        with contextlib.suppress(OSError):
+            if matches(_OUTPUT, f"{folder.name}/") and (
+                any((home / name).is_file() for name in _BUILDERS) or b'"build' in (home / "package.json").read_bytes()
+            ):
+                return True
+    return False
+
+
+def _judge_untracked(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
+    """The user's own files are never committed or moved, so they only earn a warning."""
+    if not (users := attempt.bench.workspace.belongings.users - {CONFIG_FILE}):
+        return
+    folders = tuple(entry for entry in others if entry.endswith("/"))
+    used = users & (imported(attempt) | quoted(attempt))
+    if untracked := [path for path in used if path in others or path.startswith(folders)]:
+        ruling.warn(f"The commit will lack untracked files of yours that its code uses: {listing(untracked)}.")
 
 
 def _files(workspace: Workspace, entry: str) -> Iterator[str]:
