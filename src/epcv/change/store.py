@@ -11,7 +11,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from epcv.change import lock
-from epcv.change.state import FORMAT_VERSION, State, TaskRecord
+from epcv.change.encoding import Encoder
+from epcv.change.state import FORMAT_VERSION, State
 from epcv.errors import Refused
 from epcv.files import write_atomically
 
@@ -52,7 +53,7 @@ class Store:
         self._guard = threading.RLock()
         self._state: State | None = None
         self._signature: tuple[int, ...] | None = None
-        self._done: dict[str, tuple[dict[str, object], str]] = {}
+        self._encoder = Encoder()
         self._written: tuple[bytes, tuple[int, ...] | None] | None = None
 
     def exists(self) -> bool:
@@ -96,20 +97,15 @@ class Store:
         self._state, self._signature = state, signature
 
     def _write(self, state: State) -> None:
-        tasks = ",".join(self._task_json(task_id, record) for task_id, record in state.tasks.items())
-        body = f'{state.model_dump_json(exclude_none=True, exclude={"tasks"})[:-1]},"tasks":{{{tasks}}}'.encode()
+        body = self._encoder.encode(state)[:-1]
         if self._written != (body, self._stat()):
             write_atomically(self.path, _sealed(body), durable=True)
         self._state, self._signature = state, self._stat()
         self._written = (body, self._signature)
 
-    def _task_json(self, task_id: str, record: TaskRecord) -> str:
-        """Evidence is most of a large state. That of a task that is done is only ever replaced, so its text is kept."""
-        fields, text = self._done.get(task_id, ({}, ""))
-        if fields != vars(record):
-            text = f"{json.dumps(task_id)}:{record.model_dump_json(exclude_none=True)}"
-            self._done[task_id] = (dict(vars(record)) if record.status == "done" else {}, text)
-        return text
+    def as_json(self, state: State) -> bytes:
+        with self._guard:
+            return self._encoder.encode(state)
 
     def _stat(self) -> tuple[int, ...] | None:
         try:

@@ -36,7 +36,13 @@ _ID = re.compile(
 )
 _LISTED = re.compile(r"\s*[-*+]\s+(\[[ xX]\]|[✅⬜🔄🔴⛔⏳⏸]\ufe0f?)\s+((?:\**task\s*|\**(?=\d\d\b)).*)", re.IGNORECASE)
 _PHASE_HEADING = re.compile(r"\W*(?:phase|fase)\s", re.IGNORECASE)
+_Phase = tuple[str, str] | None
+"""Its label and title."""
 _OTHER_SECTION = re.compile(r"\b(?:log|changelog|history|legend|validation|benchmarks?|audit)\b")
+
+
+class _Unclear(Exception):
+    pass
 
 
 class Columns(NamedTuple):
@@ -54,7 +60,7 @@ class Entry(NamedTuple):
     id: str
     title: str
     status: PlanStatus
-    phase: tuple[str, str] | None = None
+    phase: _Phase = None
     depends: str | None = None
     notes: str = ""
 
@@ -117,7 +123,7 @@ def parse_tracker(document: Document) -> Tracker:
             title = re.sub(r"[\s(—–-]*[✅⬜🔄🔴⛔⏳⏸].*", "", markdown.unescape(phase[1]))
             spans.append((line.start, lines[markdown.section_end(lines, index) - 1].end, (phase[0], title)))
 
-    def phase_at(line: Line) -> tuple[str, str] | None:
+    def phase_at(line: Line) -> _Phase:
         return next((phase for start, end, phase in reversed(spans) if start <= line.start <= end), None)
 
     tables = markdown.tables(lines)
@@ -174,43 +180,47 @@ def _task_tables(tables: list[Table]) -> list[Table]:
     return sorted(found, key=lambda table: table.header.start)
 
 
-def _rows(document: Document, table: Table, phase: tuple[str, str] | None) -> list[Row]:
-    columns = columns_of(table)
-    assert columns
-    rows = []
+def _rows(document: Document, table: Table, phase: _Phase) -> list[Row]:
+    rows, names = [], tuple(table.columns)
     for line in table.rows:
-        values = [cell.text for cell in markdown.cells(line.text, len(table.columns))]
-        count = len(values)
-        values += [""] * (len(table.columns) - count)
-        named, said = _ID.match(values[columns.id]), values[columns.status]
-        if not named:
-            if _PHASE_HEADING.match(label := next(filter(None, values), "")):
-                phase = phase_of(label.replace("**", "")) or phase
-            elif said and status_of(said) and words(label) not in ("total", ""):
-                raise refusal(
-                    document,
-                    line.start,
-                    f"this row has no task number in its {table.columns[columns.id]} column. Add one.",
-                )
-            continue
-        if said not in _OWN_WORDS and _is_shifted(line, values[columns.status :], count - len(table.columns)):
-            cause = f"a | in this row's text hides which cell is the status of task {named[1]}. Write it as \\|."
-            raise refusal(document, line.start, cause)
-        if count <= columns.status or (status := status_of(said)) is None:
-            known = ", ".join(dict.fromkeys(STATUS_WORDS.values()))
-            raise refusal(
-                document, line.start, f"cannot tell the status of task {named[1]} from {said!r}. Use one of: {known}."
-            )
-        if columns.phase is not None:
-            phase = phase_of(values[columns.phase]) or phase
-        title = named[2] if columns.title is None else values[columns.title]
-        depends = None if columns.depends is None else values[columns.depends]
-        notes = "" if columns.notes is None else values[columns.notes]
-        rows.append(Row(Entry(named[1], title, status, phase, depends, notes), line, table))
+        try:
+            entry, phase = _read_row(line.text, names, phase)
+        except _Unclear as error:
+            raise refusal(document, line.start, str(error)) from None
+        if entry:
+            rows.append(Row(entry, line, table))
     return rows
 
 
-def _is_shifted(line: Line, values: list[str], extra: int) -> bool:
+@lru_cache(maxsize=32_768)
+def _read_row(row: str, names: tuple[str, ...], phase: _Phase) -> tuple[Entry | None, _Phase]:
+    """Its task, if it has one, and the phase of the rows that follow."""
+    columns = _columns(names)
+    assert columns
+    values = [cell.text for cell in markdown.cells(row, len(names))]
+    count = len(values)
+    values += [""] * (len(names) - count)
+    named, said = _ID.match(values[columns.id]), values[columns.status]
+    if not named:
+        if _PHASE_HEADING.match(label := next(filter(None, values), "")):
+            return None, phase_of(label.replace("**", "")) or phase
+        if said and status_of(said) and words(label) not in ("total", ""):
+            raise _Unclear(f"this row has no task number in its {names[columns.id]} column. Add one.")
+        return None, phase
+    if said not in _OWN_WORDS and _is_shifted(row, values[columns.status :], count - len(names)):
+        raise _Unclear(f"a | in this row's text hides which cell is the status of task {named[1]}. Write it as \\|.")
+    if count <= columns.status or (status := status_of(said)) is None:
+        known = ", ".join(dict.fromkeys(STATUS_WORDS.values()))
+        raise _Unclear(f"cannot tell the status of task {named[1]} from {said!r}. Use one of: {known}.")
+    if columns.phase is not None:
+        phase = phase_of(values[columns.phase]) or phase
+    title = named[2] if columns.title is None else values[columns.title]
+    depends = None if columns.depends is None else values[columns.depends]
+    notes = "" if columns.notes is None else values[columns.notes]
+    return Entry(named[1], title, status, phase, depends, notes), phase
+
+
+def _is_shifted(row: str, values: list[str], extra: int) -> bool:
     """Whether the real status may be further on than the first of `values`, which is in the status column."""
     if extra > 0:
         return any(value and status_of(value) for value in values[1 : extra + 1])
@@ -218,9 +228,7 @@ def _is_shifted(line: Line, values: list[str], extra: int) -> bool:
     following = values[1] if len(values) > 1 else ""
     if following in _OWN_WORDS:
         return values[0][:1].isalnum() and status_of(following) != status_of(values[0])
-    tight = " | " in line.text and any(
-        line.text.startswith(values[0], bar.end()) for bar in markdown.TIGHT_BAR.finditer(line.text)
-    )
+    tight = " | " in row and any(row.startswith(values[0], bar.end()) for bar in markdown.TIGHT_BAR.finditer(row))
     return bool(following and tight and status_of(following))
 
 

@@ -99,7 +99,7 @@ class Ledger:
                     _note_marks(state, marks, read_back)
 
     def export(self, state: State) -> None:
-        write_atomically(self.folder / STATE_FILE, state.model_dump_json(indent=1, exclude_none=True).encode() + b"\n")
+        write_atomically(self.folder / STATE_FILE, self.store.as_json(state) + b"\n")
 
     def write(self, name: str, text: str) -> None:
         write_atomically(self.folder / name, text.encode(errors="replace"))
