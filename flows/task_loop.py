@@ -8,10 +8,12 @@ Only a failed round makes the subflow fail. Anything else ends it at once, so th
 
 import contextlib
 import contextvars
+import threading
 import uuid
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from prefect import Flow, State, runtime, tags
+from prefect.context import TagsContext
 from prefect.states import Cancelled, Completed, Failed
 
 from epcv.change.plan import Task
@@ -29,6 +31,8 @@ from epcv.tasks.verify import verify
 from epcv.text import one_line
 
 ESCAPE_ROUND = 3
+# Subflows that start together fight over SQLite, and all start later than if they queue.
+_ONE_START = threading.Lock()
 
 
 def one_round(job: Job) -> Failure | None:
@@ -50,12 +54,17 @@ def _stuck(job: Job) -> bool:
 
 def run_rounds(job: Job) -> None:
     stop: list[Exception] = []
+    starting = contextlib.ExitStack()
 
     def attempt(change: str, task: str) -> State[None]:
+        starting.close()
         try:
             with job.run.store.update() as state:
                 state.tasks[task].flow_run_id = runtime.flow_run.id
-            if not (failure := one_round(job)):
+            # For each task that has tags, Prefect asks its server about their concurrency limits.
+            with TagsContext():
+                failure = one_round(job)
+            if not failure:
                 return Completed()
             job.fail(failure)
         except Exception as error:
@@ -69,7 +78,8 @@ def run_rounds(job: Job) -> None:
     attempt.__qualname__ = f"task_{uuid.uuid4().hex}"
     subflow = Flow(attempt, name="epcv-task", flow_run_name="{change} {task}", retries=job.rounds_left)
     try:
-        with tags(f"task:{job.task.id}"):
+        with starting, tags(f"task:{job.task.id}"):
+            starting.enter_context(_ONE_START)
             subflow(job.run.change.name, job.task.id, return_state=True)
     except Exception as error:
         # `attempt` raises nothing, so this is Prefect's own: its server has gone, or has lost its database.

@@ -12,7 +12,8 @@ from epcv.blocks.agents.registry import agent_for
 from epcv.blocks.agents.reply import last_json_object
 from epcv.change.replies import Reply
 from epcv.change.spend import Call, Usage
-from epcv.config.agent import AgentSettings, RoleName
+from epcv.config.agent import AgentSettings
+from epcv.config.names import RoleName
 from epcv.errors import Stopped
 from epcv.roles.prompts import render, schema_of
 from epcv.run.job import Job

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from epcv.blocks.agents.registry import agent_for
-from epcv.config.agent import ROLE_NAMES, AgentSettings
+from epcv.config.agent import AgentSettings
 from epcv.config.model import CONFIG_FILE, Config
+from epcv.config.names import ROLE_NAMES
 from epcv.errors import ConfigError
 from epcv.roles.role import ROLES_FOLDER, Role, load_role
 from epcv.workspace.sandbox import require_sandbox

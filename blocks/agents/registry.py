@@ -8,8 +8,9 @@ from epcv.blocks.agents.command import CommandAgent
 from epcv.blocks.agents.copilot import CopilotAgent
 from epcv.blocks.agents.gemini import GeminiAgent
 from epcv.blocks.agents.opencode import OpenCodeAgent
-from epcv.config.agent import AgentKind, AgentSettings
+from epcv.config.agent import AgentSettings
 from epcv.config.model import CONFIG_FILE
+from epcv.config.names import AgentKind
 from epcv.errors import ConfigError
 
 _AGENTS: dict[AgentKind, type[Agent]] = {

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from epcv.config.agent import ROLE_NAMES
+from epcv.config.names import ROLE_NAMES
 from epcv.errors import ConfigError
 from epcv.roles.permissions import Rules
 from epcv.roles.role import load_role

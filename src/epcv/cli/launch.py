@@ -1,7 +1,6 @@
 """From a command to a flow run. Whatever can be refused without Prefect is refused before it is started."""
 
 import contextlib
-import gc
 import json
 import logging
 import os
@@ -18,6 +17,7 @@ from epcv.change.report import summary_report
 from epcv.change.ticket import parse_ticket
 from epcv.cli import handing
 from epcv.cli.choosing import choose_change
+from epcv.cli.loading import loading
 from epcv.cli.output import say, show_markdown, warn
 from epcv.cli.screen import display_for_terminal
 from epcv.config.load import load_config
@@ -97,19 +97,18 @@ class Launch:
             self._connected = True
 
     def _run_flow(self, run: Run) -> None:
-        self._connect(run.display.say)
-        from prefect import tags
-        from prefect.exceptions import Pause
+        with loading():
+            self._connect(run.display.say)
+            from prefect import tags
+            from prefect.exceptions import Pause
 
-        from epcv.blocks.agents.diagnosis import require_agents
-        from epcv.flows.change import change_flow
+            from epcv.blocks.agents.diagnosis import require_agents
+            from epcv.flows.change import change_flow
 
         if not (self.verbose or os.environ.get("EPCV_DEBUG")):
             _silence_prefect()
         require_agents(run.config, run.change.git.root)
         run.runner.raise_if_interrupted()
-        # Prefect's modules hold many objects, which every collection would otherwise walk.
-        gc.freeze()
         try:
             with contextlib.suppress(Pause), tags("epcv", f"change:{run.change.name}"):
                 change_flow(run.change.name, return_state=True)

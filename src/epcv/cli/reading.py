@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from epcv.cli import arguments as arg
+from epcv.cli.loading import loading
 from epcv.cli.output import print_json, say, show_markdown, show_table, warn
 from epcv.errors import Refused
 from epcv.team.teammate import confirmed
@@ -31,7 +32,8 @@ def status(
     as_json: arg.AsJson = False,
 ) -> None:
     """Show where a change stands, or list them all."""
-    from epcv.run.look import look_up
+    with loading():
+        from epcv.run.look import look_up
 
     if plan is None:
         _list_changes(as_json)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from epcv.cli.output import is_terminal, say, warn
-from epcv.config.agent import AgentKind
+from epcv.config.names import AgentKind
 from epcv.errors import ConfigError, Refused
 
 if TYPE_CHECKING:

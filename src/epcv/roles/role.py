@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from epcv.config.agent import RoleName
+from epcv.config.names import RoleName
 from epcv.errors import ConfigError
 from epcv.files import read_text
 from epcv.roles.permissions import Permissions, Rules

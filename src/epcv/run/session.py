@@ -12,8 +12,8 @@ from epcv.change.plan import Plan, Task
 from epcv.change.schedule import open_phase
 from epcv.change.state import State
 from epcv.change.store import STATE_FILE
-from epcv.config.agent import ROLE_NAMES
 from epcv.config.model import Config
+from epcv.config.names import ROLE_NAMES
 from epcv.errors import Exit, Refused, Stopped
 from epcv.files import read_text
 from epcv.roles.role import load_role

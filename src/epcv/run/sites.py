@@ -93,6 +93,8 @@ class Sites:
 
     def clear(self, *, keep_home: bool = False) -> None:
         """Remove the change's worktrees, after saving any work that is still in one."""
+        for site in self._idle:
+            site.release()
         for root, directory in sorted(registered_worktrees(self._git, self.folder).items(), reverse=True):
             if (root / ".git").exists() and (directory / "epcv/.checkout" / CLAIM_FILE).exists():
                 recover(root, self._around.warn, shared=False)
@@ -102,10 +104,6 @@ class Sites:
         with contextlib.suppress(OSError):
             self.folder.rmdir()
             self.folder.parent.rmdir()
-
-    def release_idle(self) -> None:
-        for site in self._idle:
-            site.release()
 
     def left_home(self) -> Path | None:
         """The home of an earlier --worktree run that could not commit the plan's files."""

@@ -4,9 +4,11 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from epcv.errors import Refused, ServiceError
+from epcv.files import write_atomically
 from epcv.server import embedded
 from epcv.server.address import Connection
 from epcv.server.home import Home
@@ -64,7 +66,7 @@ def activate(connection: Connection) -> None:
     settings = _CLIENT | {"PREFECT_API_URL": connection.api_url, "PREFECT_UI_URL": connection.ui_url}
     if connection.embedded:
         _forget_other_servers()
-        settings |= embedded.private_settings(Home())
+        settings |= embedded.private_settings(Home()) | {"PREFECT_API_SSL_CERT_FILE": str(_one_certificate())}
     if connection.auth:
         settings["PREFECT_API_AUTH_STRING"] = connection.auth
     if connection.api_key:
@@ -86,6 +88,15 @@ def without_a_server() -> Iterator[None]:
         finally:
             os.environ.clear()
             os.environ.update(before)
+
+
+def _one_certificate() -> Path:
+    """Prefect makes a client for each subflow, which loads every root certificate although this server has no TLS."""
+    import certifi
+
+    if not (file := Home().server / "unused.pem").exists():
+        write_atomically(file, b"".join(certifi.contents().encode().partition(b"-----END CERTIFICATE-----\n")[:2]))
+    return file
 
 
 def _forget_other_servers() -> None:

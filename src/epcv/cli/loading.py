@@ -1,0 +1,16 @@
+"""Importing large libraries quickly."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """Imports make many objects that live for good, which every collection, and the exit, would otherwise walk."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
