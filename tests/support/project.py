@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-EPCV = [os.environ["EPCV"]] if "EPCV" in os.environ else [sys.executable, "-m", "epcv"]
+EPCV = [os.environ["EPCV"]] if "EPCV" in os.environ else [sys.executable, "-P", "-m", "epcv"]
 PYTHON = f"{shlex.quote(sys.executable)} -S -B"
 CHECK = f"{PYTHON} -m unittest discover -s tests -t ."
 KEY = "SHOP-1"
