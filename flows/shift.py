@@ -235,11 +235,11 @@ class _Shift:
                 self._come_back = (datetime.now(UTC) + timedelta(seconds=1), "AwaitingWorker")
 
     def _propose(self, clone: Clone) -> State[None]:
-        """No agent runs any more, so the git token may now serve as the forge's."""
+        """No agent or pre-push hook runs any more, so the git token may now serve as the forge's."""
         if token := os.environ.get("EPCV_GIT_TOKEN"):
             os.environ.update({name: token for name in _FORGE_TOKENS if name not in os.environ})
         try:
-            request = finish_change(clone.change, self._config, pr=True, tell=self._log.warn).request
+            request = finish_change(clone.change, self._config, pr=True, hooks=False, tell=self._log.warn).request
         except EpcvError as error:
             message = f"{self._name} is done, but has no pull request. {mask(str(error))}"
             return Failed(name="NoPullRequest", message=one_line(message, 1000))

@@ -23,6 +23,7 @@ class Finished:
     complete: bool
     """Nothing in the change is unfinished."""
     request: PullRequest | None = None
+    base: str | None = None
 
 
 def finish_change(
@@ -32,6 +33,7 @@ def finish_change(
     squash: bool = False,
     with_folder: bool | None = None,
     pr: bool = False,
+    hooks: bool = True,
     tell: Callable[[str], None] = lambda _: None,
 ) -> Finished:
     """Takes the change's run lock, so it is called after a run and not within one. Only `pr` reaches the network."""
@@ -43,7 +45,8 @@ def finish_change(
         squashed = Squash(work) if squash else None
         summary = work.write()
         commit = squashed.make(summary.message, with_folder) if squashed else work.tip
-        return Finished(branch, commit, summary.finished, proposal.submit(commit, summary) if proposal else None)
+        request = proposal.submit(commit, summary, hooks=hooks) if proposal else None
+        return Finished(branch, commit, summary.finished, request, work.base_branch)
 
 
 class _Proposal:
@@ -58,6 +61,9 @@ class _Proposal:
             self._require_no_twin()
         except Rejected as error:
             raise Refused(f"Nothing was pushed. {error}") from error
+        if (stacked := work.base_branch or "").startswith("epcv/") and not self._forge.open_request(stacked):
+            # It began where the last run left the checkout, on a branch that is going nowhere.
+            work.base_branch = None
         self._base = work.base_branch = work.base_branch or self._remote.default_branch() or ""
         self._tips = self._remote.fetch(self._base, branch) if self._base else {}
         self._require_pushable()
@@ -84,7 +90,7 @@ class _Proposal:
                 f"Bring them in: git switch {branch} && git merge {remote}/{branch}"
             )
 
-    def submit(self, commit: str, summary: Summary) -> PullRequest:
+    def submit(self, commit: str, summary: Summary, *, hooks: bool) -> PullRequest:
         work, last = self._work, next(iter(self._earlier), None)
         if last and last.commit == commit and all(request.state != "open" for request in self._earlier):
             work.tell(f"Nothing was pushed: the {self._forge.noun} was {last.state}, and nothing has changed since.")
@@ -93,6 +99,6 @@ class _Proposal:
             work.tell(
                 f"The branch begins with commits that {self._remote.name}/{self._base} lacks: {ahead}. They go too."
             )
-        self._remote.push(self._branch)
+        self._remote.push(self._branch, hooks=hooks)
         title, body = summary.message.strip().partition("\n")[0], re.sub(r"\A# .*\n+", "", summary.description)
         return self._forge.publish(self._branch, self._base, title, body, draft=not summary.finished)

@@ -1,13 +1,11 @@
 """Report: what happened, in the terminal, the change folder and the ticket. It ends with nothing uncommitted."""
 
-from typing import Literal
-
 from epcv.change.report import REPORT_FILE, summary_report
 from epcv.errors import ServiceError
 from epcv.run.gate_views import SPECIFICATION_FILE, text_of
 from epcv.run.options import BY_HAND
 from epcv.run.session import Run
-from epcv.tasks.ticket import post_to_ticket
+from epcv.tasks.ticket import Post, post_to_ticket
 from epcv.text import one_line
 from epcv.workspace.masking import mask
 
@@ -29,7 +27,7 @@ def report(run: Run) -> str | None:
     if run.options.codes and run.options.mode not in BY_HAND:
         run.display.show(markdown)
     if status.standing in ("done", "failed"):
-        _post(run, "report", markdown)
+        _post(run, "report" if status.standing == "done" else "failure report", markdown)
     run.commits.checkpoint(f"Record the progress of {run.change.name}")
     return markdown
 
@@ -39,7 +37,7 @@ def post_specification(run: Run) -> None:
         _post(run, "specification", text_of(run.ledger.folder / SPECIFICATION_FILE))
 
 
-def _post(run: Run, what: Literal["specification", "report"], markdown: str) -> None:
+def _post(run: Run, what: Post, markdown: str) -> None:
     state = run.state
     if not (state.ticket and run.config.tracker.post) or what in state.posted:
         return

@@ -9,6 +9,8 @@ from epcv.change.ticket import Ticket, TicketRef, parse_ticket
 from epcv.config.model import Config
 from epcv.errors import Refused, ServiceError
 
+Post = Literal["specification", "report", "failure report"]
+
 
 def fetch_ticket(ref: TicketRef, root: Path, config: Config) -> Ticket:
     """Raises Refused for a missing ticket or bad credentials, and ServiceError where trying again may help."""
@@ -18,9 +20,7 @@ def fetch_ticket(ref: TicketRef, root: Path, config: Config) -> Ticket:
         raise Refused(f"{ref.id} could not be fetched. {error}") from error
 
 
-def post_to_ticket(
-    url: str, what: Literal["specification", "report"], markdown: str, change: str, root: Path, config: Config
-) -> None:
+def post_to_ticket(url: str, what: Post, markdown: str, change: str, root: Path, config: Config) -> None:
     """Adds a comment, unless the ticket has this one already. Whatever goes wrong is a ServiceError."""
     try:
         if not (ref := parse_ticket(url, root, config)):

@@ -13,7 +13,7 @@ from epcv.text import clip, inline, one_line, plain
 from epcv.workspace.masking import mask
 
 # Visible text, since Jira and Linear drop HTML comments. Editors may put a backslash before a sign.
-_MARKER = re.compile(r"^Posted by epcv: (specification|report) of (.+?)\s*\Z", re.MULTILINE)
+_MARKER = re.compile(r"^Posted by epcv: (specification|report|failure report) of (.+?)\s*\Z", re.MULTILINE)
 DESCRIPTION_LIMIT = 60_000
 COMMENT_LIMIT = 10_000
 COMMENTS_LIMIT = 60_000

@@ -1,11 +1,13 @@
 """`epcv finish --pr`, with a bare git remote and a loopback forge."""
 
+import re
+
 import pytest
 
 from epcv.config.model import Config
 from epcv.errors import GitError, Refused
 from tests.services.servers import GitHubServer, GitLabServer
-from tests.services.shop import BRANCH, SQUASHED, Shop, git
+from tests.services.shop import BRANCH, FOLDER, SQUASHED, Shop, git
 
 
 @pytest.fixture
@@ -133,3 +135,23 @@ def test_the_base_is_a_branch_and_is_never_pushed(shop, forge, began_on):
     shop.finish(pr=True)
     assert forge.pulls[0]["base"] == "main" and forge.tip("main") == remote_main
     assert shop.told == ["The branch begins with commits that origin/main lacks: 1. They go too."]
+
+
+def test_another_changes_branch_is_no_base_without_an_open_request(shop, forge):
+    shop.git("push", "-q", "origin", "main:refs/heads/epcv/earlier")
+    with shop.change.store.update() as state:
+        state.base_branch = "epcv/earlier"
+    assert shop.finish(pr=True).base == forge.pulls[0]["base"] == "main"
+
+
+def test_a_persons_commit_is_not_presented_as_verified(shop, forge):
+    shop.land("02")
+    shop.commit(f"{FOLDER}/notes.md", "Only the plan\n")
+    theirs = shop.commit("01.py", "broken(\n", "Tweak it")
+    shop.finish(squash=True, pr=True)
+    assert re.findall("Not verified by epcv: (.*)", forge.pulls[0]["body"]) == [f"{theirs[:10]} (Tweak it)"]
+
+
+def test_a_worker_runs_no_pre_push_hook(shop, forge):
+    shop.hook("pre-push", "exit 1")
+    assert shop.finish(pr=True, hooks=False).commit == forge.tip(BRANCH)

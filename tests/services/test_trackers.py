@@ -60,11 +60,11 @@ def test_bad_credentials_name_the_variable(server, monkeypatch, value):
 
 def test_each_thing_is_posted_once_and_not_read_back(server):
     url = fetch(server).url
-    for what in ("specification", "report", "specification", "report"):
+    for what in ("specification", "failure report", "report") * 2:
         post(server, url, what)
-    assert len(server.comments) == 2
-    post(server, url, change="PAY_1-my")
     assert len(server.comments) == 3
+    post(server, url, change="PAY_1-my")
+    assert len(server.comments) == 4
     assert "Comments" not in fetch(server).markdown
 
 

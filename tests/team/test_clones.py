@@ -88,6 +88,18 @@ def test_a_known_secret_is_never_pushed(shop, clone_on):
     assert "was not pushed" in shop.warnings[0] and "key-0123456789" not in shop.warnings[0]
 
 
+@pytest.mark.parametrize("leaked", ["ghp_" + "x7Qk2Lm9Pz4Rt8Vw3Yb6Nc1Hd5Jf0Gs2Ae9U", "only-in-the-environment"])
+def test_failed_work_with_an_undeclared_secret_stays_on_the_worker(shop, clone_on, monkeypatch, leaked):
+    monkeypatch.setenv("SHOP_TOKEN", "only-in-the-environment")
+    clone = clone_on("first")
+    harmless = commit(clone, "token = os.environ['SHOP_TOKEN']")
+    clone.push_work(
+        [harmless, commit(clone, f"token = '{leaked}'")],
+    )
+    assert shop.remote("for-each-ref", "--format=%(objectname)", "refs/epcv") == harmless
+    assert "looks like a secret" in shop.warnings[0]
+
+
 def test_the_token_reaches_git_and_no_credential_store(shop, clone_on):
     (shop.scratch / ".gitconfig").write_text("[credential]\n\thelper = store\n")
     with Host(shop.scratch, "to'ken $(x) 1234") as host:

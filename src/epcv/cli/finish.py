@@ -21,6 +21,7 @@ def finish(
     pr: Annotated[bool, typer.Option("--pr", help="Push, and open or update a pull or merge request.")] = False,
 ) -> None:
     """Write a change's commit message and description; squash it or open a pull request."""
+    from epcv.cli.handing import require_unclaimed
     from epcv.config.load import load_config
     from epcv.run.locate import find_change
     from epcv.run.wrap_up import DESCRIPTION_FILE, MESSAGE_FILE
@@ -30,6 +31,7 @@ def finish(
         from epcv.tasks.finish import finish_change
 
     found = find_change(change, Path.cwd())
+    require_unclaimed(found)
     result = finish_change(found, load_config(found.git.root), squash=squash, with_folder=with_folder, pr=pr, tell=warn)
     say(f"{MESSAGE_FILE} and {DESCRIPTION_FILE} are in {found.folder} on {found.branch}.")
     if squash:
@@ -38,5 +40,6 @@ def finish(
         warn(f"{found.name} is not finished, and both files say what is left. See: epcv report {found.name}")
     if request := result.request:
         say(f"{'Draft' if request.draft and request.state == 'open' else request.state.capitalize()}: {request.url}")
+        say(f"It is for merging into {result.base}.")
     else:
         say(f"Nothing was pushed. For a pull request: epcv finish {found.name}{' --squash' if squash else ''} --pr")

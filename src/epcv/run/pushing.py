@@ -31,10 +31,11 @@ class Upstream:
             self._run(self._git, "fetch", "--no-tags", "--no-recurse-submodules", "--refmap=", self.name, *wanted)
         return {branch: self._git("rev-parse", copy) for branch, copy in found.items()}
 
-    def push(self, branch: str) -> None:
-        """With the user's own settings, so that their pre-push hook has its say."""
+    def push(self, branch: str, *, hooks: bool) -> None:
+        """With `hooks`, under the user's own settings, so that their pre-push hook has its say."""
         own, ref = Git(self._git.root), f"refs/heads/{branch}"
-        own.settings = {}
+        if hooks:
+            own.settings = {}
         self._run(own, "push", "--no-follow-tags", "--recurse-submodules=no", self.name, f"{ref}:{ref}")
         # A single-branch clone would keep no note that it was pushed.
         self._git.point(f"refs/remotes/{self.name}/{branch}", ref)

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from epcv.change import lock
+from epcv.change.history import CHANGE_TRAILER
 from epcv.change.reconcile import reconcile
 from epcv.change.sites import find_repository
 from epcv.change.state import State
@@ -23,6 +24,7 @@ from epcv.run.look import files_of, look, plan_at
 from epcv.run.messages import check_template, compose, trailers
 from epcv.run.site import CLAIM_FILE
 from epcv.run.wrap_up_text import Outcome, commit_message, description
+from epcv.text import one_line, some
 from epcv.workspace.git import Git
 from epcv.workspace.hooks import Hooks
 from epcv.workspace.process import Runner
@@ -98,7 +100,20 @@ class WrapUp:
             reference = state.ticket
         touched = (found.path for found in self.git.changes(self.fork(), self.tip))
         own = (f"{change.folder}/", MESSAGE_FILE, DESCRIPTION_FILE)
-        return Outcome(self.status, plan, reference, [path for path in touched if not path.startswith(own)])
+        if unverified := self._unverified_commits(own):
+            self.tell(f"epcv has not verified {some(unverified)}. The description says so.")
+        return Outcome(self.status, plan, reference, [path for path in touched if not path.startswith(own)], unverified)
+
+    def _unverified_commits(self, own: tuple[str, ...]) -> list[str]:
+        """Those that epcv did not make, and that change more than the plan."""
+        search = ("--no-merges", "--reverse", "--invert-grep", f"--grep=^{CHANGE_TRAILER}: ", "--format=%H %s")
+        found = (line.partition(" ") for line in self.git("log", *search, f"{self.fork()}..{self.tip}").splitlines())
+        return [
+            f"{commit[:10]} ({one_line(subject, 80)})"
+            for commit, _, subject in found
+            if not (parent := self.git.commit_id(f"{commit}^"))
+            or any(not change.path.startswith((*own, self.change.plan)) for change in self.git.changes(parent, commit))
+        ]
 
     def _blob(self, text: str) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=text.encode(errors="replace"))

@@ -31,6 +31,8 @@ class Outcome:
     """The ticket, as it is written after "Closes". Empty if there is none."""
     files: list[str]
     """What the change touches outside its own folder."""
+    unverified: list[str]
+    """Commits that people made on its branch."""
 
     @property
     def state(self) -> State:
@@ -75,7 +77,7 @@ def description(outcome: Outcome) -> str:
     proofs = "\n".join(dict.fromkeys(command for task in proved for command in task.proof))
     sections = {
         "Not finished": "\n".join(f"- {inline(reason, 1000)}" for reason in _unfinished(outcome)),
-        "Warnings": "\n".join(warnings),
+        "Warnings": "\n".join([*(f"- Not verified by epcv: {inline(c)}" for c in outcome.unverified), *warnings]),
         "Context": _quoted_from(outcome, {"overview": "", "core functionality": "Requirements"}),
         "Changes": table(("Task", "Verdict", "Attempts"), rows),
         "Usage": f"These commands proved the tasks:\n\n{fenced(proofs, 'sh')}" if proofs else "",

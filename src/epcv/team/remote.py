@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from epcv.change.state import State
 from epcv.errors import GitError, Stopped
+from epcv.evidence.secret_shapes import find_secrets
 from epcv.run.locate import Change
 from epcv.text import one_line
 from epcv.workspace.git import Git
-from epcv.workspace.masking import mask
+from epcv.workspace.masking import mask, secrets_in_environment
 
 _SHORTEST_SECRET = 8
+# A variable that only has a credential's name may hold a word, such as "postgres".
+_SHORTEST_UNDECLARED = 16
 
 
 class Overtaken(Stopped):
@@ -71,6 +74,8 @@ class Remote:
             try:
                 if variable := self._secret_in(commit):
                     raise HoldsSecret(f"It holds the value of {variable}.")
+                if self._seems_to_hold_a_secret(commit):
+                    raise HoldsSecret("It holds what looks like a secret.")
                 self._push(f"{commit}:{kept_ref(change, commit)}")
                 self._git.point(kept_ref(change, commit), commit)
             except Stopped as error:
@@ -84,6 +89,13 @@ class Remote:
         new = self._git.raw("log", *shape, commit, "--not", f"--remotes={self.name}", "--")
         found = (name for name, value in secrets.items() if os.fsencode(value) in new)
         return next((name for name in found if name != "EPCV_GIT_USERNAME"), None)
+
+    def _seems_to_hold_a_secret(self, work: str) -> bool:
+        """Unlike the branch, loose work has not passed the rule against secrets, and may have failed just that."""
+        lines = self._git.diff(f"{work}^", work, options=["--text", "-U0"]).split("\n")
+        added = [(number, line[1:]) for number, line in enumerate(lines) if line.startswith("+")]
+        known = [value for value in secrets_in_environment() if len(value) >= _SHORTEST_UNDECLARED]
+        return bool(find_secrets("", added, in_test=True)) or any(value in text for value in known for _, text in added)
 
     def _push(self, refspec: str) -> None:
         self._run("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", self.name, refspec)

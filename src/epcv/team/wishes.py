@@ -29,6 +29,8 @@ class Wishes:
             # Not quoted: it may be the secret itself.
             if not re.fullmatch(r"[A-Z][A-Z0-9_]*", variable) or variable.startswith("PREFECT_"):
                 raise Refused("--secret takes a variable's name, such as ANTHROPIC_API_KEY, and none of Prefect's own.")
+            if variable in ("JIRA_URL", "GH_HOST", "GITLAB_HOST"):
+                raise Refused(f"{variable} is no secret, and commits name it. Give it as url in epcv.toml instead.")
             if not os.environ.get(variable, "").strip():
                 raise Refused(
                     "--secret reads the variable that it names, and one of those is not set. Export it first."

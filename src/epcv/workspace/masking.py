@@ -45,13 +45,13 @@ def register_secret(value: str) -> None:
 
 def mask(text: str) -> str:
     """`text` without the user's credentials, passwords in URLs and tokens of well-known shapes."""
-    for spelling in _spellings(frozenset(_registered | _secrets_in_environment())):
+    for spelling in _spellings(frozenset(_registered | secrets_in_environment())):
         text = text.replace(spelling, MASK)
     text = _PRIVATE_KEY.sub(MASK, _TOKEN_SHAPES.sub(MASK, text))
     return _AUTHORIZATION.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", text))
 
 
-def _secrets_in_environment() -> set[str]:
+def secrets_in_environment() -> set[str]:
     values = (os.environ.get(name, "").strip() for name in list(os.environ) if _names_a_credential(name))
     return {value for value in values if len(value) >= _SHORTEST_GUESSED and not _is_path(value)}
 
