@@ -38,7 +38,7 @@ def plan(run: Run) -> None:
     review = PlanReview(
         kept=kept,
         phase=first,
-        protected=[*standing, *run.config.protect, "/epcv.toml"],
+        protected=[*standing, *run.config.protected],
         requirements=requirements,
         one_phase=order.scope == "amendment",
         fills_outline=order.scope == "phase",

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from epcv.change.plan import criteria_of
+from epcv.change.plan import criteria_as_noted, criteria_of, digest
 from epcv.change.replies import VerifierReply
 from epcv.change.state import Failure
 from epcv.change.transitions import people_have_said
+from epcv.config.evidence import EvidenceSettings
 from epcv.evidence.rules import examine
 from epcv.run.job import Job, failure, masked
 from epcv.tasks.ask import Asking, TimedOut, ask
 from epcv.tasks.phase import phase
-from epcv.text import clip, one_line
+from epcv.text import clip
 
 LONGEST_DIFF = 150_000
 
@@ -27,9 +28,9 @@ def verify(job: Job) -> Failure | None:
 
 
 def gather_evidence(job: Job) -> Failure | None:
-    """Unless this very code has passed the rules already."""
+    """Unless this very code has passed these very rules already."""
     work = job.record.work
-    if work and work.examined == job.workspace.code_id(job.tree):
+    if work and work.examined == _examination(job, job.tree):
         return None
     job.step("checks")
     with job.site.guarded("the checks") as aftermath:
@@ -46,11 +47,16 @@ def gather_evidence(job: Job) -> Failure | None:
     with job.run.store.update() as state:
         record = state.tasks[job.task.id]
         record.evidence, record.attempts = [masked(result) for result in evidence.results], job.round + 1
-        record.criteria = [one_line(criterion, 400) for criterion in criteria_of(job.task)]
+        record.criteria = criteria_as_noted(job.task)
         record.collect_warnings()
-    examined = "" if failed else job.workspace.code_id(evidence.tree)
+    examined = "" if failed else _examination(job, evidence.tree)
     job.keep(evidence.tree, job.stage, examined=examined, green=evidence.green)
     return failed
+
+
+def _examination(job: Job, tree: str) -> str:
+    settings = job.run.config.model_dump_json(include=set(EvidenceSettings.model_fields))
+    return digest(job.workspace.code_id(tree), settings, *job.site.protected, *job.run.plan.checks)
 
 
 def _ask_verifier(job: Job) -> Failure | None:

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from epcv.text import one_line
+
 TaskStatus = Literal["pending", "running", "done", "failed", "blocked", "skipped"]
 PlanStatus = TaskStatus | Literal["incomplete"]
 """`incomplete` is work that another tool's inspector sent back: it is run first."""
@@ -102,3 +104,8 @@ def digest(*parts: str) -> str:
 def criteria_of(task: Task) -> tuple[str, ...]:
     """A task with no criteria has its own text as the criterion."""
     return task.criteria or (task.text.strip() or task.title,)
+
+
+def criteria_as_noted(task: Task) -> list[str]:
+    """As a task's record keeps them."""
+    return [one_line(criterion, 400) for criterion in criteria_of(task)]

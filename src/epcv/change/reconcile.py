@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from epcv.change.history import TaskCommit
-from epcv.change.plan import Plan, Task, TaskStatus
+from epcv.change.plan import Plan, Task, TaskStatus, criteria_as_noted
 from epcv.change.state import PhaseRecord, State, TaskRecord, now
-from epcv.change.transitions import STUCK, UNVERIFIED, block_dependants, complete, phase_of, reopen, skip
+from epcv.change.transitions import STUCK, UNVERIFIED, block_dependants, complete, open_again, phase_of, reopen, skip
 
 PERSON = "a person"
 
@@ -15,7 +15,7 @@ def reconcile(state: State, plan: Plan, commits: Mapping[str, TaskCommit], *, tr
     distrusted = []
     # Where the file of statuses is missing, every task reads as pending, and nobody meant that.
     statuses_lost = _status_file_missing(plan)
-    replaced = [task.id for task in plan.tasks if trust_statuses and _is_another_task(state, task)]
+    replaced = [task.id for task in plan.tasks if trust_statuses and _is_another_task(state, plan, task)]
     _follow_outline(state, plan)
     for task_id in replaced:
         state.tasks[task_id].notes = []
@@ -40,11 +40,15 @@ def reconcile(state: State, plan: Plan, commits: Mapping[str, TaskCommit], *, tr
     return distrusted
 
 
-def _is_another_task(state: State, task: Task) -> bool:
-    """A new plan reuses the old one's ids, and a file with only ticks cannot say that a skip or a failure is over."""
+def _is_another_task(state: State, plan: Plan, task: Task) -> bool:
+    """Whether its id has been given to other work, which must not inherit a status that is kept apart from its text."""
     record = state.tasks.get(task.id)
     if not record or record.title == task.title or record.blocked_by:
         return False
+    if record.landed and task.status == "done" and task.text and plan.format == "craftsman":
+        renumbered = any(other.title == record.title for other in plan.tasks)
+        return renumbered or (bool(record.criteria) and set(record.criteria).isdisjoint(criteria_as_noted(task)))
+    # A file with only ticks cannot say that a skip or a failure is over.
     return record.status in (*STUCK, "skipped") and record.exported == task.status == "pending"
 
 
@@ -100,7 +104,7 @@ def _honour_edit(state: State, task: Task) -> None:
     elif task.status in STUCK:
         record.status, record.reason = _as_task_status(task), f"A person marked it {task.status}"
         record.blocked_by, record.landed, record.run = None, False, record.run + record.landed
-        phase_of(state, task.id).status = "open"
+        open_again(phase_of(state, task.id))
     elif task.status != "done" and record.status not in ("pending", "running"):
         reopen(state, task.id, actor=PERSON, note=task.feedback)
     state.tasks[task.id].exported, state.tasks[task.id].marked = task.status, _as_task_status(task)

@@ -64,7 +64,7 @@ class Work(Record):
     task_digest: str = ""
     """The task as it read when this stage was reached."""
     examined: str = ""
-    """The code that passed the evidence rules."""
+    """A digest of the code that passed the evidence rules, and of their settings."""
     green: bool = True
     in_checkout: bool = False
     """A by-hand command left it there, for a person to look at or change."""
@@ -232,6 +232,7 @@ class State(Record):
     first_base: str | None = None
     """The same of an earlier branch, since merged and deleted. The change's commits go back to here."""
     base_branch: str | None = None
+    """What --base named, or else the branch that was checked out when this one began."""
     planning: Planning | None = None
     """None for a plan written elsewhere."""
     approved: str | None = None

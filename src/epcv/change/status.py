@@ -13,7 +13,7 @@ from epcv.change.state import Gate, State
 from epcv.change.transitions import SETTLED
 
 Standing = Literal["new", "running", "waiting", "approved", "paused", "done", "failed", "rejected"]
-NO_COMMIT = "its commit is no longer on the branch"
+NO_COMMIT = "its commit is no longer on the branch, or was reverted"
 
 
 @dataclass(frozen=True)

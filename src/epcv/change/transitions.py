@@ -48,10 +48,17 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
     )
     uncarry(state, task_id)
     phase = phase_of(state, task_id)
-    phase.status = "open"
+    open_again(phase)
     if actor != "inspector":
         phase.inspections = 0
     state.record("Reopened", task=task_id, actor=actor, details=one_line(note))
+
+
+def open_again(phase: PhaseRecord) -> None:
+    """Only another inspection clears a failed one, whatever becomes of the tasks."""
+    if phase.status == "failed":
+        phase.needs_inspection, phase.inspections = True, 0
+    phase.status = "open"
 
 
 def uncarry(state: State, task_id: str) -> None:

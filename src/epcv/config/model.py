@@ -1,10 +1,13 @@
 """The whole of epcv.toml."""
 
+import posixpath
+
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from epcv.config.agent import AgentsSettings
 from epcv.config.base import Settings
 from epcv.config.evidence import EvidenceSettings
+from epcv.config.names import ROLE_NAMES, ROLES_FOLDER
 from epcv.config.services import ForgeSettings, TrackerSettings
 from epcv.config.team import TeamSettings
 
@@ -42,3 +45,10 @@ class Config(EvidenceSettings):
     tracker: TrackerSettings = Field(default_factory=TrackerSettings)
     forge: ForgeSettings = Field(default_factory=ForgeSettings)
     team: TeamSettings = Field(default_factory=TeamSettings)
+
+    @property
+    def protected(self) -> list[str]:
+        """`protect`, and the files that say how work is judged."""
+        named = (self.agent.for_role(name).role_file for name in ROLE_NAMES)
+        inside = (posixpath.normpath(file) for file in named if file and not file.startswith(("/", "~", "..")))
+        return [*self.protect, *(f"/{path}" for path in dict.fromkeys([CONFIG_FILE, f"{ROLES_FOLDER}/", *inside]))]

@@ -7,12 +7,11 @@ from typing import Any
 
 import yaml
 
-from epcv.config.names import RoleName
+from epcv.config.names import ROLES_FOLDER, RoleName
 from epcv.errors import ConfigError
 from epcv.files import read_text
 from epcv.roles.permissions import Permissions, Rules
 
-ROLES_FOLDER = ".agents/roles"
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
 # OpenCode accepts "description: Reviews: bugs and style", which YAML does not. Nothing here needs the description.

@@ -13,7 +13,7 @@ from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.change.store import STATE_FILE
 from epcv.errors import PlanError
-from epcv.files import DRAFT_SUFFIX, write_atomically
+from epcv.files import write_atomically
 from epcv.formats.base import Mark
 from epcv.formats.progress import write_progress
 from epcv.formats.registry import mark_plan
@@ -25,7 +25,8 @@ from epcv.workspace.git import Git
 from epcv.workspace.snapshots import with_files
 from epcv.workspace.workspace import PAUSE_FILE
 
-_LITTER = (PAUSE_FILE, ".DS_Store", DRAFT_SUFFIX, ".swp", "~")
+# Like hidden files, these stay a person's own, although the rest of the folder is committed even if it is ignored.
+_NOT_THE_PLANS = (PAUSE_FILE, ".swp", "~", ".env", ".key", ".pem")
 
 
 class Ledger:
@@ -119,7 +120,8 @@ class Ledger:
         named = {str(file).removeprefix(root) for file in self.plan_if_any.files} if self.plan_if_any else set()
         found = {f"{folder}/{name}".removeprefix("./") for name in ("PROGRESS.md", STATE_FILE, REPORT_FILE)}
         for top, _, names in os.walk(self.folder) if folder != "." else ():
-            found.update(f"{top}/{name}".removeprefix(root) for name in names if not name.endswith(_LITTER))
+            own = (name for name in names if name[0] != "." and not name.endswith(_NOT_THE_PLANS))
+            found.update(f"{top}/{name}".removeprefix(root) for name in own)
         found.update(self._deleted())
         listed = {file for task in self.plan_if_any.tasks for file in task.files} if self.plan_if_any else set()
         exports = {path for path in found if path.endswith(("/PROGRESS.md", f"/{STATE_FILE}"))}

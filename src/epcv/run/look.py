@@ -76,15 +76,15 @@ def look(change: Change) -> Status:
     )
     # A live run keeps the store current, and the plan may be in an agent's hands; after a kill it may still be.
     unsettled = (running and state.tasks) or (home and (Git(home).directory / "epcv/.checkout/watch.json").exists())
-    plan = None
     try:
-        plan = plan_at(home / change.plan) if home and (state.gate or not unsettled) else None
+        if state.gate or not unsettled:
+            with contextlib.nullcontext(home) if home else files_of(change) as root:
+                if plan := plan_at(root / change.plan):
+                    reconcile(state, without_removed(plan, state), commits)
+                    state.title = state.title or plan.title
     except PlanError:
         if not (state.gate or running):
             raise
-    if plan:
-        reconcile(state, without_removed(plan, state), commits)
-        state.title = state.title or plan.title
     return Status(state, commits, running or state.on_worker, has_branch=bool(tip))
 
 
@@ -115,10 +115,12 @@ def files_of(change: Change) -> Iterator[Path]:
 
     tip = change.tip() or "HEAD"
     beside = Path(change.plan).parent.as_posix()
-    siblings = [path for path, (mode, _) in change.git.entries(tip, "--", f"{beside}/").items() if mode[:3] == "100"]
+    siblings = change.git.entries(tip, "--", f"{beside}/") if change.plan != change.folder else {}
+    entries = change.git.files(tip, change.folder) | siblings
+    blobs = {path: blob for path, (mode, blob) in entries.items() if mode[:3] == "100"}
     with tempfile.TemporaryDirectory() as scratch:
-        for path in {*change.git.files(tip, change.folder), *(siblings if change.plan != change.folder else ())}:
+        for path, data in zip(blobs, change.git.contents(blobs.values()), strict=True):
             target = Path(scratch, path)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(change.git.read(tip, path) or b"")
+            target.write_bytes(data)
         yield Path(scratch).resolve()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from epcv.change import lock
@@ -13,7 +14,7 @@ from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
 from epcv.files import DRAFT_SUFFIX, read_text
-from epcv.run import admission
+from epcv.run import admission, branch
 from epcv.run.display import Display
 from epcv.run.divergence import divergence
 from epcv.run.handwork import take_from_checkout
@@ -121,6 +122,7 @@ def _load(run: Run, request: Request | None) -> None:
         state.planning.complexity, state.planning.complexity_by_person = options.complexity, True
     if state.planning:
         state.planning.plan_all = state.planning.plan_all or options.plan_all
+    _take_base(run, state)
     change.store.replace(state)
     if not change.tip():
         if home and home != change.git.root:
@@ -131,6 +133,21 @@ def _load(run: Run, request: Request | None) -> None:
                 f"removing {change.store.folder}"
             )
         (change.store.folder / "drafted-in").write_text(str(change.git.root))
+
+
+def _take_base(run: Run, state: State) -> None:
+    """--base is remembered until the branch begins, which may be in a later command."""
+    change, base = run.change, run.options.base
+    if not state.base:
+        if base:
+            branch.starting_commit(change, base)  # A name that is refused is not remembered.
+        state.base_branch = base or state.base_branch
+        run.options = replace(run.options, base=state.base_branch)
+    elif base and base != state.base_branch and change.tip():
+        run.warn(
+            f"{change.branch} has begun already, so --base changes nothing. To move it: "
+            f"git rebase --onto {base} {state.base[:10]} {change.branch}"
+        )
 
 
 def _unplanned(run: Run, request: Request | None) -> State:

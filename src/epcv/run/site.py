@@ -83,7 +83,7 @@ class Site:
         """Take up the plan as it reads now, and the task that is about to be worked on."""
         around = self._around
         # The user's own list comes last, so that a `!` in a plan cannot lift it.
-        self.protected = [*(plan.do_not_touch if plan else ()), *around.config.protect, f"/{CONFIG_FILE}"]
+        self.protected = [*(plan.do_not_touch if plan else ()), *around.config.protected]
         self.task, self._plan_checks = task, plan.checks if plan else ()
         self.workspace.set_plan_files(plan_files)
         self.guard.protect(self.protected)

@@ -1,5 +1,6 @@
 """Git's plumbing, behaving the same whatever the user's settings."""
 
+import io
 import os
 import re
 import shutil
@@ -250,6 +251,11 @@ class Git:
     def read(self, tree: str, path: str) -> bytes | None:
         code, out, _ = self.execute("cat-file", "blob", f"{tree}:{path}")
         return None if code else out
+
+    def contents(self, blobs: Iterable[str]) -> Iterator[bytes]:
+        stream = io.BytesIO(self.raw("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs).encode()))
+        while header := stream.readline().split():
+            yield stream.read(int(header[2]) + 1)[:-1] if len(header) == 3 else b""
 
     def checked_out(self, tree: str, path: str) -> bytes | None:
         """A file as a checkout would write it, line ends and all."""

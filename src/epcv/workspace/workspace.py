@@ -214,8 +214,13 @@ class Workspace:
         """Put a held or stashed commit's changes on the last snapshot. Returns the files left with conflict markers."""
         current, base = self.snapshot(), f"{work}^"
         ours = {change.path for change in self.git.changes(base, current)}
-        theirs = [change for change in self.git.changes(base, work) if not self.omits(change.path)]
-        entries = {change.path: change.entry for change in theirs}
+        theirs = self.git.changes(base, work)
+        entries = {change.path: change.entry for change in theirs if not self.omits(change.path)}
+        if in_the_way := [change.path for change in theirs if change.path in self.belongings.users]:
+            self.tell(
+                f"A task has work in {some(in_the_way)}, where you now have an untracked file. No task may write "
+                f"there until you commit or move it. That work is kept as {self.keep_commit(work)}"
+            )
         if ours.isdisjoint(entries) and not _nests(ours, set(entries)):
             self.snapshots.put(self.git.graft(current, entries))
             return []
