@@ -127,7 +127,7 @@ def test_stashes_and_branches_that_an_agent_may_have_removed_are_kept(shop, kill
     theirs = shop.git("rev-parse", "stash", "idea").split()
     if killed:
         shop.killed("git stash clear; git branch -D idea")
-        assert "were removed" in shop.reopen()
+        assert "have been removed" in shop.reopen()
     else:
         shop.work("git stash clear; git branch -D idea", steps=1, worktree=True)
     assert set(theirs) <= set(shop.git("for-each-ref", "--format=%(objectname)", "refs/epcv").split())

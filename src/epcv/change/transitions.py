@@ -56,9 +56,7 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
 
 def open_again(phase: PhaseRecord) -> None:
     """Only another inspection clears a failed one, whatever becomes of the tasks."""
-    if phase.status == "failed":
-        phase.needs_inspection, phase.inspections = True, 0
-    phase.status = "open"
+    phase.status, phase.needs_inspection = "open", phase.needs_inspection or phase.status == "failed"
 
 
 def uncarry(state: State, task_id: str) -> None:
