@@ -56,7 +56,9 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
 
 def open_again(phase: PhaseRecord) -> None:
     """Only another inspection clears a failed one, whatever becomes of the tasks."""
-    phase.status, phase.needs_inspection = "open", phase.needs_inspection or phase.status == "failed"
+    if phase.status == "failed":
+        phase.needs_inspection = True
+    phase.status = "open"
 
 
 def uncarry(state: State, task_id: str) -> None:
