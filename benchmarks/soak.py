@@ -3,8 +3,8 @@
     python -m benchmarks.soak [--kills 200] [--seed 1]
 
 The agent is scripted; git and the Prefect server are real. Each run is the `epcv` command in a fork of this process,
-so that no kill is spent on imports. A run reports every process that it starts and every file that it renames or
-removes. The kill comes a random delay after a random one of those, and so is spread alike on a busy machine.
+so that no kill is spent on imports. A run reports each of its steps (see `is_step`). The kill comes a random
+delay after a random one of those, and so is spread alike on a busy machine.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from pathlib import Path
 
 import psutil
 
+from epcv.change.store import STATE_FILE
 from tests.support.project import EPCV, FOLDER, KEY, Project, bare_environment, miss, plan_reply
 
 FAULTS = ("lost work", "duplicate commits", "wrong statuses", "orphans")
@@ -54,6 +55,12 @@ CODERS = {
 }
 
 
+def is_step(event, details):
+    """The start of a process, the renaming or removal of a file, or an update that is added to the store."""
+    appends = event == "open" and details[1] == "a" and str(details[0]).endswith(STATE_FILE)
+    return appends or event in ("subprocess.Popen", "os.rename", "os.remove")
+
+
 class Fork:
     """The `epcv` command, in a process group of its own."""
 
@@ -80,9 +87,7 @@ class Fork:
         for descriptor in (1, 2):
             os.dup2(os.open(self.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
         sys.argv = ["epcv", *args]
-        sys.addaudithook(
-            lambda name, _: name in ("subprocess.Popen", "os.rename", "os.remove") and os.write(sink, b".")
-        )
+        sys.addaudithook(lambda name, details: is_step(name, details) and os.write(sink, b"."))
         try:
             main()
         except SystemExit as ending:

@@ -59,8 +59,8 @@ def run_rounds(job: Job) -> None:
     def attempt(change: str, task: str) -> State[None]:
         starting.close()
         try:
-            with job.run.store.update() as state:
-                state.tasks[task].flow_run_id = runtime.flow_run.id
+            with job.run.store.update_task(task) as record:
+                record.flow_run_id = runtime.flow_run.id
             # For each task that has tags, Prefect asks its server about their concurrency limits.
             with TagsContext():
                 failure = one_round(job)

@@ -137,7 +137,7 @@ def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Re
         result = agent_for(agent).call(call)
         if not result.failure or result.failure.kind in ("timeout", "crash") or result.usage != Usage():
             seconds = round(time.monotonic() - started, 1)
-            with run.store.update() as state:
+            with run.store.update(only=()) as state:
                 spent = result.usage.model_dump()
                 state.calls.append(Call(role=role.name, task=task.id if task else None, seconds=seconds, **spent))
     if job and role.writes:

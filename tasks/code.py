@@ -15,8 +15,7 @@ from epcv.workspace.sandbox import Access
 @phase
 def code(job: Job) -> Failure | None:
     job.step("code")
-    with job.run.store.update() as state:
-        record = state.tasks[job.task.id]
+    with job.run.store.update_task(job.task.id) as record:
         record.attempts, record.evidence, record.verdict, record.warnings = job.round + 1, [], None, []
     reply, failed = _run_command(job) if job.task.action == "terminal" else _ask_coder(job)
     job.keep(job.workspace.snapshot(), "coding" if failed else "coded", reply=reply, examined="")

@@ -44,8 +44,7 @@ def gather_evidence(job: Job) -> Failure | None:
         failed = failure("boundaries", f"Running the checks changed protected files: {', '.join(aftermath.touched)}")
     elif absent:
         failed = failure("something done", f"This step is to create {', '.join(absent)}, which is not there.")
-    with job.run.store.update() as state:
-        record = state.tasks[job.task.id]
+    with job.run.store.update_task(job.task.id) as record:
         record.evidence, record.attempts = [masked(result) for result in evidence.results], job.round + 1
         record.criteria = criteria_as_noted(job.task)
         record.collect_warnings()
@@ -84,9 +83,9 @@ def _ask_verifier(job: Job) -> Failure | None:
     unmet = [item for item in reply.criteria if not item.met]
     if unmet:
         reply.verdict = "FAIL"
-    with run.store.update() as state:
-        state.tasks[job.task.id].verdict = masked(reply)
-        state.tasks[job.task.id].collect_warnings()
+    with run.store.update_task(job.task.id) as record:
+        record.verdict = masked(reply)
+        record.collect_warnings()
     if reply.verdict != "FAIL":
         return None
     told = [*(f"Criterion {item.number} is not met: {item.evidence}" for item in unmet), reply.summary, reply.fix]

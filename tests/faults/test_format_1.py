@@ -2,11 +2,12 @@
 
 import json
 import shutil
+import zlib
 from pathlib import Path
 
 import pytest
 
-from epcv.change.store import parse_state
+from epcv.change.store import Store, parse_state
 from tests.support.project import FOLDER, KEY, NAME
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1" / NAME
@@ -24,6 +25,13 @@ def test_it_opens_whole():
         return [] if old == new else [where]
 
     assert written["version"] == 1 and lost(written, read, "state") == []
+
+
+def test_it_opens_as_a_live_store(tmp_path):
+    data = (FIXTURE / "state.json").read_bytes()
+    body = data.rstrip()[:-1]
+    (tmp_path / "state.json").write_bytes(b'%b,"seal":%d}\n' % (body, zlib.crc32(body)))
+    assert Store(tmp_path).read() == parse_state(data, FIXTURE)
 
 
 @pytest.mark.flows

@@ -4,20 +4,17 @@ import contextlib
 import json
 import os
 import threading
-import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from epcv.change import lock
+from epcv.change import journal, lock
 from epcv.change.encoding import Encoder
-from epcv.change.state import FORMAT_VERSION, State
+from epcv.change.state import FORMAT_VERSION, State, TaskRecord
 from epcv.errors import Refused
-from epcv.files import write_atomically
 
 STATE_FILE = "state.json"
-_SEAL = b',"seal":'
 
 
 class DamagedState(Refused):
@@ -54,7 +51,7 @@ class Store:
         self._state: State | None = None
         self._signature: tuple[int, ...] | None = None
         self._encoder = Encoder()
-        self._written: tuple[bytes, tuple[int, ...] | None] | None = None
+        self._journal: journal.Journal | None = None
 
     def exists(self) -> bool:
         return self._state is not None or self.path.exists()
@@ -74,38 +71,56 @@ class Store:
             return self._state
 
     @contextlib.contextmanager
-    def update(self) -> Iterator[State]:
+    def update(self, *, only: Collection[str] | None = None) -> Iterator[State]:
+        """Name the `only` tasks that it changes, and its cost does not grow with the plan."""
         with self._guard, lock.exclusively(self.folder / "state.lock"):
             state = self.read()
             try:
                 yield state
-                self._write(state)
+                self._write(state, only)
             except BaseException:
                 self._signature = ()
                 raise
 
+    @contextlib.contextmanager
+    def update_task(self, task_id: str) -> Iterator[TaskRecord]:
+        with self.update(only=[task_id]) as state:
+            yield state.tasks[task_id]
+
     def replace(self, state: State) -> None:
         with self._guard, lock.exclusively(self.folder / "state.lock"):
+            self._journal = None
             self._write(state)
+
+    def fold_updates(self) -> None:
+        """Leave the file as one JSON object. If that fails, it reads as well as it did."""
+        with contextlib.suppress(OSError), self._guard:
+            if self._journal and self._journal.updates:
+                with lock.exclusively(self.folder / "state.lock"):
+                    if self._stat() == self._signature:
+                        self._journal = None
+                        self._write(self.read())
 
     def _load(self) -> None:
         signature = self._stat()
         data = self.path.read_bytes() if signature else b""
-        state = parse_state(data, self.path)
-        if data != _sealed(data.rpartition(_SEAL)[0]):
+        state = parse_state(journal.first_entry(data), self.path)
+        if not (entries := journal.entries(data)):
             raise DamagedState(f"{self.path} was changed by hand. The next run rebuilds it from PROGRESS.md and git.")
-        self._state, self._signature = state, signature
+        for entry in entries[1:]:
+            state = _updated(state, parse_state(entry, self.path))
+        self._state, self._signature, self._journal = state, signature, None
 
-    def _write(self, state: State) -> None:
-        body = self._encoder.encode(state)[:-1]
-        if self._written != (body, self._stat()):
-            write_atomically(self.path, _sealed(body), durable=True)
+    def _write(self, state: State, only: Collection[str] | None = None) -> None:
+        ours = self._journal if self._stat() == self._signature else None
+        encoded = self._encoder.encode(state, ours.state if ours else None, only)
+        if not (ours and ours.append(encoded)):
+            self._journal = journal.Journal(self.path, encoded)
         self._state, self._signature = state, self._stat()
-        self._written = (body, self._signature)
 
     def as_json(self, state: State) -> bytes:
         with self._guard:
-            return self._encoder.encode(state)
+            return self._encoder.encode(state).json()
 
     def _stat(self) -> tuple[int, ...] | None:
         try:
@@ -115,6 +130,10 @@ class Store:
         return status.st_ino, status.st_ctime_ns, status.st_size
 
 
-def _sealed(body: bytes) -> bytes:
-    """A checksum tells epcv's own writes from an agent's search-and-replace. It is no defence against forgery."""
-    return body + _SEAL + str(zlib.crc32(body)).encode() + b"}\n"
+def _updated(state: State, update: State) -> State:
+    update.tasks, update.calls, update.log = (
+        state.tasks | update.tasks,
+        state.calls + update.calls,
+        state.log + update.log,
+    )
+    return update

@@ -110,8 +110,8 @@ class Job:
         """Lay out the branch's tip, with any work that is carried and any that this task has so far."""
         run, work = self.run, self.record.work
         with run.ledger.lock:
-            with run.store.update() as state:
-                state.tasks[self.task.id].status = "running"
+            with run.store.update_task(self.task.id) as record:
+                record.status = "running"
             run.ledger.mark()
             files = run.ledger.files()
         self.site.follow(run.plan, files, self.task)
@@ -150,14 +150,12 @@ class Job:
             commit = self.workspace.hold(tree, work_ref(self.task.id, record.run))
             work = work.model_copy(update={"commit": commit}) if work else Work(commit=commit)
         self.tree, self._held = tree, held
-        with self.run.store.update() as state:
-            changes = {"stage": stage, "task_digest": self.task.digest(), **more}
-            state.tasks[self.task.id].work = work.model_copy(update=changes)
+        with self.run.store.update_task(self.task.id) as record:
+            record.work = work.model_copy(update={"stage": stage, "task_digest": self.task.digest(), **more})
 
     def fail(self, why: Failure) -> None:
         """A round is spent."""
-        with self.run.store.update() as state:
-            record = state.tasks[self.task.id]
+        with self.run.store.update_task(self.task.id) as record:
             record.failures.append(masked(why))
             record.attempts = len(record.failures)
             if record.work:
@@ -189,8 +187,8 @@ class Job:
             state.carried.append(self.task.id)
 
     def refund_rounds(self) -> None:
-        with self.run.store.update() as state:
-            state.tasks[self.task.id].failures, state.tasks[self.task.id].attempts = [], 1
+        with self.run.store.update_task(self.task.id) as record:
+            record.failures, record.attempts = [], 1
 
     def end(self) -> None:
         """Leave the site clean. Work that is neither committed nor stashed stays held for the next run."""
@@ -199,8 +197,8 @@ class Job:
             found = workspace.snapshot()
             if found != self.tree and self.stage == "coding":
                 self.keep(found, "coding")
-            with self.run.store.update() as state:
-                state.tasks[self.task.id].status, state.tasks[self.task.id].first = "pending", True
+            with self.run.store.update_task(self.task.id) as record:
+                record.status, record.first = "pending", True
         if self.record.status != "done":
             workspace.remove_nested_repositories()
             workspace.restore(workspace.head_tree, known=self.tree)

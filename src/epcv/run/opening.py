@@ -55,6 +55,7 @@ def open_run(
         stack.callback(CURRENT_RUN.reset, CURRENT_RUN.set(run))
         stack.enter_context(interrupting(run.runner))
         is_new = not change.store.exists()
+        stack.callback(change.store.fold_updates)
         _tidy(run)
         stack.callback(_remove_worktrees, run)
         try:
