@@ -32,6 +32,8 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
 
 
 DRAFT_SUFFIX = ".epcv-part"
+SETTLING_NS = 2_000_000_000
+"""Timestamps are coarse, so a file this young can change again and keep them."""
 
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.

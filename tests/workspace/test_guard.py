@@ -159,3 +159,24 @@ def test_what_no_commit_can_hold_outlives_the_worktree(shop, away):
     subprocess.run(hook.partition("To get it back: ")[2], shell=True, check=True)
     assert shop.read(".git/hooks/pre-push") == "mine\n"
     assert shop.read(f"{nested.partition(' now at ')[2]}/app.js") == "work\n"
+
+
+@pytest.mark.parametrize("committed_meanwhile", [False, True])
+def test_a_file_that_leaves_the_plan_is_code_again(shop, committed_meanwhile):
+    workspace = shop.workspace
+    if committed_meanwhile:
+        shop.write("plan/tasks.md", "- [x] one\n")
+        tree = workspace.snapshots.with_files(workspace.head_tree, ["plan/tasks.md"])
+        workspace.advance(workspace.git.keep(tree, "Marked", workspace.head), tree)
+    shop.write("plan/tasks.md", "A task's work\n")
+    assert workspace.snapshot() == workspace.head_tree
+    workspace.set_plan_files([])
+    assert workspace.git.read(workspace.snapshot(), "plan/tasks.md") == b"A task's work\n"
+
+
+def test_a_plan_file_that_a_snapshot_displaced_can_leave_the_plan(shop):
+    shop.git("rm", "-rq", "plan")
+    shop.write("plan", "Now a file\n")
+    tree = shop.workspace.snapshot()
+    shop.workspace.set_plan_files([])
+    assert shop.workspace.snapshot() == tree

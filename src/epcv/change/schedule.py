@@ -1,12 +1,16 @@
 """What is to be done next: which phase, and which task in it."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 
 from epcv.change.plan import Plan, Task
 from epcv.change.state import PhaseRecord, State
 from epcv.change.transitions import SETTLED, STUCK
+
+_Graph = tuple[tuple[str, tuple[str, ...]], ...]
+"""Each task, with those that must come before it."""
 
 
 def graph_faults(plan: Plan) -> list[str]:
@@ -20,10 +24,19 @@ def graph_faults(plan: Plan) -> list[str]:
             elif by_id[needed].phase > task.phase and by_id[needed].status not in SETTLED:
                 faults.append(f"Task {task.id} in phase {task.phase} depends on task {needed} of a later phase.")
     try:
-        TopologicalSorter({task.id: (*task.depends_on, *task.after) for task in plan.tasks}).prepare()
+        _dependants_first(_graph(plan))
     except CycleError as error:
         faults.insert(0, f"These tasks depend on each other in a cycle: {' → '.join(reversed(error.args[1]))}.")
     return faults
+
+
+def _graph(plan: Plan) -> _Graph:
+    return tuple((task.id, task.depends_on + task.after) for task in plan.tasks)
+
+
+@lru_cache(maxsize=2)
+def _dependants_first(graph: _Graph) -> list[str]:
+    return list(TopologicalSorter(dict(graph)).static_order())[::-1]
 
 
 def waiting_tasks(state: State, phase: int) -> list[str]:
@@ -83,10 +96,10 @@ def next_task(state: State, plan: Plan, phase: int, running: Collection[Task], j
 
 def chain_lengths(plan: Plan) -> dict[str, int]:
     """How many tasks, at most, must follow each one in a line."""
-    graph = {task.id: (*task.depends_on, *task.after) for task in plan.tasks}
-    lengths: dict[str, int] = {}
-    for task_id in reversed(list(TopologicalSorter(graph).static_order())):
-        for needed in graph.get(task_id, ()):
+    graph = _graph(plan)
+    needs, lengths = dict(graph), dict[str, int]()
+    for task_id in _dependants_first(graph):
+        for needed in needs.get(task_id, ()):
             lengths[needed] = max(lengths.get(needed, 0), lengths.get(task_id, 0) + 1)
     return lengths
 

@@ -202,7 +202,7 @@ class Planning(Record):
     order: PlanOrder | None = None
 
 
-class LogEntry(Record):
+class LogEntry(Record, frozen=True):
     time: datetime = Field(default_factory=now)
     task: str = ""
     action: str

@@ -15,7 +15,7 @@ from epcv.formats.craftsman_folder import Folder, has_task_files, survey
 from epcv.formats.craftsman_json import mark_json
 from epcv.formats.craftsman_rows import add_rows
 from epcv.formats.craftsman_task import TaskFile, parse_task_file, phase_of
-from epcv.formats.craftsman_tracker import Entry, mark_row, parse_tracker
+from epcv.formats.craftsman_tracker import Entry, mark_rows, parse_tracker
 from epcv.formats.protected import protected_in
 from epcv.formats.source import check_count, id_key, natural, parsed, text_of
 from epcv.text import inline
@@ -73,8 +73,7 @@ class Craftsman:
                 write_text(folder.progress, f"# Progress Tracker: {inline(plan.title)}\n\n## Task Progress by Phase\n")
             add_rows(parsed(folder.progress, parse_tracker), plan)
         if tracker := folder.tracker():
-            rows = [(row, mark) for task_id, mark in marks.items() if (row := tracker.rows.get(id_key(task_id)))]
-            tracker.document.save(edit for row, mark in rows for edit in mark_row(tracker.document, row, mark))
+            tracker.document.save(mark_rows(tracker, marks))
         entries = _entries(folder)
         return {task_id: entry.status if (entry := entries.get(id_key(task_id))) else "pending" for task_id in marks}
 

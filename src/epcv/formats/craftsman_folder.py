@@ -52,9 +52,9 @@ class Folder:
 
 def survey(path: Path) -> Folder:
     names = names_in(path)
-    numbered, doubtful, context, design, specification = _sort_out(path, tuple(names))
+    task_files, doubtful, context, design, specification = _sort_out(path, tuple(names))
     if doubtful:
-        found = list(numbered)
+        found = list(task_files.items())
         context = list(context)
         for file, number in doubtful:
             content = parsed(file, parse_task_file)
@@ -64,16 +64,16 @@ def survey(path: Path) -> Folder:
                 raise PlanError(f"{file}:1: this task has no number. {_RENAME}")
             elif number:
                 context.append(file)
-        numbered = tuple(sorted(found, key=lambda pair: natural(pair[0])))
+        task_files = _by_id(found)
     progress = pick(path, names, PROGRESS_FILE) or path / PROGRESS_FILE
     as_json = pick(path, names, PROGRESS_JSON) or (find(path / ".ralph", "state.json") if ".ralph" in names else None)
-    return Folder(path, _by_id(numbered), list(context), design, specification, progress, as_json)
+    return Folder(path, task_files, list(context), design, specification, progress, as_json)
 
 
 @lru_cache(maxsize=16)
 def _sort_out(
     path: Path, names: tuple[str, ...]
-) -> tuple[tuple[tuple[str, Path], ...], list[tuple[Path, str]], list[Path], Path | None, Path | None]:
+) -> tuple[dict[str, Path], list[tuple[Path, str]], list[Path], Path | None, Path | None]:
     """By name alone. A task file numbered 0, or not at all, is doubtful: only its content tells."""
     matches = [match for name in names if not _READBEFORE.fullmatch(name) and (match := _TASK_FILE.fullmatch(name))]
     check_count(path, len(matches))
@@ -94,8 +94,7 @@ def _sort_out(
     context, designs, specifications = (
         [path / name for name in names if pattern.fullmatch(name)] for pattern in (_READBEFORE, _DESIGN, _SPECIFICATION)
     )
-    numbered.sort(key=lambda pair: natural(pair[0]))
-    return tuple(numbered), doubtful, context, next(iter(designs), None), next(iter(specifications), None)
+    return _by_id(numbered), doubtful, context, next(iter(designs), None), next(iter(specifications), None)
 
 
 def _misnamed(name: str) -> re.Match[str] | None:
@@ -105,7 +104,8 @@ def _misnamed(name: str) -> re.Match[str] | None:
     return match if is_task else None
 
 
-def _by_id(numbered: tuple[tuple[str, Path], ...]) -> dict[str, Path]:
+def _by_id(found: list[tuple[str, Path]]) -> dict[str, Path]:
+    numbered = sorted(found, key=lambda pair: natural(pair[0]))
     seen: dict[str, Path] = {}
     for task_id, file in numbered:
         if (other := seen.setdefault(id_key(task_id), file)) is not file:

@@ -39,7 +39,7 @@ _BOOKKEEPING = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TaskFile:
     task: Task
     """Without id, status, phase or dependencies: those depend on the rest of the folder."""

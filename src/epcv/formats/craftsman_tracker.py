@@ -1,6 +1,7 @@
 """The task rows of a Craftsman PROGRESS.md: reading them, and changing a status."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -244,7 +245,12 @@ def own_note(note: str) -> str:
     return NOTE_PREFIX + inline(note) if note.strip() else ""
 
 
-def mark_row(document: Document, row: Row, mark: Mark) -> list[Edit]:
+def mark_rows(tracker: Tracker, marks: Mapping[str, Mark]) -> list[Edit]:
+    rows = [(row, mark) for task_id, mark in marks.items() if (row := tracker.rows.get(id_key(task_id)))]
+    return [edit for row, mark in rows for edit in _mark_row(tracker.document, row, mark)]
+
+
+def _mark_row(document: Document, row: Row, mark: Mark) -> list[Edit]:
     word = STATUS_WORDS[mark.status]
     changes = row.entry.status not in (mark.status, status_of(word))
     if row.table is None:

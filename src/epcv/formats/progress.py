@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +11,7 @@ from epcv.change.plan import Phase, Plan, PlanStatus, Task
 from epcv.change.state import LogEntry, PhaseRecord, State
 from epcv.files import Edit, write_text
 from epcv.formats import markdown
+from epcv.formats.base import Mark
 from epcv.formats.craftsman_folder import survey
 from epcv.formats.craftsman_rows import TABLE_HEAD, add_rows, phase_heading, phase_numbers
 from epcv.formats.craftsman_task import phase_of
@@ -20,6 +21,7 @@ from epcv.formats.craftsman_tracker import (
     STATUS_WORDS,
     Tracker,
     is_copy,
+    mark_rows,
     own_note,
     parse_tracker,
 )
@@ -34,7 +36,8 @@ _PENDING = "(pending)"
 _inline = lru_cache(maxsize=32_768)(inline)
 
 
-def write_progress(folder: Path, plan: Plan, state: State) -> None:
+def write_progress(folder: Path, plan: Plan, state: State, marks: Mapping[str, Mark] | None = None) -> None:
+    """The `marks` that are about to be made in the plan go in with the rest, which spares reading the file again."""
     view = _View(plan, state)
     if plan.format != "craftsman":
         if not (path := folder / PROGRESS_FILE).exists() or is_copy(load(path)):
@@ -45,9 +48,8 @@ def write_progress(folder: Path, plan: Plan, state: State) -> None:
         add_rows(tracker, plan)
         tracker = parsed(files.progress, parse_tracker)
         # The log's rows come first: a table that is added may begin where they end.
-        tracker.document.save(
-            [*_field_edits(tracker, view), *_log_edits(tracker, state), *_validation_edits(tracker, view)]
-        )
+        added = [*_log_edits(tracker, state), *_validation_edits(tracker, view)]
+        tracker.document.save([*mark_rows(tracker, marks or {}), *_field_edits(tracker, view), *added])
     else:
         authority = files.json_tracker()
         write_text(files.progress, view.render(copy_of=authority.document.path.name if authority else ""))
@@ -61,6 +63,7 @@ class _View:
         self.tasks: dict[int, list[Task]] = {phase.number: [] for phase in plan.all_phases()}
         for task in plan.tasks:
             self.tasks.setdefault(task.phase, []).append(task)
+        self._counts = {number: Counter(map(self.status, tasks)) for number, tasks in self.tasks.items()}
         self.updated = _day(state.log[-1].time if state.log else state.started)
 
     def status(self, task: Task) -> PlanStatus:
@@ -74,7 +77,7 @@ class _View:
         return self.state.phases.get(number) or PhaseRecord()
 
     def phase_status(self, number: int) -> PlanStatus:
-        statuses = {self.status(task) for task in self.tasks.get(number, [])}
+        statuses = set(self._counts.get(number, ()))
         if self.record(number).status == "failed" or statuses & {"failed", "blocked"}:
             return "incomplete"
         if statuses <= {"pending"}:
@@ -88,7 +91,7 @@ class _View:
         return next(unfinished, max(self.tasks))
 
     def summary(self) -> dict[str, int]:
-        counts = Counter(map(self.status, self.plan.tasks))
+        counts = sum(self._counts.values(), Counter[PlanStatus]())
         return {
             "Total Tasks": len(self.plan.tasks),
             "Completed": counts["done"],
@@ -166,9 +169,8 @@ def _table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
 def _field_edits(tracker: Tracker, view: _View) -> Iterator[Edit]:
     numbers = phase_numbers(tracker, view.plan)
     labels = dict(tracker.phase_headings)
-    current = next(
-        (label for label, number in numbers.items() if number == view.current_phase()), str(view.current_phase())
-    )
+    now = view.current_phase()
+    current = next((label for label, number in numbers.items() if number == now), str(now))
     summary = {name.lower(): str(count) for name, count in view.summary().items()}
     phase, in_summary = None, False
     for index, line in enumerate(tracker.lines):
@@ -235,22 +237,29 @@ def _log_edits(tracker: Tracker, state: State) -> Iterator[Edit]:
             end = len(tracker.document.text.rstrip())
             yield Edit(end, end, f"\n\n## Change Log\n\n{_table(_LOG, list(map(_logged, state.log)))}")
         return
-    names = [name.lower() for name in _LOG]
+    columns = tuple(table.columns)
     present = Counter(_gist(row.text) for row in table.rows)
     new = []
     for entry in state.log:
-        values = _logged(entry)
-        if table.columns != names:
-            by_name = dict(zip(names, values, strict=True))
-            rest = " ".join(value for name, value in by_name.items() if name not in table.columns and value != "-")
-            values = tuple(by_name.get(name, "") for name in table.columns)
-            values = (*values[:-1], f"{values[-1]} {rest}".strip())
-        row = tracker.document.writable(table_row(*values))
-        present[_gist(row)] -= 1
-        if present[_gist(row)] < 0:
+        row = tracker.document.writable(_log_row(entry, columns))
+        if present[gist := _gist(row)]:
+            present[gist] -= 1
+        else:
             new.append(row)
     if new:
         yield _appended(table, new)
+
+
+@lru_cache(maxsize=32_768)
+def _log_row(entry: LogEntry, columns: tuple[str, ...]) -> str:
+    """What has no column of its own goes in the last."""
+    values, names = _logged(entry), tuple(name.lower() for name in _LOG)
+    if columns != names:
+        by_name = dict(zip(names, values, strict=True))
+        rest = " ".join(value for name, value in by_name.items() if name not in columns and value != "-")
+        values = tuple(by_name.get(name, "") for name in columns)
+        values = (*values[:-1], f"{values[-1]} {rest}".strip())
+    return table_row(*values)
 
 
 @lru_cache(maxsize=32_768)

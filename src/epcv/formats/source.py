@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from epcv.errors import PlanError
-from epcv.files import Document
+from epcv.files import SETTLING_NS, Document
 
 MAX_BYTES = 8_000_000
 MAX_TASKS = 5_000
 MAX_LINES = 100_000
 _CACHED_FILES = 4 * MAX_TASKS
-# Timestamps are coarse, so a file this young can change again and keep them. Its bytes are compared instead.
-_SETTLING_NS = 2_000_000_000
 _CONFLICT = re.compile(r"^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
 
 Parsed = TypeVar("Parsed")
@@ -63,7 +61,7 @@ def _load(path: Path) -> _Entry:
             raise PlanError(
                 f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a plan's file. Split the plan."
             )
-        settled = time.time_ns() - info.st_ctime_ns > _SETTLING_NS
+        settled = time.time_ns() - info.st_ctime_ns > SETTLING_NS
         with open(name, "rb") as file:
             data = file.read()
     except OSError as error:

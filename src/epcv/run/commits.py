@@ -16,7 +16,6 @@ from epcv.run.messages import compose, trailers
 from epcv.workspace.git import Git
 from epcv.workspace.hooks import Hooks
 from epcv.workspace.process import Runner
-from epcv.workspace.snapshots import with_files
 from epcv.workspace.workspace import Workspace
 
 # These change with every run, and are not worth a commit of their own.
@@ -70,8 +69,9 @@ class Commits:
                 finish(state)
                 # The very entries that PROGRESS.md has been given, with their times.
                 state.log[logged:] = ahead.log[-len(ids) :]
-                for task_id, record in ahead.tasks.items():
-                    state.tasks[task_id].marked, state.tasks[task_id].exported = record.marked, record.exported
+                for task_id, marked in ahead.tasks.items():
+                    if (record := state.tasks[task_id]) is not marked:
+                        record.marked, record.exported = marked.marked, marked.exported
             parent = home.head
             home.advance(commit, whole)
             self._conclude(parent, commit)
@@ -111,7 +111,7 @@ class Commits:
         # A task file that was removed is in no listing of the disk.
         committed = self._git.listing(tree, folder) if folder != "." else {}
         removed = [path for path in committed.keys() - files if not (self._git.root / path).exists()]
-        return with_files(self._git, tree, [*files, *removed], ledger.store.folder / "index-plan")
+        return ledger.with_files(tree, [*files, *removed])
 
     def _message(self, kind: str, title: str, body: str = "", tasks: Sequence[str] = (), run: int = 0) -> str:
         state = self._ledger.store.read()

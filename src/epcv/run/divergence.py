@@ -1,11 +1,8 @@
 """A plan that has changed in this checkout, while its change goes on from the copy on its branch."""
 
 from epcv.change.report import REPORT_FILE
-from epcv.change.store import STATE_FILE
 from epcv.run.locate import Change
 from epcv.text import some
-
-_EXPORTS = ("/PROGRESS.md", f"/{STATE_FILE}", f"/{REPORT_FILE}")
 
 
 def divergence(change: Change) -> str | None:
@@ -29,10 +26,12 @@ def _unseen(change: Change, tip: str) -> list[str]:
     if not (fork := git.attempt("merge-base", "HEAD", tip)):
         return []
     here = {name: blob for name, (_, blob) in git.files("HEAD", path).items()}
+    at_fork = git.files(fork, path)
     # An uncommitted edit goes along to the branch, unless the branch has changed that file too.
-    if (git.root / path).is_file() and git.files(tip, path) != git.files(fork, path):
+    if (git.root / path).is_file() and git.files(tip, path) != at_fork:
         here[path] = git("hash-object", "--", path)
     history = git("log", "--format=", "--raw", "--no-abbrev", "--no-renames", "-m", f"{fork}..{tip}", "--", path)
-    known = {*history.split(), *(blob for _, blob in git.files(fork, path).values())}
-    own = (name for name in here if name == path or (change.folder != "." and not name.endswith(_EXPORTS)))
+    known = {*history.split(), *(blob for _, blob in at_fork.values())}
+    written = {*change.exports, change.path_of(REPORT_FILE)}
+    own = (name for name in here if name == path or (change.folder != "." and name not in written))
     return [name for name in own if here[name] not in known]

@@ -21,8 +21,8 @@ from epcv.run.locate import Change
 from epcv.run.look import plan_at
 from epcv.run.removals import drop_removed, note_texts
 from epcv.text import one_line, some
+from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git import Git
-from epcv.workspace.snapshots import with_files
 from epcv.workspace.workspace import PAUSE_FILE
 
 # Like hidden files, these stay a person's own, although the rest of the folder is committed even if it is ignored.
@@ -40,8 +40,9 @@ class Ledger:
         """False while agents run beside us, any of which could have edited the plan."""
         self.plan_if_any: Plan | None = None
         self._warn = warn
-        self._deleted_for: object = None
-        self._missing: list[str] = []
+        self._entries = FileEntries(self.store.folder / "index-plan")
+        self._listed_for: object = None
+        self._listing: tuple[set[str], list[str]] | None = None
 
     @property
     def folder(self) -> Path:
@@ -77,9 +78,10 @@ class Ledger:
     def mark(self, ahead: State | None = None) -> None:
         """Write the statuses into the plan; those of `ahead`, if given, are about to be committed."""
         with self.lock:
-            with self.store.update() as state:
+            records = (ahead or self.store.read()).tasks
+            due = [i for i, r in records.items() if r.exported is None or r.marked != r.status]
+            with self.store.update(only=due) as state:
                 shown = ahead or state
-                due = [i for i, r in shown.tasks.items() if r.exported is None or r.marked != r.status]
                 # Should we be killed now, what the plan says of these is not a person's word.
                 for task_id in due:
                     state.tasks[task_id].exported = None
@@ -89,14 +91,14 @@ class Ledger:
                     if (r := shown.tasks[i])
                 }
             self.folder.mkdir(parents=True, exist_ok=True)
-            write_progress(self.folder, self.plan, shown)
+            write_progress(self.folder, self.plan, shown, marks)
             if not marks:
                 return
             read_back = mark_plan(self.plan, marks)
             if ahead:
                 _note_marks(ahead, marks, read_back)
             else:
-                with self.store.update() as state:
+                with self.store.update(only=marks) as state:
                     _note_marks(state, marks, read_back)
 
     def export(self, state: State) -> None:
@@ -107,8 +109,13 @@ class Ledger:
 
     def save_files(self) -> None:
         """Before a model's draft replaces them, keep the plan's files under refs/epcv/."""
-        tree = with_files(self.git, self.git.empty_tree, self.files(), self.store.folder / "index-plan")
+        tree = self.with_files(self.git.empty_tree, self.files())
         self.git.point(f"refs/epcv/{self.change.name}/drafts/{tree[:10]}", self.git.keep(tree, "An earlier draft"))
+
+    def with_files(self, tree: str, paths: list[str]) -> str:
+        """`tree`, with these files of the plan as they are on disk."""
+        with self.lock:
+            return self.git.graft(tree, self._entries.of(self.git, paths))
 
     def status(self) -> Status:
         state = self.store.read()
@@ -117,23 +124,23 @@ class Ledger:
     def files(self) -> list[str]:
         """The plan's own files, from the root: the change folder, less what tasks are to write there."""
         folder, root = self.change.folder, f"{self.git.root}{os.sep}"
-        named = {str(file).removeprefix(root) for file in self.plan_if_any.files} if self.plan_if_any else set()
-        found = {f"{folder}/{name}".removeprefix("./") for name in ("PROGRESS.md", STATE_FILE, REPORT_FILE)}
+        named, deleted = self._named_and_deleted()
+        found = {self.change.path_of(REPORT_FILE), *deleted}
         for top, _, names in os.walk(self.folder) if folder != "." else ():
-            own = (name for name in names if name[0] != "." and not name.endswith(_NOT_THE_PLANS))
-            found.update(f"{top}/{name}".removeprefix(root) for name in own)
-        found.update(self._deleted())
+            inside = f"{top}/".removeprefix(root)
+            found.update(inside + name for name in names if name[0] != "." and not name.endswith(_NOT_THE_PLANS))
         listed = {file for task in self.plan_if_any.tasks for file in task.files} if self.plan_if_any else set()
-        exports = {path for path in found if path.endswith(("/PROGRESS.md", f"/{STATE_FILE}"))}
-        return sorted(path for path in (found - listed) | exports | named if not os.path.isabs(path))
+        return sorted((found - listed) | self.change.exports | named)
 
-    def _deleted(self) -> list[str]:
-        """Committed files of the change folder that are not on disk. Looked up again when the plan's files change."""
-        key, folder = (self.git.root, self.plan_if_any.files if self.plan_if_any else ()), self.change.folder
-        if self._deleted_for != key:
+    def _named_and_deleted(self) -> tuple[set[str], list[str]]:
+        """The files that the plan is read from, and committed files of the change folder that are not on disk."""
+        root, files, folder = self.git.root, self.plan_if_any.files if self.plan_if_any else (), self.change.folder
+        if not self._listing or self._listed_for != (root, files):
+            named = {file.relative_to(root).as_posix() for file in files if file.is_relative_to(root)}
             committed = self.git.files("HEAD", folder) if folder != "." and self.git.commit_id("HEAD") else ()
-            self._deleted_for, self._missing = key, [path for path in committed if not (self.git.root / path).exists()]
-        return self._missing
+            deleted = [path for path in committed if not (root / path).exists()]
+            self._listed_for, self._listing = (root, files), (named, deleted)
+        return self._listing
 
     def paused_by(self) -> Path | None:
         places = (root / self.change.folder / PAUSE_FILE for root in (self.change.git.root, self.git.root))

@@ -11,6 +11,7 @@ from epcv.change.plan import digest
 from epcv.change.state import State
 from epcv.change.store import STATE_FILE, DamagedState, Store, parse_state
 from epcv.errors import Refused
+from epcv.formats.craftsman_tracker import PROGRESS_FILE
 from epcv.formats.registry import has_plan, read_plan
 from epcv.text import slug, some
 from epcv.workspace.git import Git
@@ -31,6 +32,15 @@ class Change:
     @cached_property
     def store(self) -> Store:
         return Store(self.git.common_directory / "epcv" / self.name)
+
+    def path_of(self, name: str) -> str:
+        """Of a file in the change folder, from the root."""
+        return f"{self.folder}/{name}".removeprefix("./")
+
+    @property
+    def exports(self) -> set[str]:
+        """The files that epcv writes anew for each commit."""
+        return {self.path_of(PROGRESS_FILE), self.path_of(STATE_FILE)}
 
     @property
     def branch(self) -> str:

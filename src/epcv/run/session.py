@@ -11,7 +11,6 @@ from pathlib import Path
 from epcv.change.plan import Plan, Task
 from epcv.change.schedule import open_phase
 from epcv.change.state import State
-from epcv.change.store import STATE_FILE
 from epcv.config.model import Config
 from epcv.config.names import ROLE_NAMES
 from epcv.errors import Exit, Refused, Stopped
@@ -182,8 +181,8 @@ class Run:
     def coding(self) -> Iterator[Site]:
         """While this lasts epcv owns the home site. Between such spells, at gates, a person may work there."""
         self.enter_branch()
-        exports = ("/PROGRESS.md", "/STATUS.md", f"/{STATE_FILE}")
-        if any(not f"/{path}".endswith(exports) for path in self.commits.uncommitted_plan_files()):
+        edited = set(self.commits.uncommitted_plan_files()) - self.change.exports
+        if any(Path(path).name != "STATUS.md" for path in edited):
             self.commits.checkpoint(f"Add the plan for {self.change.name}")
         with awake(), self.holding_home() as home:
             persons = home.workspace.root == self.change.git.root and not self.options.on_worker

@@ -71,6 +71,7 @@ class Site:
         """The task whose work is on disk."""
         self._around = around
         self._plan_checks: Sequence[str] = ()
+        self._noted: tuple[Watching, bytes] | None = None
 
     def claim(self, plan: Plan | None, plan_files: Sequence[str]) -> list[str]:
         """Returns the tracked files that have uncommitted edits; with any, the site is not held."""
@@ -118,7 +119,10 @@ class Site:
     def guarded(self, who: str, *, back_to: str | None = None) -> Iterator[Aftermath]:
         """Afterwards only the code differs; with a tree to go `back_to`, not even that."""
         watch, note, aftermath = self.guard.capture(), self.workspace.private / WATCH_FILE, Aftermath()
-        write_atomically(note, dump(Watching(self.workspace.head, watch)))
+        watching = Watching(self.workspace.head, watch)
+        if not self._noted or self._noted[0] != watching:
+            self._noted = (watching, dump(watching))
+        write_atomically(note, self._noted[1])
         try:
             yield aftermath
         finally:

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from epcv.errors import GitError, Refused
 from epcv.text import one_line
 from epcv.workspace.environment import GIT_LOCATION
-from epcv.workspace.objects import FOLDER, Objects, objects_of
+from epcv.workspace.objects import FOLDER, Objects, objects_of, tree_object
 
 # Each of these could hide a change, or run somebody's program in the middle of a snapshot.
 _PINNED = {
@@ -45,6 +45,8 @@ _KEEPER = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "epcv"), ("EMAIL", "epcv@localhost"))
 }
+# `git mktree` opens every object that a tree names. Past this many, starting another git is quicker.
+_WIDE_TREE = 150
 ABSENT = "000000"
 Entry = tuple[str, str] | None
 """A path's mode and object, or None for no such path."""
@@ -119,14 +121,15 @@ class Git:
         if code < 0:
             # Never to be read as git's "no", as if a branch or a commit did not exist.
             remedy = " The disk is full: free some space." if -code == signal.SIGXFSZ else ""
-            raise GitError(f"git {args[0]} was ended in {self.root}: {signal.strsignal(-code)}.{remedy}")
+            raise GitError(f"git {_command(args)} was ended in {self.root}: {signal.strsignal(-code)}.{remedy}")
         return code, out, err
 
     def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         code, out, err = self.execute(*args, stdin=stdin, env=env)
         if code:
             remedy = " The disk is full: free some space." if _DISK_FULL.search(err) else ""
-            raise GitError(f"git {args[0]} failed in {self.root}: {one_line(err or os.fsdecode(out), 600)}{remedy}")
+            said = one_line(err or os.fsdecode(out), 600)
+            raise GitError(f"git {_command(args)} failed in {self.root}: {said}{remedy}")
         return out
 
     def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
@@ -293,7 +296,10 @@ class Git:
             if folder or any(inner.values()):
                 made = self.graft(folder, inner)
                 level[name] = None if made == self.empty_tree else (FOLDER, made)
-        return self._objects.write({name: entry for name, entry in level.items() if entry})
+        kept = {name: entry for name, entry in level.items() if entry}
+        if len(kept) > _WIDE_TREE:
+            return self("hash-object", "-w", "-t", "tree", "--literally", "--stdin", stdin=tree_object(kept))
+        return self._objects.write(kept)
 
     @cached_property
     def empty_tree(self) -> str:
@@ -306,6 +312,10 @@ class Git:
 
     def point(self, ref: str, commit: str) -> None:
         self("update-ref", "-m", "epcv", ref, commit, env=_KEEPER)
+
+
+def _command(args: tuple[str, ...]) -> str:
+    return args[2] if args[0] == "-c" else args[0]
 
 
 def nul_separated(items: Iterable[str]) -> bytes:

@@ -39,6 +39,7 @@ class Guard:
     def __init__(self, workspace: Workspace, *, owns_checkout: bool) -> None:
         self._workspace, self._owns_checkout = workspace, owns_checkout
         self._root = f"{workspace.root}{os.sep}"
+        self._git_root = f"{workspace.git.common_directory}{os.sep}"
         self._kept = KeptFiles(workspace.private / "kept")
         self._refs = RefWatch(workspace, owns_checkout=owns_checkout)
         self.protect([])
@@ -56,13 +57,16 @@ class Guard:
     def undo(self, watch: Watch, who: str, *, spare: Callable[[str], bool] | None = None) -> list[str]:
         """Returns the protected files that had been touched. Files that `spare` accepts are a person's edits."""
         workspace, plan_folder = self._workspace, self._workspace.belongings.folder
-        self._undo_in_git_directory(watch, who, spare)
+        gits = {path: was for path, was in watch.files.items() if path.startswith(self._git_root)}
+        self._undo_in_git_directory(watch, gits, who, spare)
         left_on = self._refs.undo(watch.refs)
         planted = [
             f"{plan_folder}/{name}" for name in set(self._folder()) - set(watch.folder) if _PLAN_NAME.match(name)
         ]
         new = [self._root + path for path in (*self._protected_files(), *planted)]
-        manifest = dict.fromkeys(new) | {path: was for path, was in watch.files.items() if not self._is_gits(path)}
+        manifest = dict.fromkeys(new) | watch.files
+        for path in gits:
+            del manifest[path]
         for path in set(self._personal()) - set(watch.protected):
             if (was := manifest.pop(self._root + path, None)) and not os.path.lexists(self._root + path):
                 self._kept.put_back(self._root + path, was)
@@ -84,10 +88,11 @@ class Guard:
             workspace.reset_index()
         return sorted(path for path in inside if self._spec.match_file(path))
 
-    def _undo_in_git_directory(self, watch: Watch, who: str, spare: Callable[[str], bool] | None) -> None:
+    def _undo_in_git_directory(
+        self, watch: Watch, known: Manifest, who: str, spare: Callable[[str], bool] | None
+    ) -> None:
         """First of all, because git cannot work with a broken configuration or a lock that was left behind."""
         workspace, git = self._workspace, self._workspace.git
-        known = {path: was for path, was in watch.files.items() if self._is_gits(path)}
         manifest = dict.fromkeys(self._git_files()) | known
         for path in self._kept.altered(manifest):
             if spare and spare(path):
@@ -108,9 +113,6 @@ class Guard:
             self._kept.put_back(path, manifest[path])
         ours = workspace.snapshots.with_files(workspace.head_tree, inside)
         workspace.save(ours, theirs, f"Undid changes by {who} outside the code")
-
-    def _is_gits(self, path: str) -> bool:
-        return path.startswith(f"{self._workspace.git.common_directory}{os.sep}")
 
     def _personal(self) -> list[str]:
         return [path for path in self._workspace.belongings.ignored if path[-1] != "/" and _PERSONAL.search(path)]

@@ -68,6 +68,18 @@ class Objects:
                 raise GitError(f"git {command[0]} failed in {self._directory}: {said}") from error
 
 
+def tree_object(level: Level) -> bytes:
+    """As git stores it."""
+    return b"".join(row for _, row in sorted(map(_tree_row, level.items())))
+
+
+@lru_cache(maxsize=16_384)
+def _tree_row(item: tuple[str, tuple[str, str]]) -> tuple[bytes, bytes]:
+    """What it is sorted by, in which a folder's name ends in a slash, and the row itself."""
+    name, (mode, oid) = os.fsencode(item[0]), item[1]
+    return name + b"/" * (mode == FOLDER), b"%b %b\0%b" % (mode.lstrip("0").encode(), name, bytes.fromhex(oid))
+
+
 @lru_cache(maxsize=4)
 def objects_of(git_directory: Path) -> Objects:
     return Objects(git_directory)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from epcv.errors import GitError
+from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git import Git, nul_separated
-from epcv.workspace.kept import signature
 
 
 class Snapshots:
@@ -22,6 +22,8 @@ class Snapshots:
         self._env = {"GIT_INDEX_FILE": str(index)}
         self.tree = ""
         """The last tree that was taken or put."""
+        self._unwatched: set[str] = set()
+        """Omitted files that git is told are unchanged, so that a large plan does not slow each snapshot."""
 
     def seed(self, tree: str) -> list[str]:
         """Start from `tree`. Returns the files that the user has told git to overlook."""
@@ -37,13 +39,21 @@ class Snapshots:
         for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
             self.git("update-index", flag, "-z", "--stdin", stdin=nul_separated(flagged), env=self._env)
         self.git("read-tree", "--reset", "-i", "--no-sparse-checkout", tree, env=self._env)
-        self.tree = tree
+        self.tree, self._unwatched = tree, set()
         return flagged
 
+    def stop_watching(self, omitted: frozenset[str]) -> None:
+        paths = list(omitted.intersection(self.listed()) - self._unwatched)
+        self._update("--assume-unchanged", paths=paths)
+        self._unwatched.update(paths)
+
     def differences(self) -> tuple[list[str], list[str]]:
-        """The tracked and the untracked paths that differ from the last tree, omitted ones too."""
+        """The tracked and the untracked paths that differ from the last tree. Omitted ones too, while watched."""
         if not self._index.exists():
             self.seed(self.tree)
+        if watched_again := {path for path in self._unwatched if not self.omits(path)}:
+            self._update("--no-assume-unchanged", paths=list(watched_again.intersection(self.listed())))
+            self._unwatched -= watched_again
         flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
         rows = self.git.paths("status", *flags, env=self._env)
         return [row[3:] for row in rows if row[1] not in " ?"], [row[3:] for row in rows if row[1] == "?"]
@@ -56,7 +66,7 @@ class Snapshots:
             gone = [path for path in tracked if path in paths and self._replaced_by_folder(path)]
             self._update("--force-remove", paths=gone)
             self._update("--add", "--remove", "--replace", paths=[path for path in paths if path not in gone])
-            self.tree = self.git("write-tree", env=self._env)
+            self.tree = self._write_tree()
         return self.tree
 
     def _replaced_by_folder(self, path: str) -> bool:
@@ -71,9 +81,13 @@ class Snapshots:
         if not changes:
             return
         rows = (f"{change.new_mode} {change.new_blob}\t{change.path}" for change in changes)
-        self.git("update-index", "--add", "--replace", "-z", "--index-info", stdin=nul_separated(rows), env=self._env)
-        self.tree = tree
         on_disk = [change for change in changes if omitted_too or not self.omits(change.path)]
+        vouch = () if on_disk else ("-c", "core.ignoreStat=true")
+        flags = ("--add", "--replace", "-z", "--index-info")
+        self.git(*vouch, "update-index", *flags, stdin=nul_separated(rows), env=self._env)
+        self.tree = tree
+        self._unwatched.difference_update(change.path for change in changes)
+        self._unwatched.update(change.path for change in changes if vouch and not change.deleted)
         for change in on_disk:
             if change.deleted and change.old_mode != "160000":
                 remove_file(self.git.root, change.path)
@@ -97,12 +111,13 @@ class Snapshots:
         if code and not conflicts and errors:
             raise GitError(f"Cannot apply saved work in {self.git.root}: {errors}")
         self._update("--add", "--remove", "--replace", paths=conflicts)
-        self.tree = self.git("write-tree", env=self._env)
+        self.tree = self._write_tree()
         return conflicts
 
     def with_files(self, tree: str, paths: list[str]) -> str:
+        """`tree`, with these paths as they are on disk."""
         with self._scratch_index() as env:
-            return with_files(self.git, tree, paths, Path(env["GIT_INDEX_FILE"]))
+            return self.git.graft(tree, FileEntries(Path(env["GIT_INDEX_FILE"])).of(self.git, paths))
 
     @contextlib.contextmanager
     def staged(self) -> Iterator[dict[str, str]]:
@@ -123,20 +138,13 @@ class Snapshots:
         finally:
             index.unlink(missing_ok=True)
 
+    def _write_tree(self) -> str:
+        """Git has just written the new objects, and need not look for the others."""
+        return self.git("write-tree", "--missing-ok", env=self._env)
+
     def _update(self, *flags: str, paths: list[str]) -> None:
         if paths:
             self.git("update-index", *flags, "-z", "--stdin", stdin=nul_separated(paths), env=self._env)
-
-
-def with_files(git: Git, tree: str, paths: list[str], index: Path) -> str:
-    """`tree`, with these paths as they are on disk, ignored or not. Using one `index` again spares hashing them."""
-    env, root = {"GIT_INDEX_FILE": str(index)}, f"{git.root}{os.sep}"
-    index.parent.mkdir(parents=True, exist_ok=True)
-    present = {path for path in paths if signature(root + path)}
-    git("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_separated(present), env=env)
-    rows = (row.split("\t", 1) for row in git.paths("ls-files", "-z", "-s", env=env))
-    found = {path: (head[:6], head.split()[1]) for head, path in rows if path in present}
-    return git.graft(tree, {path: found.get(path) for path in paths})
 
 
 def remove_file(root: Path, path: str) -> None:

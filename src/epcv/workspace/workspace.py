@@ -87,6 +87,7 @@ class Workspace:
         if (plan := frozenset(paths)) != self.belongings.plan:
             self.belongings.plan = plan
             self._code_ids.clear()
+            self.snapshots.stop_watching(plan)
 
     def stand_on(self, commit: str) -> list[str]:
         """Start afresh from `commit`, touching no file. Returns the files that git is told to overlook."""
