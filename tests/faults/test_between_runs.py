@@ -1,10 +1,15 @@
 """What people do to a change between runs. Without Prefect."""
 
+import pytest
+
 from epcv.change.status import NO_COMMIT
+from epcv.errors import Refused
 from epcv.run import steering
 from epcv.run.job import Job
-from epcv.run.locate import find_change
+from epcv.run.locate import Change, find_change
+from epcv.run.look import files_of
 from epcv.tasks.verify import gather_evidence
+from epcv.workspace.git import Git
 from tests.faults import bare
 from tests.support.project import FOLDER, KEY
 
@@ -62,11 +67,15 @@ def examined(shop, **files):
     return failure
 
 
-def test_held_work_meets_the_settings_of_the_run_that_commits_it(shop):
+@pytest.mark.parametrize(
+    ("old", "new", "rule"),
+    [("deploy/**", "shop/rate01.py", "boundaries"), ('["true"]', '["test ! -e shop/rate01.py"]', "checks")],
+)
+def test_held_work_meets_the_settings_of_the_run_that_commits_it(shop, old, new, rule):
     shop.write_plan(1)
     assert examined(shop, rate01="PERCENT = 1\n") is None
-    shop.write("epcv.toml", shop.read("epcv.toml").replace("deploy/**", "shop/rate01.py"))
-    assert examined(shop).source == "boundaries"
+    shop.write("epcv.toml", shop.read("epcv.toml").replace(old, new))
+    assert examined(shop).source == rule
 
 
 def test_held_work_outlives_a_persons_file_of_the_same_name(shop):
@@ -96,3 +105,24 @@ def test_the_base_is_remembered_until_the_branch_begins(shop):
     shop.work()
     assert (shop.root / "developed").exists() and shop.look().state.base_branch == "develop"
     assert "git rebase --onto main" in shop.reopen(base="main")
+
+
+def test_the_switch_to_the_branch_overwrites_no_ignored_file(shop):
+    shop.work(steps=1)
+    shop.git("switch", "--quiet", "main")
+    shop.write(".git/info/exclude", "rate01.py\n")
+    shop.write("shop/rate01.py", "MINE = 1\n")
+    with pytest.raises(Refused, match=r"cannot switch.*rate01\.py"):
+        shop.work()
+    assert shop.read("shop/rate01.py") == "MINE = 1\n"
+
+
+def test_of_the_files_beside_a_plan_only_text_is_copied_to_be_read(shop):
+    shop.git("switch", "--quiet", "--create", "epcv/todo")
+    for name in ("todo.markdown", "STATUS.MD", "data.bin"):
+        shop.write(name, "Something\n")
+    shop.commit_all()
+    shop.git("switch", "--quiet", "main")
+    with files_of(Change(Git(shop.root), "todo", ".agents/changes/todo", "todo.markdown")) as root:
+        copied = {file.name for file in root.iterdir()}
+    assert root != shop.root and {"todo.markdown", "STATUS.MD"} <= copied and "data.bin" not in copied

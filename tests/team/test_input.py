@@ -50,6 +50,7 @@ def test_what_is_no_address_is_refused(url):
     [
         (["deploy", "--secret", "KEY=hunter2"], "takes a variable's name"),
         (["deploy", "--secret", "NOT_SET"], "not set"),
+        (["deploy", "--secret", "JIRA_URL"], "Give it as url in epcv.toml"),
         (["deploy", "--timezone", "Mars/Olympus"], "is no time zone"),
         (["deploy", "--pool", "a/b"], "cannot name a pool"),
         (["queue", "nothing"], "There is no change"),

@@ -33,7 +33,7 @@ def test_a_change_suspended_on_one_worker_finishes_on_another(shop, hire):
     slowly(first.is_idle, "the suspended run's process to end")
     assert teammate.status()["gate"] == "direction"
     assert "The shop has prices and nothing else." in teammate.epcv("report", KEY)
-    for command in (["run", KEY], ["run", KEY, "--detach"]):
+    for command in (["run", KEY], ["run", KEY, "--detach"], ["finish", KEY]):
         assert "belongs to a run that is suspended" in shop.epcv(*command, code=2)
     assert "A worker goes on" in teammate.epcv("approve", KEY, "--note", "Keep it small")
     assert teammate.status()["gate"] is None

@@ -20,6 +20,8 @@ from epcv.text import slug
 from epcv.workspace.git import Git
 
 EXPLORATION_FILE = "01-exploration.md"
+# All that a format reads beside its plan. At the root, the other files may be large.
+_TEXT = (".md", ".txt", ".json")
 
 
 def plan_at(path: Path) -> Plan | None:
@@ -116,7 +118,8 @@ def files_of(change: Change) -> Iterator[Path]:
     tip = change.tip() or "HEAD"
     beside = Path(change.plan).parent.as_posix()
     siblings = change.git.entries(tip, "--", f"{beside}/") if change.plan != change.folder else {}
-    entries = change.git.files(tip, change.folder) | siblings
+    read = {path: entry for path, entry in siblings.items() if path == change.plan or path.lower().endswith(_TEXT)}
+    entries = change.git.files(tip, change.folder) | read
     blobs = {path: blob for path, (mode, blob) in entries.items() if mode[:3] == "100"}
     with tempfile.TemporaryDirectory() as scratch:
         for path, data in zip(blobs, change.git.contents(blobs.values()), strict=True):
