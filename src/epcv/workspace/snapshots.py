@@ -47,12 +47,16 @@ class Snapshots:
         self._update("--assume-unchanged", paths=paths)
         self._unwatched.update(paths)
 
+    def _watch(self, paths: set[str], env: dict[str, str]) -> None:
+        if listed := paths.intersection(self.listed()):
+            self.git("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=nul_separated(listed), env=env)
+
     def differences(self) -> tuple[list[str], list[str]]:
         """The tracked and the untracked paths that differ from the last tree. Omitted ones too, while watched."""
         if not self._index.exists():
             self.seed(self.tree)
         if watched_again := {path for path in self._unwatched if not self.omits(path)}:
-            self._update("--no-assume-unchanged", paths=list(watched_again.intersection(self.listed())))
+            self._watch(watched_again, self._env)
             self._unwatched -= watched_again
         flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
         rows = self.git.paths("status", *flags, env=self._env)
@@ -66,7 +70,7 @@ class Snapshots:
             gone = [path for path in tracked if path in paths and self._replaced_by_folder(path)]
             self._update("--force-remove", paths=gone)
             self._update("--add", "--remove", "--replace", paths=[path for path in paths if path not in gone])
-            self.tree = self._write_tree()
+            self.tree = self.git("write-tree", env=self._env)
         return self.tree
 
     def _replaced_by_folder(self, path: str) -> bool:
@@ -111,7 +115,7 @@ class Snapshots:
         if code and not conflicts and errors:
             raise GitError(f"Cannot apply saved work in {self.git.root}: {errors}")
         self._update("--add", "--remove", "--replace", paths=conflicts)
-        self.tree = self._write_tree()
+        self.tree = self.git("write-tree", env=self._env)
         return conflicts
 
     def with_files(self, tree: str, paths: list[str]) -> str:
@@ -124,6 +128,8 @@ class Snapshots:
         """The environment in which git sees the last tree as staged, as a hook expects."""
         with self._scratch_index() as env:
             shutil.copy2(self._index, env["GIT_INDEX_FILE"])
+            # A hook's `git stash` would leave out the edits to these, and then overwrite them.
+            self._watch(self._unwatched, env)
             yield env
 
     def listed(self, *args: str) -> list[str]:
@@ -137,10 +143,6 @@ class Snapshots:
             yield {"GIT_INDEX_FILE": str(index)}
         finally:
             index.unlink(missing_ok=True)
-
-    def _write_tree(self) -> str:
-        """Git has just written the new objects, and need not look for the others."""
-        return self.git("write-tree", "--missing-ok", env=self._env)
 
     def _update(self, *flags: str, paths: list[str]) -> None:
         if paths:
