@@ -250,3 +250,10 @@ def test_the_copy_kept_for_another_format_is_no_plan(tmp_path):
     assert not has_plan(tmp_path / "change")
     with pytest.raises(PlanError, match=r"only shows the progress of prd\.json"):
         read_plan(tmp_path / "change")
+
+
+def test_a_task_table_is_not_taken_for_the_phases_validation(tmp_path):
+    table = "| Phase | Task | Title | Status | Validated By |\n|---|---|---|---|---|\n| Phase 1 | 01 | A | {} | |\n"
+    write(tmp_path, {"03-tasks-01-x.md": task_file(1), "PROGRESS.md": table.format("⬜ Not Started")})
+    write_progress(tmp_path, read_plan(tmp_path), state(tasks={"01": TaskRecord(status="done")}), {"01": Mark("done")})
+    assert (tmp_path / "PROGRESS.md").read_text() == table.format("✅ Completed")

@@ -192,9 +192,8 @@ def _field_edits(tracker: Tracker, view: _View) -> Iterator[Edit]:
 
 
 def _validation_edits(tracker: Tracker, view: _View) -> Iterator[Edit]:
-    table = next(
-        (table for table in tracker.tables if table.columns[:1] == ["phase"] and "validated by" in table.columns), None
-    )
+    alike = (table for table in tracker.tables if table.columns[:1] == ["phase"] and "validated by" in table.columns)
+    table = next((table for table in alike if table not in tracker.task_tables), None)
     if not table:
         if any(record.report or record.validated for record in view.state.phases.values()):
             end, whole = (
