@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from epcv.change.plan import Plan, Task
 from epcv.change.reconcile import reconcile
-from epcv.change.schedule import next_task, running_order
+from epcv.change.schedule import next_task, open_phase, running_order
 from epcv.change.state import State
 from epcv.errors import ConfigError
+from epcv.formats.ordering import in_sequence
 from epcv.run.messages import check_template, compose, trailers, with_trailers
 
 
@@ -33,6 +34,19 @@ def test_one_job_keeps_the_plans_order_and_more_take_the_longest_chain():
 def test_tasks_that_share_a_file_do_not_run_together(theirs, overlaps):
     state, plan = begin(Task("1", "", files=("src/a.py",)), Task("2", "", files=(theirs,)))
     assert next_task(state, plan, 1, [plan.tasks[0]], jobs=2) == (None if overlaps else plan.tasks[1])
+
+
+@pytest.mark.parametrize("between", ["done", "skipped", "failed"])
+@pytest.mark.parametrize("format_states_them", [False, True])
+def test_a_task_that_has_ended_passes_on_the_order_of_a_list(between, format_states_them):
+    tasks = [Task("1", ""), Task("2", "", status=between), Task("3", "")]
+    state, plan = begin(*(tasks if format_states_them else in_sequence([task] for task in tasks)))
+    assert next_task(state, plan, 1, [plan.tasks[0]], jobs=2) == (plan.tasks[2] if format_states_them else None)
+
+
+def test_a_free_job_does_not_start_on_the_next_phase():
+    state, plan = begin(Task("1", ""), Task("2", "", phase=2))
+    assert next_task(state, plan, open_phase(state), [plan.tasks[0]], jobs=2) is None
 
 
 @settings(derandomize=True, max_examples=50, deadline=None, database=None)

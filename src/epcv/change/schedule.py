@@ -81,17 +81,28 @@ def next_task(state: State, plan: Plan, phase: int, running: Collection[Task], j
         return None
     waiting = set(waiting_tasks(state, phase))
     busy = {task.id for task in running}
+    ahead = _with_followers(waiting, plan)
     ready = (
         task
         for task in plan.tasks
         if task.id in waiting
         and task.id not in busy
-        and waiting.isdisjoint((*task.depends_on, *(() if state.tasks[task.id].out_of_turn else task.after)))
+        and waiting.isdisjoint(task.depends_on)
+        and (ahead.isdisjoint(task.after) or state.tasks[task.id].out_of_turn)
         and busy.isdisjoint((*task.depends_on, *task.after))
         and not any(task.test_first or _overlap(task, other) for other in running)
     )
     chains = chain_lengths(plan) if jobs > 1 else {}
     return min(ready, key=lambda task: (not state.tasks[task.id].first, -chains.get(task.id, 0)), default=None)
+
+
+def _with_followers(waiting: set[str], plan: Plan) -> set[str]:
+    """A task names only those just before it, so one that has ended must pass the order on."""
+    found = set(waiting)
+    for task in plan.tasks:
+        if not found.isdisjoint(task.after):
+            found.add(task.id)
+    return found
 
 
 def chain_lengths(plan: Plan) -> dict[str, int]:
