@@ -52,6 +52,7 @@ def gate(run: Run, kind: GateKind, subject: str = "") -> None:
             raise Stopped(f"Waiting at the {kind} gate. {view.question} {how}.")
         run.say(f"Waiting at the {kind} gate. {view.question}\n{how}.\nOr in the UI: {link().run_url}")
         _wait(run, record, view)
+        run.return_to_branch()
     use_answer(run)
 
 

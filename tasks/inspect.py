@@ -11,6 +11,7 @@ from epcv.evidence.phase_counts import phase_counts
 from epcv.run.gate_views import text_of
 from epcv.run.job import masked
 from epcv.run.session import Run
+from epcv.run.site import Site
 from epcv.tasks.ask import Asking, ask
 from epcv.tasks.phase import phase
 from epcv.text import clip, one_line
@@ -20,18 +21,17 @@ MOST_INSPECTIONS = 3
 
 @phase
 def inspect(run: Run, number: int) -> None:
-    home, workspace = run.home, run.home.workspace
     tasks = [task for task in run.plan.tasks if task.phase == number]
     landed = [task for task in tasks if run.state.tasks[task.id].landed]
-    home.follow(run.plan, run.ledger.files())
-    with run.stepping("inspect"):
-        with home.guarded("the checks"):
-            bench = home.bench(lambda text: run.display.activity(None, text))
+    with run.stepping("inspect"), run.at_tip() as site:
+        workspace = site.workspace
+        with site.guarded("the checks"):
+            bench = site.bench(lambda text: run.display.activity(None, text))
             found = bench.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
             warnings = [warning for task in run.state.tasks.values() for warning in task.rule_warnings()]
             found += phase_counts(bench, run.state.base, [task.id for task in landed], warnings)
         results = [masked(result) for result in found]
-        reply = _overruled(masked(_ask_inspector(run, number, tasks, results)), results, landed)
+        reply = _overruled(masked(_ask_inspector(run, site, number, tasks, results)), results, landed)
     report = f"06-phase-report-{number:02}.md"
     run.ledger.write(report, phase_report(number, run.state.phases[number].title, results, reply))
     with run.store.update() as state:
@@ -50,8 +50,10 @@ def inspect(run: Run, number: int) -> None:
     run.say(f"Phase {number} inspection: {reply.verdict}. {reply.summary}")
 
 
-def _ask_inspector(run: Run, number: int, tasks: Sequence[Task], results: Sequence[RuleResult]) -> InspectorReply:
-    state, git = run.state, run.home.workspace.git
+def _ask_inspector(
+    run: Run, site: Site, number: int, tasks: Sequence[Task], results: Sequence[RuleResult]
+) -> InspectorReply:
+    state, git = run.state, site.workspace.git
     record, base = state.phases[number], git.attempt("merge-base", state.base or "HEAD", "HEAD") or "HEAD"
     done = (task_id for task_id, task in state.tasks.items() if task.status == "done" and task.phase <= number)
     reopenable = {task_id.lstrip("0"): task_id for task_id in done}
@@ -66,7 +68,7 @@ def _ask_inspector(run: Run, number: int, tasks: Sequence[Task], results: Sequen
         return [f"There is no finished task {task_id} to reopen." for task_id in wrong]
 
     return ask(
-        Asking(run, "inspector", run.home),
+        Asking(run, "inspector", site),
         "inspect",
         InspectorReply,
         unknown_tasks,

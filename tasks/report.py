@@ -17,7 +17,7 @@ def report(run: Run) -> str | None:
     if not run.ledger.sync():
         return None
     if not run.state.base or run.ledger.git.branch() != run.change.branch:
-        if run.state.planning:
+        if run.state.planning and not run.ledger.entered:
             run.ledger.mark()
             run.ledger.export(run.state)
         return None

@@ -116,6 +116,14 @@ def _encoding(data: bytes) -> tuple[bytes, str]:
     return b"", "utf-8"
 
 
+def readable_names(folder: Path) -> list[str]:
+    """Empty for a folder that is missing or closed."""
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
 def read_text(path: Path) -> str:
     """The text of a file that a person saved, with `\\n` line ends."""
     return Document.read(path).text

@@ -1,11 +1,12 @@
 """Tasks side by side, and a change away from the user's checkout."""
 
 import re
+import signal
 import subprocess
 
 import pytest
 
-from tests.support.project import CHECK, FOLDER, HOLD, KEY, NAME, plan_reply
+from tests.support.project import CHECK, FOLDER, HOLD, KEY, NAME, plan_reply, wait_for
 
 pytestmark = pytest.mark.flows
 
@@ -101,3 +102,33 @@ def test_a_worktree_that_would_behave_differently_is_warned_of(project):
     project.write_plan(1)
     output = project.batch("--worktree")
     assert "editable install" in output and "lacks your pre-commit hook" in output
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+def test_two_jobs_that_are_cut_off_lose_nothing(project, sent):
+    project.write_plan(2)
+    begun = 'echo "Begun on $EPCV_TASK" > notes$EPCV_TASK.txt; touch "$SCRATCH/begun-$EPCV_TASK"; sleep 300'
+    project.script({"coder": [{"run": begun}]})
+    run = project.start("batch", FOLDER, "--jobs", "2")
+    wait_for(lambda: len(list(project.scratch.glob("begun-*"))) == 2, "both coders")
+    run.send_signal(sent)
+    run.wait(120)
+    project.script({})
+    project.batch("--jobs", "2")
+    assert sorted(project.landed()) == ["01", "02"] and len(project.git("worktree", "list").splitlines()) == 1
+    kept = project.git("log", "-p", "-m", "HEAD", *project.git("stash", "list", "--format=%H").split())
+    assert "Begun on 01" in kept and "Begun on 02" in kept
+
+
+def test_a_person_may_look_at_another_branch_while_a_phase_gate_waits(project):
+    project.write_plan(3, phases={1: 1, 2: 1, 3: 2})
+    project.batch("--max-steps", "1", code=3)
+    project.git("branch", "--force", "main", "HEAD")
+    run = project.start("batch", FOLDER, "--hitl", "--jobs", "2")
+    for _ in range(2):
+        project.at_gate("phase")
+        project.git("switch", "--quiet", "main")
+        project.epcv("approve", KEY)
+        wait_for(lambda: project.git("branch", "--show-current") == f"epcv/{NAME}", "the run to go on")
+    project.wait(run)
+    assert project.landed() == ["01", "02", "03"] and len(project.calls("coder")) == 3

@@ -48,6 +48,11 @@ class Bench:
         self.local_ignores = workspace.git.common_directory / "info" / "exclude"
         memory.as_first_seen(self.local_ignores)
 
+    @property
+    def has_exclusive_checks(self) -> bool:
+        """A proof or a hook often runs the checks, so it then runs alone too."""
+        return any(check.exclusive for check in self.checks)
+
     def baseline(self, tree: str) -> list[Finding]:
         """Every check, once. Each red one gives a finding."""
         with self.disk.holding(tree):
@@ -160,7 +165,9 @@ class Bench:
             return []
         serve = self.settings.serve
         self.disk.show(tree)
-        with self.memory.turn(alone=bool(serve), while_waiting=self.runner.raise_if_interrupted):
+        with self.memory.turn(
+            alone=bool(serve) or self.has_exclusive_checks, while_waiting=self.runner.raise_if_interrupted
+        ):
             if not serve:
                 return self._prove(commands)
             self.on_activity(f"Starting {one_line(serve.command, 80)}")

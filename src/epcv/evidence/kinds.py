@@ -39,6 +39,11 @@ _FOLDERS = (
     *("**/spec/support/", "**/spec/helpers/", "**/features/step_definitions/", "**/features/steps/"),
 )
 _LOCKS = ("*.lock", "*-lock.json", "*-lock.yaml", "*.lockfile", "npm-shrinkwrap.json", "go.sum", "*.lock.*")
+_MANIFESTS = (
+    *("package.json", "pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "**/requirements/*.txt"),
+    *("constraints*.txt", "Pipfile", "environment.y*ml", "Gemfile", "*.gemspec", "composer.json", "go.mod"),
+    *("Cargo.toml", "pom.xml", "*.gradle", "*.gradle.kts", "*.csproj", "mix.exs", "pubspec.yaml", ".gitmodules"),
+)
 _DEFINITION = re.compile(
     r"^\s*(?:(?:async )?def test|func Test|(?:it|test)(?:\.\w+)*\(|(?:it|test) ['\"]|@[Tt]est\b|#\[(?:\w+::)?test\b)",
     re.MULTILINE,
@@ -81,6 +86,10 @@ def reads_as_tests(path: str, text: str) -> bool:
 
 def is_lock(path: str) -> bool:
     return matches(_LOCKS, path)
+
+
+def lists_dependencies(path: str) -> bool:
+    return matches(_MANIFESTS, path) or is_lock(path)
 
 
 def defined_tests(text: str) -> int:

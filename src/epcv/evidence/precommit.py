@@ -62,10 +62,8 @@ def _run(attempt: Attempt, tree: str) -> tuple[Result, str]:
     bench, git = attempt.bench, attempt.git
     bench.disk.show(tree)
     bench.on_activity("Running the pre-commit hook")
-    # A hook often runs the checks, so it keeps clear of those that must run alone.
-    alone = any(check.exclusive for check in bench.checks)
     with (
-        bench.memory.turn(alone=alone, while_waiting=bench.runner.raise_if_interrupted),
+        bench.memory.turn(alone=bench.has_exclusive_checks, while_waiting=bench.runner.raise_if_interrupted),
         bench.workspace.snapshots.staged() as env,
     ):
         bench.disk.use()

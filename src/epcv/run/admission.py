@@ -31,7 +31,12 @@ def require_repository(git: Git, *, to_commit: bool, in_place: bool) -> None:
         raise Refused(f"git's index is locked. If no git command is running: rm {shlex.quote(str(lock))}")
 
 
-def require_clean(dirty: Sequence[str]) -> None:
+def require_clean(dirty: Sequence[str], *, in_worktree: bool = False) -> None:
+    if dirty and in_worktree:
+        raise Refused(
+            f"The change's worktree has uncommitted edits to {some(list(dirty))}. To build on them, commit them on its "
+            "branch. Then run the same command."
+        )
     if dirty:
         raise Refused(
             f"There are uncommitted edits to {some(list(dirty))}. Commit or stash them, or leave this checkout alone "

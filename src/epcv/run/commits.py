@@ -10,6 +10,7 @@ from epcv.change.state import State
 from epcv.change.store import STATE_FILE, DamagedState, parse_state
 from epcv.change.transitions import block_dependants, complete
 from epcv.config.model import Config
+from epcv.errors import Stopped
 from epcv.run.committer import Committer
 from epcv.run.ledger import Ledger
 from epcv.run.messages import compose, trailers
@@ -37,7 +38,10 @@ class Commits:
         """Commit `tree`, which has passed, with the plan marked. The last of `tasks` names the commit."""
         ledger, ids, last = self._ledger, [task.id for task in tasks], tasks[-1]
         with ledger.lock:
-            state = ledger.store.read()
+            ledger.require_on_branch()
+            if self._git.commit_id("HEAD") != home.head:
+                raise Stopped(f"{ledger.change.branch} was moved during the run. Task {last.id} keeps its work.")
+            state, on_disk = ledger.store.read(), home.snapshots.tree
             run = max(state.tasks[task_id].run for task_id in ids)
             message = self._message(last.commit_type, last.title, summary, ids, run)
 
@@ -55,10 +59,13 @@ class Commits:
                 ledger.export(ahead)
                 whole = self._with_plan(tree)
                 commit = self._committer.commit(whole, [home.head], message)
-                if home.snapshots.tree != tree:
+                if on_disk != tree:
                     home.restore(tree, f"Undid edits in {home.root}", known=home.head_tree)
                 self._move_branch(home.head, commit)
             except Exception:
+                with contextlib.suppress(Exception):
+                    if home.snapshots.tree != on_disk:
+                        home.restore(on_disk, f"Undid edits in {home.root}", known=tree)
                 with contextlib.suppress(Exception):
                     ledger.mark()
                     ledger.export(ledger.store.read())

@@ -12,6 +12,7 @@ from epcv.change.state import Failure, Finding, TaskRecord, Work
 from epcv.change.transitions import block_dependants, give_up
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.bench import Bench
+from epcv.run.preparing import install_again
 from epcv.run.session import Run
 from epcv.run.site import Site
 from epcv.text import clip, one_line, slug, some
@@ -79,6 +80,10 @@ class Job:
         return self.task.id in self.run.ledger.commits
 
     @property
+    def _beside_others(self) -> bool:
+        return self.site is not self.run.home
+
+    @property
     def stage(self) -> str:
         return self.record.work.stage if self.record.work else "coding"
 
@@ -122,12 +127,13 @@ class Job:
     def catch_up(self) -> None:
         """Move the work onto the branch's tip, if that has moved."""
         if self.workspace.head != self.run.home.workspace.head and self.record.work:
+            self.site.installed = self.tree
             self._lay_out(self.record.work.commit)
             self.keep(self.tree, "coding" if self.conflicts else self.stage)
 
     def _lay_out(self, work: str | None) -> None:
         workspace, state = self.workspace, self.run.state
-        if self.site is not self.run.home:
+        if self._beside_others:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
         self.before, self.conflicts = workspace.head_tree, []
         if state.carried and (carried := state.tasks[state.carried[-1]].work):
@@ -136,11 +142,14 @@ class Job:
         if work:
             if self.before != workspace.head_tree:
                 workspace.restore(workspace.head_tree, known=self.before)
-            self.conflicts = workspace.apply(work)
+            # Until the work is back, what its ignore rules hide would be taken for a part of it.
+            self.conflicts = workspace.apply(work, look=not self._beside_others)
             if self.conflicts:
                 # Of a binary file, the merge keeps only the branch's side.
                 self._unmerged = workspace.keep_commit(work)
         self.tree = workspace.snapshots.tree
+        if self._beside_others:
+            install_again(self.site, self.tree, self.run.around)
 
     def keep(self, tree: str, stage: str, **more: object) -> None:
         """Note that the work is `tree`, which is on disk, and how far it has come."""
@@ -170,7 +179,8 @@ class Job:
         if self.tree != self.workspace.head_tree:
             self.tree = self.workspace.with_hidden(self.tree)
             ended = "was blocked" if blocked else "failed"
-            stash = self.workspace.shelve(self.tree, f"epcv {run.change.name}: task {self.task.id} {ended}")
+            message = f"epcv {run.change.name}: task {self.task.id} {ended}"
+            stash = self.workspace.shelve(self.tree, message, later=self._beside_others)
         with run.store.update() as state:
             for carried in list(state.carried):
                 give_up(state, carried, f"Task {self.task.id} did not make the tests pass", stash)
@@ -193,6 +203,8 @@ class Job:
     def end(self) -> None:
         """Leave the site clean. Work that is neither committed nor stashed stays held for the next run."""
         workspace = self.workspace
+        if self._beside_others or self.record.status == "done":
+            self.site.installed = self.tree
         if self.record.status == "running":
             found = workspace.snapshot()
             if found != self.tree and self.stage == "coding":
@@ -202,7 +214,7 @@ class Job:
         if self.record.status != "done":
             workspace.remove_nested_repositories()
             workspace.restore(workspace.head_tree, known=self.tree)
-        elif self.site is not self.run.home:
+        elif self._beside_others:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
         self.site.follow(self.run.plan, workspace.belongings.plan)
 

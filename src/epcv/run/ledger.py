@@ -12,7 +12,7 @@ from epcv.change.report import REPORT_FILE
 from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.change.store import STATE_FILE
-from epcv.errors import PlanError
+from epcv.errors import PlanError, Stopped
 from epcv.files import write_atomically
 from epcv.formats.base import Mark
 from epcv.formats.progress import write_progress
@@ -34,6 +34,8 @@ class Ledger:
         self.change, self.store = change, change.store
         self.git = Git(root)
         """The working tree that has the plan's files."""
+        self.entered = False
+        """It has been put on the change's branch. From then on, another branch's copy of the plan says nothing."""
         self.lock = threading.RLock()
         self.commits: dict[str, TaskCommit] = {}
         self.trust_statuses = True
@@ -60,9 +62,18 @@ class Ledger:
         state = self.store.read()
         self.commits = task_commits(self.git, self.change.name, tip, state.first_base or state.base)
 
+    def off_branch(self) -> bool:
+        return self.entered and not self.git.is_on(self.change.branch)
+
+    def require_on_branch(self) -> None:
+        if self.off_branch():
+            raise Stopped(f"{self.git.root} was taken off {self.change.branch} during the run. No work is lost.")
+
     def sync(self) -> Plan | None:
         """Read the plan again, and take in what a person has changed."""
         with self.lock:
+            if self.off_branch():
+                return self.plan_if_any
             self.plan_if_any = plan_at(self.git.root / self.change.plan)
             if self.plan_if_any and self.trust_statuses and drop_removed(self.plan_if_any, self.store.read()):
                 self.plan_if_any = plan_at(self.git.root / self.change.plan)
@@ -78,6 +89,7 @@ class Ledger:
     def mark(self, ahead: State | None = None) -> None:
         """Write the statuses into the plan; those of `ahead`, if given, are about to be committed."""
         with self.lock:
+            self.require_on_branch()
             records = (ahead or self.store.read()).tasks
             due = [i for i, r in records.items() if r.exported is None or r.marked != r.status]
             with self.store.update(only=due) as state:

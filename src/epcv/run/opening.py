@@ -31,6 +31,7 @@ from epcv.run.watchdog import watchdog
 from epcv.workspace.git import Git
 from epcv.workspace.kept import signature
 from epcv.workspace.sandbox import require_sandbox
+from epcv.workspace.workspace import Workspace
 
 
 def checkout_lock(git: Git) -> Path:
@@ -83,6 +84,7 @@ def _recover(change: Change, options: Options, config: Config, display: Display)
 def _tidy(run: Run) -> None:
     git = run.change.git
     run.sites.clear(keep_home=True)
+    Workspace(git.root, run.change.name).list_shelved()
     if not run.sites.left_home():
         run.sites.clear()
     admission.require_repository(git, to_commit=run.options.codes, in_place=not run.options.worktree)

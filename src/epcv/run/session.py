@@ -23,9 +23,11 @@ from epcv.run.display import Display
 from epcv.run.ledger import Ledger
 from epcv.run.locate import Change, request_file
 from epcv.run.options import Options
+from epcv.run.preparing import install_again, new_dependencies
 from epcv.run.site import Site, Surroundings
 from epcv.run.sites import Sites
 from epcv.run.watchdog import Watchdog
+from epcv.text import some
 from epcv.workspace.masking import mask
 from epcv.workspace.process import Runner
 
@@ -109,6 +111,7 @@ class Run:
         )
         with awake(), self.stepping(step), self.sites.copy_of(self.ledger.git, base) as site:
             yield site
+        self.return_to_branch()
 
     @property
     def request(self) -> str:
@@ -149,7 +152,7 @@ class Run:
                 with self.store.update() as state:
                     state.first_base, state.base = state.first_base or state.base, start
         moved = branch.copy_draft(checkout, git, drafted, self.warn) if git.root != checkout.root else []
-        self.ledger.git = git
+        self.ledger.git, self.ledger.entered = git, True
         self.ledger.read_commits()
         self.ledger.sync()
         if not self.state.base:
@@ -159,21 +162,42 @@ class Run:
             self.commits.checkpoint(f"Add the plan for {change.name}")
             branch.give_up_draft(checkout, moved)
 
+    def return_to_branch(self) -> None:
+        """After a wait in which a person was free to check out another."""
+        if self.ledger.off_branch():
+            self.enter_branch()
+
+    @contextlib.contextmanager
+    def at_tip(self) -> Iterator[Site]:
+        """A site that can run the branch's checks: the home, unless jobs have changed the dependencies elsewhere."""
+        home, files = self.home, self.ledger.files()
+        if self.jobs == 1 or not new_dependencies(home, home.workspace.head_tree):
+            home.follow(self.plan, files)
+            yield home
+            return
+        with self.sites.for_job(home.workspace.head) as site:
+            site.follow(self.plan, files)
+            site.workspace.move_to(home.workspace.head)
+            install_again(site, site.workspace.head_tree, self.around)
+            yield site
+
     @contextlib.contextmanager
     def holding_home(self) -> Iterator[Site]:
         """The home site, clean, with checks that are green or allowed to be red."""
         home, plan = self.home, self.ledger.sync()
-        admission.require_clean(home.claim(plan, self.ledger.files()))
+        admission.require_clean(home.claim(plan, self.ledger.files()), in_worktree=not home.is_checkout)
         try:
-            self.run_baseline()
+            if not home.is_checkout:
+                install_again(home, home.workspace.head_tree, self.around)
+            self.run_baseline(home)
             yield home
         finally:
             home.release()
 
-    def run_baseline(self) -> None:
-        workspace = self.home.workspace
-        with self.stepping("checks"), self.home.guarded("the checks"):
-            red = self.home.bench(lambda text: self.display.activity(None, text)).baseline(workspace.head_tree)
+    def run_baseline(self, site: Site) -> None:
+        workspace = site.workspace
+        with self.stepping("checks"), site.guarded("the checks"):
+            red = site.bench(lambda text: self.display.activity(None, text)).baseline(workspace.head_tree)
         with self.store.update() as state:
             admission.judge_baseline(state, self.ledger.plan_if_any, workspace, red, self.options.allow_red)
 
@@ -185,7 +209,7 @@ class Run:
         if any(Path(path).name != "STATUS.md" for path in edited):
             self.commits.checkpoint(f"Add the plan for {self.change.name}")
         with awake(), self.holding_home() as home:
-            persons = home.workspace.root == self.change.git.root and not self.options.on_worker
+            persons = home.is_checkout and not self.options.on_worker
             if persons and "owner" not in self._said:
                 self._said.add("owner")
                 self.say(
@@ -196,13 +220,18 @@ class Run:
             try:
                 yield home
                 if self.state.allow_red and open_phase(self.state) is None:
-                    self.run_baseline()
+                    with self.at_tip() as site:
+                        self.run_baseline(site)
             finally:
+                home.workspace.list_shelved()
                 self.ledger.sync()
                 self.ledger.trust_statuses = True
+                if persons and self.options.jobs > 1 and (changed := new_dependencies(home, home.workspace.head_tree)):
+                    self.warn_once(f"This run has changed {some(changed)}. Install the dependencies here too.")
 
     def accept_plan(self) -> Plan:
         """The plan as it reads now, fit to be run."""
+        self.ledger.require_on_branch()
         self.ledger.sync()
         admission.accept_plan(self.store, self.plan, scheduled=self.options.scheduled, say=self.say)
         return self.plan

@@ -12,6 +12,7 @@ from epcv.config.model import CONFIG_FILE, Config
 from epcv.evidence.bench import Bench, CheckMemory
 from epcv.files import write_atomically
 from epcv.run.locate import Change
+from epcv.workspace.git_files import Watchers
 from epcv.workspace.guard import Guard, Watch
 from epcv.workspace.hooks import Hooks
 from epcv.workspace.process import Runner
@@ -52,6 +53,7 @@ class Surroundings:
     records: Path
     warn: Callable[[str], None]
     memory: CheckMemory = field(default_factory=CheckMemory)
+    watchers: Watchers = field(default_factory=Watchers)
 
 
 @dataclass
@@ -64,11 +66,14 @@ class Aftermath:
 class Site:
     def __init__(self, root: Path, around: Surroundings) -> None:
         self.workspace = Workspace(root, around.change.name, tell=around.warn)
-        self.guard = Guard(self.workspace, owns_checkout=self.workspace.root == around.change.git.root)
+        self.is_checkout = self.workspace.root == around.change.git.root
+        self.guard = Guard(self.workspace, owns_checkout=self.is_checkout, watchers=around.watchers)
         self.hooks = Hooks(self.workspace.git, around.runner, around.config.check_timeout)
         self.protected: list[str] = []
         self.task: Task | None = None
         """The task whose work is on disk."""
+        self.installed = ""
+        """The tree for which the dependencies here were installed, by `setup`, a coder or the user."""
         self._around = around
         self._plan_checks: Sequence[str] = ()
         self._noted: tuple[Watching, bytes] | None = None
@@ -77,6 +82,7 @@ class Site:
         """Returns the tracked files that have uncommitted edits; with any, the site is not held."""
         dirty = self.workspace.claim(plan_files, private_files=[CONFIG_FILE], folder=self._around.change.folder)
         if not dirty:
+            self.installed = self.installed or self.workspace.head_tree
             self.follow(plan, plan_files)
         return dirty
 

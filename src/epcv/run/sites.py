@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from epcv.errors import Stopped
+from epcv.run.home_edits import note_prepared, save_edits
+from epcv.run.preparing import run_setup
 from epcv.run.recovery import recover
 from epcv.run.site import CLAIM_FILE, Site, Surroundings
 from epcv.run.worktree_advice import worktree_warnings
-from epcv.text import clip
 from epcv.workspace.git import Git
-from epcv.workspace.sandbox import Access
 from epcv.workspace.snapshots import Snapshots
+from epcv.workspace.workspace import Workspace
 from epcv.workspace.worktrees import add_worktree, copy_ignored, registered_worktrees, remove_worktree, worktrees_folder
 
 # An untracked file larger than this is data, which an explorer has no use for.
@@ -33,17 +34,14 @@ class Sites:
         root, config = self.folder / name, self._around.config
         add_worktree(self._git, root, commit)
         copy_ignored(self._git.root, root, config.copy_files if set_up else ())
-        for command in config.setup if set_up else ():
-            result = self._around.runner.run(command, cwd=root, timeout=config.check_timeout, access=Access(root))
-            if not result.ok:
-                output = "It timed out." if result.timed_out else clip(result.stdout.strip(), 2000)
-                raise Stopped(
-                    f"The setup command `{command}` failed in a new worktree:\n{output}\nMend it in epcv.toml."
-                )
+        if set_up and (failure := run_setup(root, self._around)):
+            raise Stopped(f"{failure}\nMend it in epcv.toml.")
         if set_up and config.setup:
             # What setup did to tracked files, such as a lock file, is no task's work.
             Git(root)("reset", "--hard", "--quiet")
         site = Site(root, self._around)
+        if name == "home":
+            note_prepared(site.workspace)
         with self._lock:
             first, self._advised = set_up and not self._advised, self._advised or set_up
         for warning in worktree_warnings(self._git, site, config) if first else ():
@@ -93,13 +91,17 @@ class Sites:
 
     def clear(self, *, keep_home: bool = False) -> None:
         """Remove the change's worktrees, after saving any work that is still in one."""
+        change = self._around.change
         for site in self._idle:
             site.release()
         for root, directory in sorted(registered_worktrees(self._git, self.folder).items(), reverse=True):
             if (root / ".git").exists() and (directory / "epcv/.checkout" / CLAIM_FILE).exists():
                 recover(root, self._around.warn, shared=False)
-            if not (keep_home and root.name == "home" and (root / ".git").exists()):
-                remove_worktree(self._git, root)
+            if root.name == "home" and (root / ".git").exists():
+                if keep_home:
+                    continue
+                save_edits(Workspace(root, change.name, tell=self._around.warn), change)
+            remove_worktree(self._git, root)
         self._idle.clear()
         with contextlib.suppress(OSError):
             self.folder.rmdir()

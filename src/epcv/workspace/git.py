@@ -1,5 +1,6 @@
 """Git's plumbing, behaving the same whatever the user's settings."""
 
+import contextlib
 import io
 import os
 import re
@@ -197,6 +198,13 @@ class Git:
         """None when HEAD is detached."""
         ref = self.attempt("symbolic-ref", "-q", "HEAD")
         return ref.removeprefix("refs/heads/") if ref else None
+
+    def is_on(self, branch: str) -> bool:
+        """Where git keeps HEAD in a file, a yes costs no process."""
+        with contextlib.suppress(OSError):
+            if (self.directory / "HEAD").read_bytes() == os.fsencode(f"ref: refs/heads/{branch}\n"):
+                return True
+        return self.branch() == branch
 
     def refs(self, prefix: str) -> dict[str, str]:
         lines = self("for-each-ref", "--format=%(refname) %(objectname)", prefix).splitlines()

@@ -2,15 +2,13 @@
 
 import os
 import re
-import shlex
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from epcv.files import DRAFT_SUFFIX
+from epcv.files import DRAFT_SUFFIX, readable_names
+from epcv.workspace.git_files import GitFiles, Watchers
 from epcv.workspace.kept import KeptFiles, Manifest, Signature, signature
 from epcv.workspace.refs import Refs, RefWatch
 from epcv.workspace.stale_locks import clear_locks
@@ -36,11 +34,11 @@ class Watch:
 
 
 class Guard:
-    def __init__(self, workspace: Workspace, *, owns_checkout: bool) -> None:
-        self._workspace, self._owns_checkout = workspace, owns_checkout
+    def __init__(self, workspace: Workspace, *, owns_checkout: bool, watchers: Watchers | None = None) -> None:
+        self._workspace = workspace
         self._root = f"{workspace.root}{os.sep}"
-        self._git_root = f"{workspace.git.common_directory}{os.sep}"
         self._kept = KeptFiles(workspace.private / "kept")
+        self._git_files = GitFiles(workspace, self._kept, watchers or Watchers(), with_config=owns_checkout)
         self._refs = RefWatch(workspace, owns_checkout=owns_checkout)
         self.protect([])
 
@@ -50,14 +48,14 @@ class Guard:
     def capture(self) -> Watch:
         belongings, protected = self._workspace.belongings, self._protected_files()
         paths = [self._root + path for path in (*belongings.plan, *belongings.users, *protected, *self._personal())]
-        files = self._kept.capture([*paths, *self._git_files()])
+        files, refs = self._kept.capture(paths), self._refs.capture()
         index = signature(self._workspace.git.directory / "index")
-        return Watch(files, protected, self._folder(), self._refs.capture(), index)
+        return Watch(files | self._git_files.capture(), protected, self._folder(), refs, index)
 
     def undo(self, watch: Watch, who: str, *, spare: Callable[[str], bool] | None = None) -> list[str]:
         """Returns the protected files that had been touched. Files that `spare` accepts are a person's edits."""
         workspace, plan_folder = self._workspace, self._workspace.belongings.folder
-        gits = {path: was for path, was in watch.files.items() if path.startswith(self._git_root)}
+        gits = {path: was for path, was in watch.files.items() if path.startswith(self._git_files.folder)}
         self._undo_in_git_directory(watch, gits, who, spare)
         left_on = self._refs.undo(watch.refs)
         planted = [
@@ -92,16 +90,8 @@ class Guard:
         self, watch: Watch, known: Manifest, who: str, spare: Callable[[str], bool] | None
     ) -> None:
         """First of all, because git cannot work with a broken configuration or a lock that was left behind."""
-        workspace, git = self._workspace, self._workspace.git
-        manifest = dict.fromkeys(self._git_files()) | known
-        for path in self._kept.altered(manifest):
-            if spare and spare(path):
-                continue
-            if os.path.isfile(path):
-                copy = str(shutil.copy(path, workspace.place_aside(Path(path).name)))
-                command = shlex.join(["cp", copy, path])
-                workspace.tell(f"Undid a change to {path}, made while {who} ran. To get it back: {command}")
-            self._kept.put_back(path, manifest[path])
+        git = self._workspace.git
+        self._git_files.undo(known, who, spare)
         if not spare:
             branch = [git.common_directory / f"{watch.refs.branch}.lock"] if watch.refs.branch else []
             clear_locks(git.root, [git.directory / "index.lock", git.directory / "HEAD.lock", *branch])
@@ -117,16 +107,9 @@ class Guard:
     def _personal(self) -> list[str]:
         return [path for path in self._workspace.belongings.ignored if path[-1] != "/" and _PERSONAL.search(path)]
 
-    def _git_files(self) -> list[str]:
-        """Those that decide what git sees and which hooks run."""
-        common = self._workspace.git.common_directory
-        names = ["info/exclude", "info/attributes", *(["config"] if self._owns_checkout else [])]
-        hooks = [f"hooks/{name}" for name in _listing(common / "hooks") if not name.endswith(".sample")]
-        return [f"{common}/{name}" for name in (*names, *hooks)]
-
     def _folder(self) -> list[str]:
         folder = self._workspace.belongings.folder
-        return _listing(self._workspace.root / folder) if folder else []
+        return readable_names(self._workspace.root / folder) if folder else []
 
     def _protected_files(self) -> list[str]:
         """Ignored ones too. A pattern that is anchored in a folder costs a walk of that folder alone."""
@@ -159,10 +142,3 @@ def _fixed_start(pattern: str) -> str:
     parts = pattern.strip("/").split("/")
     fixed = next((index for index, part in enumerate(parts) if re.search(r"[*?\[\\]|^\.\.$", part)), len(parts))
     return "/".join(parts[:fixed])
-
-
-def _listing(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []

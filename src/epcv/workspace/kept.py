@@ -6,7 +6,7 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from epcv.files import DRAFT_SUFFIX
@@ -36,16 +36,22 @@ class KeptFiles:
         self._copied: Manifest = {}
 
     def capture(self, paths: Iterable[str]) -> Manifest:
+        return self._copy({path: signature(path) for path in paths}, str)
+
+    def take_over(self, other: "KeptFiles", manifest: Manifest) -> Manifest:
+        """As the `other` captured them, whatever is on disk now."""
+        return self._copy(manifest, lambda path: str(other._copy_of(path)))
+
+    def _copy(self, manifest: Manifest, source: Callable[[str], str]) -> Manifest:
         if not self._folder.exists():
             self._folder.mkdir(mode=0o700, parents=True)
             self._copied = {}
-        manifest = {path: signature(path) for path in paths}
         for path, found in manifest.items():
             if found and self._copied.get(path) != found:
                 self._copy_of(path).unlink(missing_ok=True)
                 # What cannot be read cannot be put back, but a change to it is still noticed.
                 with contextlib.suppress(PermissionError, FileNotFoundError):
-                    _duplicate(path, self._copy_of(path), found[1])
+                    _duplicate(source(path), self._copy_of(path), found[1])
                 self._copied[path] = found
         return manifest
 

@@ -199,8 +199,11 @@ class Workspace:
         self.git.point(f"refs/epcv/{self.change}/{name}", commit)
         return commit
 
-    def shelve(self, tree: str, message: str, *, parent: str | None = None) -> str:
-        """Put `tree`, new files included, in `git stash list`, and return the entry's hash. No file is touched."""
+    def shelve(self, tree: str, message: str, *, parent: str | None = None, later: bool = False) -> str:
+        """Put `tree`, new files included, in `git stash list`, and return the entry's hash. No file is touched.
+
+        All worktrees share that list, and another job's agent may pop from it. `later` leaves it to `list_shelved`.
+        """
         parent = parent or self.head
         for line in self.git("stash", "list", "--format=%H %T %P").splitlines():
             if line.split()[1:3] == [tree, parent] and self.git("log", "-1", "--format=%s", line.split()[0]) == message:
@@ -208,12 +211,21 @@ class Workspace:
         commit = self.git.keep(tree, message, parent, self.git.keep(f"{parent}^{{tree}}", "index", parent))
         # The stash list is anybody's to clear; this ref is not.
         self.git.point(f"refs/epcv/{self.change}/stashed/{commit[:10]}", commit)
-        self.git("stash", "store", "-m", message, commit)
+        if later:
+            self.git.point(f"refs/epcv/{self.change}/unlisted/{commit[:10]}", commit)
+        else:
+            self.git("stash", "store", "-m", message, commit)
         return commit
 
-    def apply(self, work: str, *, prefer_work: bool = False) -> list[str]:
-        """Put a held or stashed commit's changes on the last snapshot. Returns the files left with conflict markers."""
-        current, base = self.snapshot(), f"{work}^"
+    def list_shelved(self) -> None:
+        for ref, commit in self.git.refs(f"refs/epcv/{self.change}/unlisted").items():
+            if commit not in self.git("stash", "list", "--format=%H"):
+                self.git("stash", "store", "-m", self.git("log", "-1", "--format=%s", commit), commit)
+            self.git("update-ref", "-d", ref)
+
+    def apply(self, work: str, *, prefer_work: bool = False, look: bool = True) -> list[str]:
+        """Put a held or stashed commit's changes on the disk. Returns the files left with conflict markers."""
+        current, base = self.snapshot() if look else self.snapshots.tree, f"{work}^"
         ours = {change.path for change in self.git.changes(base, current)}
         theirs = self.git.changes(base, work)
         entries = {change.path: change.entry for change in theirs if not self.omits(change.path)}
@@ -230,9 +242,11 @@ class Workspace:
 
     def move_to(self, commit: str, *, known: str | None = None) -> None:
         """Put a detached worktree on `commit`, plan files and all."""
-        tree = self.git.tree_id(commit)
-        self.restore(self.head_tree, "Left in a worktree", known=known)
+        # Going by way of the old head would drop the work's ignore rules, and with them what it has installed.
+        if commit == self.head or self.snapshot() not in (known, self.head_tree):
+            self.restore(self.head_tree, "Left in a worktree", known=known)
         if commit != self.head:
+            tree = self.git.tree_id(commit)
             self.snapshots.put(tree, omitted_too=True)
             self.git("update-ref", "--no-deref", "HEAD", commit)
             self.head, self.head_tree = commit, tree

@@ -53,11 +53,17 @@ def remove_worktree(git: Git, path: Path) -> None:
 
 
 def copy_ignored(source: Path, target: Path, patterns: Sequence[str]) -> None:
+    """No file is replaced: in a folder that has tracked files too, those may hold uncommitted edits."""
+
+    def present(folder: str, names: list[str]) -> list[str]:
+        places = {name: target / Path(folder).relative_to(source) / name for name in names}
+        return [name for name, place in places.items() if place.is_symlink() or place.is_file()]
+
     for pattern in patterns:
         for found in source.glob(pattern.strip("/")):
             destination = target / found.relative_to(source)
             destination.parent.mkdir(parents=True, exist_ok=True)
             if found.is_dir():
-                shutil.copytree(found, destination, symlinks=True, dirs_exist_ok=True)
+                shutil.copytree(found, destination, symlinks=True, ignore=present, dirs_exist_ok=True)
             elif found.exists() and not destination.exists():
                 shutil.copy2(found, destination)

@@ -1,0 +1,37 @@
+"""`setup` in a worktree: when it is made, and again when other tasks have changed the dependencies."""
+
+from pathlib import Path
+
+from epcv.evidence.kinds import lists_dependencies
+from epcv.run.site import Site, Surroundings
+from epcv.text import clip, some
+from epcv.workspace.sandbox import Access
+
+
+def run_setup(root: Path, around: Surroundings) -> str | None:
+    """Returns what went wrong, if anything did."""
+    for command in around.config.setup:
+        result = around.runner.run(command, cwd=root, timeout=around.config.check_timeout, access=Access(root))
+        if not result.ok:
+            output = "It timed out." if result.timed_out else clip(result.stdout.strip(), 2000)
+            return f"The setup command `{command}` failed in a worktree:\n{output}"
+    return None
+
+
+def new_dependencies(site: Site, tree: str) -> list[str]:
+    """The manifests and lock files in `tree` that differ from those that the site has installed."""
+    changes = site.workspace.git.changes(site.installed or tree, tree)
+    return [change.path for change in changes if lists_dependencies(change.path)]
+
+
+def install_again(site: Site, tree: str, around: Surroundings) -> None:
+    """`tree` is on disk. A failure is left to the checks, whose report reaches a coder that can mend it."""
+    changed, site.installed = new_dependencies(site, tree), tree
+    if not (changed and around.config.setup):
+        return
+    with site.guarded("setup"):
+        failure = run_setup(site.workspace.root, around)
+    # What setup did to the code, such as to a lock file, is no task's work.
+    site.workspace.restore(tree)
+    if failure:
+        around.warn(f"After a change to {some(changed)}: {failure}")
