@@ -18,7 +18,7 @@ from pydantic import ValidationError
 
 from epcv.change.decisions import apply_answer, fault_in, obstacle_to
 from epcv.change.state import Answer, Gate, GateKind
-from epcv.errors import PlanError, ServiceError, Stopped
+from epcv.errors import PlanError, Refused, ServiceError, Stopped
 from epcv.flows.announce import announce
 from epcv.flows.artifacts import publish
 from epcv.flows.forms import answer_from, form_for
@@ -52,7 +52,9 @@ def gate(run: Run, kind: GateKind, subject: str = "") -> None:
             raise Stopped(f"Waiting at the {kind} gate. {view.question} {how}.")
         run.say(f"Waiting at the {kind} gate. {view.question}\n{how}.\nOr in the UI: {link().run_url}")
         _wait(run, record, view)
-        run.return_to_branch()
+        # The answer holds even if a person's edits are in the way. A step that needs the branch says so itself.
+        with contextlib.suppress(Refused):
+            run.return_to_branch()
     use_answer(run)
 
 

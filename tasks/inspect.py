@@ -7,6 +7,8 @@ from epcv.change.replies import InspectorReply, Reopening
 from epcv.change.report import phase_report
 from epcv.change.state import RuleResult, now
 from epcv.change.transitions import people_have_said, reopen
+from epcv.errors import Stopped
+from epcv.evidence.bench import Bench
 from epcv.evidence.phase_counts import phase_counts
 from epcv.run.gate_views import text_of
 from epcv.run.job import masked
@@ -30,6 +32,8 @@ def inspect(run: Run, number: int) -> None:
             found = bench.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
             warnings = [warning for task in run.state.tasks.values() for warning in task.rule_warnings()]
             found += phase_counts(bench, run.state.base, [task.id for task in landed], warnings)
+            if site is not run.home:
+                _require_fair_site(run, bench, found)
         results = [masked(result) for result in found]
         reply = _overruled(masked(_ask_inspector(run, site, number, tasks, results)), results, landed)
     report = f"06-phase-report-{number:02}.md"
@@ -48,6 +52,16 @@ def inspect(run: Run, number: int) -> None:
             reopen(state, task_id, actor="inspector", note=note)
             record.status, record.needs_inspection = "open", True
     run.say(f"Phase {number} inspection: {reply.verdict}. {reply.summary}")
+
+
+def _require_fair_site(run: Run, bench: Bench, results: Sequence[RuleResult]) -> None:
+    """A check that was green in the home may need an ignored file that a worktree lacks. No task is to blame."""
+    for check in (finding.check for result in results for finding in result.findings if finding.check):
+        if not bench.recheck(check, run.home.installed):
+            raise Stopped(
+                f"`{check}` is red in a worktree, even without the jobs' work. Give worktrees what it needs with "
+                "`copy` or `setup`, or install the new dependencies in your checkout: the next run inspects it there."
+            )
 
 
 def _ask_inspector(

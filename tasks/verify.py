@@ -33,6 +33,7 @@ def gather_evidence(job: Job) -> Failure | None:
     if work and work.examined == _examination(job, job.tree):
         return None
     job.step("checks")
+    job.install_if_due()
     with job.site.guarded("the checks") as aftermath:
         evidence = examine(job.attempt())
     absent = [file for file in job.task.files if job.task.action == "create_file" and not job.workspace.holds(file)]

@@ -1,11 +1,13 @@
 """What jobs share: the checkout, the stash, hooks, dependencies and limits. The real scheduler, without Prefect."""
 
+import contextlib
 import json
 
 import pytest
 
 from epcv.errors import GitError, Refused, Stopped
 from epcv.flows import task_loop
+from epcv.run.preparing import install_again
 from epcv.tasks.inspect import inspect
 from tests.faults import bare
 from tests.support.project import NAME
@@ -135,20 +137,78 @@ def test_what_a_task_installs_under_its_own_ignore_rule_survives_the_catch_up(sh
     assert attempts(shop) == [("done", 1)] * 2 and "node_modules" not in shop.git("log", "--all", "--name-only")
 
 
+INSTALL = "! grep -q '<<<<' requirements.txt && mkdir -p lib && cp requirements.txt lib/"
+INSTALLED = "cmp requirements.txt lib/requirements.txt"
+
+
+def with_dependencies(shop, at_the_end=INSTALLED, ignored="lib/", setup=(INSTALL,)):
+    shop.shell(f"echo {ignored} >> .gitignore; echo old > requirements.txt")
+    shop.configure(f"setup = {json.dumps(setup)}", checks=["CHECKS"])
+    checks = f'"{INSTALLED if setup else "true"}", {{ run = "{at_the_end} # At the end", when = "phase" }}'
+    shop.write("epcv.toml", shop.read("epcv.toml").replace('"CHECKS"', checks))
+    shop.commit_all()
+    shop.shell(INSTALL)
+    added = f"echo new >> requirements.txt; {INSTALL if setup else ''}"
+    shop.script({"coder 01": [{"run": added}], "coder 02": [{"run": after_landing("01")}]})
+
+
 @pytest.mark.parametrize("worktree", [False, True])
 def test_a_dependency_that_one_task_adds_is_installed_for_the_others(shop, worktree):
-    install, check = "mkdir -p lib; cp requirements.txt lib/", "cmp requirements.txt lib/requirements.txt"
-    shop.shell(f"echo lib/ >> .gitignore; echo old > requirements.txt; {install}")
-    shop.configure(f"setup = {json.dumps([install])}", checks=[check, f"{check} # At the end"])
-    at_the_end = f'"{check} # At the end"'
-    shop.write("epcv.toml", shop.read("epcv.toml").replace(at_the_end, f'{{ run = {at_the_end}, when = "phase" }}'))
-    shop.commit_all()
-    added = f"echo new >> requirements.txt; {install}"
-    shop.script({"coder 01": [{"run": added}], "coder 02": [{"run": after_landing("01")}]})
+    with_dependencies(shop)
     said = work(shop, inspected=True, worktree=worktree)
     assert attempts(shop) == [("done", 1)] * 2 and shop.look().state.phases[1].status == "passed"
     assert ("Install the dependencies here too" in said) != worktree
     assert shop.read("lib/requirements.txt") == "old\n"
+
+
+def test_setup_may_write_again_what_git_does_not_ignore(shop):
+    with_dependencies(shop, ignored="nothing", setup=[INSTALL, "touch lib/$(wc -l < requirements.txt | tr -d ' ')"])
+    shop.shell("git switch -qc held; echo new >> requirements.txt; git commit -qam New; git switch -q main")
+    with bare.opened(shop.root, listener := bare.Listener(), jobs=2) as run:
+        with run.sites.for_job(shop.base) as site:
+            site.workspace.move_to(shop.git("rev-parse", "held"))
+            assert install_again(site, site.workspace.head_tree, run.around)
+        assert {file.name for file in (site.workspace.root / "lib").iterdir()} == {"1", "2", "requirements.txt"}
+        assert (site.workspace.root / "lib/requirements.txt").read_text() == "old\nnew\n"
+        assert site.workspace.snapshot() == site.workspace.head_tree and not listener.heard
+
+
+def test_a_manifest_that_was_in_conflict_is_installed_once_it_is_resolved(shop):
+    with_dependencies(shop)
+    first = f"echo new >> requirements.txt; {INSTALL}; {after('coding')}"
+    second = f'echo other >> requirements.txt; {INSTALL}; touch "$SCRATCH/coding"; {after_landing("01")}'
+    resolved = "printf 'old\\nnew\\nother\\n' > requirements.txt"
+    shop.script({"coder 01": [{"run": first}], "coder 02": [{"run": second}, {"run": resolved}]})
+    assert "setup" not in work(shop)
+    assert attempts(shop) == [("done", 1), ("done", 2)]
+
+
+def test_held_work_has_its_dependencies_in_a_new_worktree(shop):
+    with_dependencies(shop)
+    shop.script({"coder 01": [{"run": f"echo new >> requirements.txt; {INSTALL}"}], "verifier": [{"exit": 77}]})
+    with pytest.raises(Stopped, match="cannot be used"):
+        work(shop, jobs=1, worktree=True)
+    shop.script({})
+    work(shop, jobs=1, worktree=True)
+    assert attempts(shop) == [("done", 1)] * 2
+
+
+@pytest.mark.parametrize("setup", [[INSTALL], []])
+def test_no_task_is_blamed_for_what_a_worktree_lacks_at_the_inspection(shop, setup):
+    shop.write(".env", "KEY=1\n")
+    with_dependencies(shop, at_the_end="test -e .env", setup=setup)
+    with pytest.raises(Stopped, match="red in a worktree") if setup else contextlib.nullcontext():
+        work(shop, inspected=True)
+    assert attempts(shop) == [("done", 1)] * 2 and shop.look().state.phases[1].needs_inspection == bool(setup)
+
+
+def test_a_persons_experiment_at_a_gate_stays_off_the_branch(shop):
+    shop.work(steps=1)
+    with bare.opened(shop.root) as run:
+        tip = shop.git("rev-parse", "HEAD")
+        shop.shell("git switch -qc experiment; git commit -q --allow-empty -m Mine")
+        run.return_to_branch()
+    assert (shop.git("branch", "--show-current"), shop.git("rev-parse", "HEAD")) == (BRANCH, tip)
 
 
 def test_a_setup_that_fails_stops_the_run_and_costs_no_round(shop):

@@ -182,11 +182,11 @@ def test_a_plan_file_that_a_snapshot_displaced_can_leave_the_plan(shop):
     assert shop.workspace.snapshot() == tree
 
 
-def test_a_hook_that_stashes_gives_back_the_plans_edits(shop):
+def test_a_hook_neither_sees_nor_stashes_away_the_plans_edits(shop):
     shop.write("plan/tasks.md", "- [x] one\n")
     shop.write("shop/new.py", "Work\n")
     shop.workspace.snapshot()
     with shop.workspace.snapshots.staged() as env:
-        hook = "git stash -q --keep-index && git stash pop -q"
+        hook = "git diff --exit-code && git stash -q --keep-index && git stash pop -q"
         subprocess.run(hook, shell=True, cwd=shop.root, env=shop.env | env, check=True)
     assert shop.read("plan/tasks.md") == "- [x] one\n"

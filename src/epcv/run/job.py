@@ -52,7 +52,7 @@ class Job:
         """The code that the task starts from, and the code on disk."""
         self.tampered: list[str] = []
         self.conflicts: list[str] = []
-        self._held, self._unmerged = ("", ""), ""
+        self._held, self._unmerged, self._setup_due = ("", ""), "", False
 
     @property
     def record(self) -> TaskRecord:
@@ -148,8 +148,14 @@ class Job:
                 # Of a binary file, the merge keeps only the branch's side.
                 self._unmerged = workspace.keep_commit(work)
         self.tree = workspace.snapshots.tree
-        if self._beside_others:
-            install_again(self.site, self.tree, self.run.around)
+        self._setup_due = not self.site.is_checkout
+        if not self.conflicts:
+            self.install_if_due()
+
+    def install_if_due(self) -> None:
+        """A manifest may have come from elsewhere. If it is in conflict, or setup fails, the coder has a turn first."""
+        if self._setup_due:
+            self._setup_due = not install_again(self.site, self.tree, self.run.around)
 
     def keep(self, tree: str, stage: str, **more: object) -> None:
         """Note that the work is `tree`, which is on disk, and how far it has come."""
@@ -203,7 +209,7 @@ class Job:
     def end(self) -> None:
         """Leave the site clean. Work that is neither committed nor stashed stays held for the next run."""
         workspace = self.workspace
-        if self._beside_others or self.record.status == "done":
+        if self.record.status == "done" or not (self.site.is_checkout or self._setup_due):
             self.site.installed = self.tree
         if self.record.status == "running":
             found = workspace.snapshot()

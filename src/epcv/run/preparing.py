@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from epcv.config.model import CONFIG_FILE
 from epcv.evidence.kinds import lists_dependencies
 from epcv.run.site import Site, Surroundings
 from epcv.text import clip, some
@@ -24,14 +25,22 @@ def new_dependencies(site: Site, tree: str) -> list[str]:
     return [change.path for change in changes if lists_dependencies(change.path)]
 
 
-def install_again(site: Site, tree: str, around: Surroundings) -> None:
+def install_again(site: Site, tree: str, around: Surroundings) -> bool:
     """`tree` is on disk. A failure is left to the checks, whose report reaches a coder that can mend it."""
-    changed, site.installed = new_dependencies(site, tree), tree
-    if not (changed and around.config.setup):
-        return
-    with site.guarded("setup"):
-        failure = run_setup(site.workspace.root, around)
-    # What setup did to the code, such as to a lock file, is no task's work.
-    site.workspace.restore(tree)
-    if failure:
-        around.warn(f"After a change to {some(changed)}: {failure}")
+    workspace = site.workspace
+    if around.config.setup and (changed := new_dependencies(site, tree)):
+        # The untracked files here are mostly setup's own, which it may write again and add to.
+        untracked, workspace.belongings.users = workspace.belongings.users, {CONFIG_FILE}
+        try:
+            with site.guarded("setup"):
+                failure = run_setup(workspace.root, around)
+        finally:
+            workspace.belongings.users = untracked
+        untracked.update(path for path in workspace.snapshots.differences()[1] if not workspace.omits(path))
+        # What it did to the code, such as to a lock file, is no task's work.
+        workspace.restore(tree)
+        if failure:
+            around.warn(f"After a change to {some(changed)}: {failure}")
+            return False
+    site.installed = tree
+    return True

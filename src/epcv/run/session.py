@@ -106,6 +106,7 @@ class Run:
     @contextlib.contextmanager
     def reading(self, step: str) -> Iterator[Site]:
         """A scratch copy of the code for an explorer or planner, so that a person can go on working meanwhile."""
+        self.return_to_branch()
         base = (
             None if self.state.base or not self.options.base else branch.starting_commit(self.change, self.options.base)
         )
@@ -137,7 +138,9 @@ class Run:
         if git.branch() != change.branch:
             if elsewhere := change.checked_out_in():
                 raise Refused(f"{change.branch} is checked out in {elsewhere}. Run epcv there, without --worktree.")
-            start, is_new = branch.starting_commit(change, self.options.base), not change.tip()
+            # A branch that a person made from it during this run holds its commits too, but has not merged it.
+            left_at, is_new = change.tip() if self.ledger.entered else None, not change.tip()
+            start = left_at or branch.starting_commit(change, self.options.base)
             files, came_from = branch.read_files(checkout.root, drafted if is_new else ()), checkout.branch()
             if git.root == checkout.root and not keeping_edits:
                 admission.require_clean(self.home.claim(None, drafted))
@@ -166,12 +169,13 @@ class Run:
         """After a wait in which a person was free to check out another."""
         if self.ledger.off_branch():
             self.enter_branch()
+            self.say(f"{self.ledger.git.root} is on {self.change.branch} again.")
 
     @contextlib.contextmanager
     def at_tip(self) -> Iterator[Site]:
         """A site that can run the branch's checks: the home, unless jobs have changed the dependencies elsewhere."""
         home, files = self.home, self.ledger.files()
-        if self.jobs == 1 or not new_dependencies(home, home.workspace.head_tree):
+        if self.jobs == 1 or not self.config.setup or not new_dependencies(home, home.workspace.head_tree):
             home.follow(self.plan, files)
             yield home
             return

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from pathlib import Path
 
 from epcv.errors import GitError
@@ -23,7 +23,7 @@ class Snapshots:
         self.tree = ""
         """The last tree that was taken or put."""
         self._unwatched: set[str] = set()
-        """Omitted files that git is told are unchanged, so that a large plan does not slow each snapshot."""
+        """Omitted files that git may have been told are unchanged, so that a large plan does not slow each snapshot."""
 
     def seed(self, tree: str) -> list[str]:
         """Start from `tree`. Returns the files that the user has told git to overlook."""
@@ -42,21 +42,20 @@ class Snapshots:
         self.tree, self._unwatched = tree, set()
         return flagged
 
-    def stop_watching(self, omitted: frozenset[str]) -> None:
-        paths = list(omitted.intersection(self.listed()) - self._unwatched)
-        self._update("--assume-unchanged", paths=paths)
-        self._unwatched.update(paths)
+    def stop_watching(self, omitted: Set[str]) -> None:
+        self._flag("--assume-unchanged", omitted - self._unwatched, self._env)
+        self._unwatched |= omitted
 
-    def _watch(self, paths: set[str], env: dict[str, str]) -> None:
-        if listed := paths.intersection(self.listed()):
-            self.git("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=nul_separated(listed), env=env)
+    def _flag(self, flag: str, paths: Set[str], env: dict[str, str]) -> None:
+        if paths and (listed := [path for path in self.listed() if path in paths]):
+            self.git("update-index", flag, "-z", "--stdin", stdin=nul_separated(listed), env=env)
 
     def differences(self) -> tuple[list[str], list[str]]:
         """The tracked and the untracked paths that differ from the last tree. Omitted ones too, while watched."""
         if not self._index.exists():
             self.seed(self.tree)
         if watched_again := {path for path in self._unwatched if not self.omits(path)}:
-            self._watch(watched_again, self._env)
+            self._flag("--no-assume-unchanged", watched_again, self._env)
             self._unwatched -= watched_again
         flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
         rows = self.git.paths("status", *flags, env=self._env)
@@ -90,8 +89,7 @@ class Snapshots:
         flags = ("--add", "--replace", "-z", "--index-info")
         self.git(*vouch, "update-index", *flags, stdin=nul_separated(rows), env=self._env)
         self.tree = tree
-        self._unwatched.difference_update(change.path for change in changes)
-        self._unwatched.update(change.path for change in changes if vouch and not change.deleted)
+        self._unwatched.update(change.path for change in changes if self.omits(change.path))
         for change in on_disk:
             if change.deleted and change.old_mode != "160000":
                 remove_file(self.git.root, change.path)
@@ -128,8 +126,8 @@ class Snapshots:
         """The environment in which git sees the last tree as staged, as a hook expects."""
         with self._scratch_index() as env:
             shutil.copy2(self._index, env["GIT_INDEX_FILE"])
-            # A hook's `git stash` would leave out the edits to these, and then overwrite them.
-            self._watch(self._unwatched, env)
+            # A hook's `git diff` is not to see the plan's new statuses, nor its `git stash` to overwrite them.
+            self._flag("--skip-worktree", self._unwatched, env)
             yield env
 
     def listed(self, *args: str) -> list[str]:
