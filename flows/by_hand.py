@@ -46,6 +46,7 @@ def _work(run: Run) -> None:
         try:
             job.begin()
             if mode == "verify":
+                job.conflicts = []  # A person has had the coder's turn, and the rules look for markers.
                 job.keep(job.tree, "coded", examined="")
             failure = {"code": code, "verify": verify, "commit": commit}[mode](job)
             if failure:

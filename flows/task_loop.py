@@ -22,7 +22,7 @@ from epcv.change.state import Failure
 from epcv.errors import ServiceError
 from epcv.flows.artifacts import publish_progress
 from epcv.run.job import BLOCKED, Job
-from epcv.run.outcomes import outcome_of, require_sound_environment, skip_if_complete
+from epcv.run.outcomes import Superseded, outcome_of, require_sound_environment, skip_if_complete
 from epcv.run.session import Run
 from epcv.tasks.code import code
 from epcv.tasks.commit import commit
@@ -93,12 +93,18 @@ def run_task(run: Run, task: Task) -> None:
         return
     with contextlib.ExitStack() as stack:
         site = run.home if run.jobs == 1 else stack.enter_context(run.sites.for_job(run.home.workspace.head))
+        if task.id not in run.state.tasks:
+            return
         job = Job(run, task, site)
         stack.callback(lambda: run.display.ended(task, outcome_of(run, task)))
         stack.callback(job.end)
         job.begin()
-        if not job.over:
-            run_rounds(job)
+        try:
+            if not job.over:
+                run_rounds(job)
+        except Superseded as reason:
+            run.warn(str(reason))
+            return
         if not job.over:
             raise ServiceError(f"Prefect ended the run of task {task.id} before its rounds were used.")
         if job.record.status == "running":

@@ -3,6 +3,7 @@
 from epcv.change.schedule import may_stay_red
 from epcv.change.state import Failure
 from epcv.run.job import Job, failure
+from epcv.run.outcomes import require_still_planned
 from epcv.tasks.phase import phase
 from epcv.tasks.verify import gather_evidence
 
@@ -13,6 +14,8 @@ def commit(job: Job) -> Failure | None:
     job.step("commit")
     with run.landing:
         run.runner.raise_if_interrupted()
+        if job.workspace.for_a_job:
+            require_still_planned(job)
         job.catch_up()
         if job.conflicts:
             return failure("merge", job.conflict_note())

@@ -40,7 +40,11 @@ def gather_evidence(job: Job) -> Failure | None:
     failed = None
     if evidence.failures:
         rule = next(result.rule for result in evidence.results if result.outcome == "failed")
-        failed = Failure(source=rule, findings=evidence.failures)
+        # An ignored file that was set aside may be why the checks are red.
+        hidden = [
+            finding for result in evidence.results if result.rule == "hidden files" for finding in result.findings
+        ]
+        failed = Failure(source=rule, findings=[*evidence.failures, *(f for f in hidden if f.level == "warning")])
     elif aftermath.touched:
         failed = failure("boundaries", f"Running the checks changed protected files: {', '.join(aftermath.touched)}")
     elif absent:

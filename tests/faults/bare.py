@@ -27,8 +27,8 @@ class Listener(Display):
         self.heard += text + "\n"
 
 
-def opened(root, display=None, mode="batch", **options):
-    return open_run(find_change("SHOP-1", root), Options(mode, **options), load_config(root), display or Display())
+def opened(root, display=None, mode="batch", name="SHOP-1", **options):
+    return open_run(find_change(name, root), Options(mode, **options), load_config(root), display or Display())
 
 
 def work(root, agent=":", steps=99, **options):

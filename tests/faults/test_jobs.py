@@ -1,4 +1,4 @@
-"""What jobs share: the checkout, the stash, hooks, dependencies and limits. The real scheduler, without Prefect."""
+"""What jobs share: the checkout, the stash, hooks, dependencies and limits."""
 
 import contextlib
 import json
@@ -6,55 +6,10 @@ import json
 import pytest
 
 from epcv.errors import GitError, Refused, Stopped
-from epcv.flows import task_loop
 from epcv.run.preparing import install_again
-from epcv.tasks.inspect import inspect
 from tests.faults import bare
-from tests.support.project import NAME
-
-BRANCH = f"epcv/{NAME}"
-
-
-def until(condition):
-    return f"for i in $(seq 600); do {condition} && break; sleep 0.1; done"
-
-
-def after(flag):
-    return until(f'[ -e "$SCRATCH/{flag}" ]')
-
-
-def after_landing(task):
-    return until(f"git log {BRANCH} | grep -q 'Epcv-Task: {task}'")
-
-
-@pytest.fixture(autouse=True)
-def plain_rounds(monkeypatch):
-    def run_rounds(job):
-        while not job.over:
-            if failure := task_loop.one_round(job):
-                job.fail(failure)
-
-    for name in ("code", "verify", "commit"):
-        monkeypatch.setattr(task_loop, name, getattr(task_loop, name).fn)
-    monkeypatch.setattr(task_loop, "run_rounds", run_rounds)
-    monkeypatch.setattr(task_loop, "publish_progress", lambda _: None)
-
-
-def work(shop, jobs=2, inspected=False, **options):
-    """Returns the warnings."""
-    with bare.opened(shop.root, listener := bare.Listener(), jobs=jobs, **options) as run:
-        try:
-            with run.coding():
-                task_loop.run_tasks(run, 1)
-                if inspected:
-                    inspect.fn(run, 1)
-        finally:
-            run.commits.checkpoint("Record the progress")
-    return listener.heard
-
-
-def attempts(shop):
-    return [(task["status"], task["attempts"]) for task in shop.look().as_json()["tasks"]]
+from tests.faults.jobs import BRANCH, after, after_landing, attempts, until, work
+from tests.support.project import FOLDER, NAME
 
 
 @pytest.mark.parametrize(
@@ -67,12 +22,13 @@ def attempts(shop):
 )
 def test_a_landing_that_cannot_be_made_leaves_the_checkout_alone(shop, meanwhile, said):
     shop.script({"verifier 01": [{"run": f"cd '{shop.root}'; {meanwhile}"}]})
-    with pytest.raises((Stopped, GitError), match=said), bare.opened(shop.root, jobs=2) as run, run.coding():
-        task_loop.run_task(run, run.plan.task("01"))
+    shop.shell(f"git rm -q {FOLDER}/03-tasks-02-rate.md; git commit -qm 'One task'")
+    with pytest.raises((Stopped, GitError), match=said):
+        work(shop)
     assert shop.git("status", "--porcelain", "--", ":!.agents") == "" and not shop.git("diff", "--cached")
     shop.script({})
     work(shop)
-    assert sorted(shop.landed()) == ["01", "02"] and len(shop.calls("coder", "01")) == 1
+    assert shop.landed() == ["01"] and len(shop.calls("coder")) == 1
     assert (shop.root / "NOTES").exists() == (said == "was moved")
 
 

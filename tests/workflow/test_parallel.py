@@ -44,7 +44,7 @@ def test_a_conflict_goes_back_to_the_coder_as_a_round(project):
     project.script({"coder 01": [clash, resolve], "coder 02": [clash, resolve]})
     project.batch("--jobs", "2")
     assert sorted(task["attempts"] for task in project.tasks().values()) == [1, 2]
-    assert "shop/__init__.py now hold conflict markers" in project.calls("coder")[-1]["prompt"]
+    assert "a conflict in shop/__init__.py" in project.calls("coder")[-1]["prompt"]
     assert project.read("shop/__init__.py") == "# 01 02\n"
     last = project.calls("coder")[-1]
     unmerged = re.search(r"refs/epcv/\S+/undone/\w+", last["prompt"])[0]

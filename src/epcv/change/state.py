@@ -66,6 +66,12 @@ class Work(Record):
     examined: str = ""
     """A digest of the code that passed the evidence rules, and of their settings."""
     green: bool = True
+    includes: str = ""
+    """The carried work that it was made on, and so holds."""
+    conflicts: list[str] = []
+    """Files that a merge left in conflict, until a coder has been told."""
+    unmerged: str = ""
+    """The ref of the work as it was before that merge."""
     in_checkout: bool = False
     """A by-hand command left it there, for a person to look at or change."""
 

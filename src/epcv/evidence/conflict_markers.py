@@ -6,6 +6,7 @@ from epcv.evidence.attempt import Attempt
 from epcv.evidence.outcome import listing
 from epcv.evidence.patterns import matches
 from epcv.evidence.ruling import Ruling
+from epcv.workspace.snapshots import OURS, THEIRS
 
 # A row of equals signs alone is an ordinary heading, and seven closing signs alone are a quotation.
 _MARKER = re.compile(r"<{7}(?: |$)|>{7} \S|\|{7} \S")
@@ -20,6 +21,8 @@ def conflict_markers(attempt: Attempt) -> Ruling:
         for number, line in attempt.lines[change.path].added
         if _MARKER.match(line) and "\0" not in line
     ]
+    if aside := [c.path for c in attempt.changes if c.added and c.path.endswith((f"~{OURS}", f"~{THEIRS}"))]:
+        return Ruling().fail(f"A merge put {listing(aside)} aside, as a folder has its name. Move it, or delete it.")
     if not places:
         return Ruling("None were added.")
     return Ruling().fail(

@@ -4,41 +4,36 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from epcv.config.model import CONFIG_FILE
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.kinds import is_code, kind_of
+from epcv.evidence.leftovers import (
+    GENERATED,
+    INSTALLED,
+    OUTPUT,
+    children_of,
+    new_files,
+    outside_the_tree,
+    set_aside,
+    small,
+)
 from epcv.evidence.outcome import listing
 from epcv.evidence.patterns import matches, matching
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.uses import imported, quoted
 from epcv.workspace.git import Git, nul_separated
-from epcv.workspace.snapshots import remove_file
 from epcv.workspace.workspace import Workspace
 
-_INSTALLED = ("node_modules/", "bower_components/", "__pycache__/", "site-packages/", "venv/", "Pods/", ".*/")
-_GENERATED = (
-    *("generated/", "__generated__/", "*.d.ts", "*.min.js", "*.bundle.js", "*.generated.*", "*_pb2*.py", "*.pb.go"),
-    *("_version.py", "*.pyc", "/vendor/autoload.php"),
-)
-# Where tools put what they make or fetch.
-_OUTPUT = (
-    *_INSTALLED,
-    *_GENERATED,
-    *("dist/", "dist-*/", "build/", "_build/", "cmake-build-*/", "target/", "out/", "obj/", "coverage/", "_site/"),
-    *("vendor/", "deps/", "*.egg-info/", "htmlcov/", "playwright-report/", "storybook-static/"),
-)
 _BUILDERS = ("tsconfig.json", "Makefile", "CMakeLists.txt", "composer.json")
 _CACHES = ("__pycache__/", "node_modules/", ".*_cache/")
-_MOST_FILES = 2000
 
 
 def hidden_files(attempt: Attempt) -> Ruling:
     workspace, ruling = attempt.bench.workspace, Ruling()
     # The disk matches the tree, so whatever else is there is ignored, the user's, or in another repository.
-    others = workspace.snapshots.listed("--others", "--directory", "--no-empty-directory")
+    others = outside_the_tree(workspace)
     if nested := _nested_repositories(workspace, others):
         ruling.fail(
             f"A commit cannot hold a git repository inside this one: {listing(nested)}. Delete its .git, "
@@ -67,7 +62,7 @@ def _submodule_edits(workspace: Workspace) -> Iterator[str]:
             continue
         for row in Git(workspace.root / name).paths("status", "--porcelain", "-z", "--no-renames", "-uall"):
             file = workspace.root / name / row[3:]
-            is_work = row[0] != "?" or (is_code(row) and not matches(_OUTPUT, row[3:]))
+            is_work = row[0] != "?" or (is_code(row) and not matches(OUTPUT, row[3:]))
             # An older edit is the user's.
             if is_work and file.exists() and file.lstat().st_ctime > workspace.belongings.since:
                 yield f"{name}/{row[3:]}"
@@ -82,7 +77,7 @@ def _judge_ignored(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
         if (name in others or name.startswith(folders)) and os.path.isfile(workspace.root / name)
         if not workspace.omits(name)
     }
-    found = islice((path for entry in others for path in _files(workspace, entry)), _MOST_FILES)
+    found = new_files(workspace, others)
     needed = set(_needed(attempt, others))
     rules = _ignore_rules(attempt, sorted({*found, *named, *needed}))
     new_rules = {rule for rule in set(rules.values()) if _is_new(attempt, *rule)}
@@ -92,38 +87,48 @@ def _judge_ignored(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
         path
         for path in written
         if rules[path] in new_rules
-        or (path in named and not matches(_OUTPUT, path))
+        or (path in named and not matches(OUTPUT, path))
         or (path in needed and _in_package(workspace.root, path) and path in imported(attempt))
     ]
     if hidden:
         places = [f"{path}: `{rules[path][1]}` in {rules[path][0]}" for path in hidden]
         # A rule that no tree holds would outlive this task, and hide its files from the stash as well.
         stranded = [path for path in hidden if rules[path] in new_rules and rules[path][0] not in attempt.paths]
-        if saved := workspace.save(attempt.after, workspace.snapshots.with_files(attempt.after, stranded)):
-            for path in stranded:
-                remove_file(workspace.root, path)
+        if saved := set_aside(workspace, stranded):
             places.append(f"Set aside: {saved}")
         ruling.fail(
             f"Git ignores new source, so the commit would lack it: {listing(hidden)}. Remove the ignore rule, or "
             "delete the files if they are generated.",
             places,
         )
-    doubtful = {*source, *(path for path in rules if rules[path] in new_rules or path in named)} - set(hidden)
+    used = _judge_used(attempt, (rules.keys() & found) - set(hidden), ruling)
+    doubtful = {*source, *(path for path in rules if rules[path] in new_rules or path in named)} - {*hidden, *used}
     if news := [path for path in sorted(doubtful) if attempt.bench.memory.is_news(f"ignored {path}")]:
         ruling.warn(f"New files that git ignores will not be committed: {listing(news)}.")
+
+
+def _judge_used(attempt: Attempt, ignored: set[str], ruling: Ruling) -> list[str]:
+    """A job's worktree is the only place that will ever have them, so its checks must pass without."""
+    workspace = attempt.bench.workspace
+    used = sorted(ignored & (imported(attempt) | quoted(attempt))) if ignored else []
+    if workspace.for_a_job and (saved := set_aside(workspace, small(workspace, used))):
+        ruling.warn(f"The code names files that git ignores, so they were removed before the checks: {saved}")
+    elif used:
+        ruling.warn(f"New files that git ignores will not be committed, although the code names them: {listing(used)}.")
+    return used
 
 
 def _needed(attempt: Attempt, others: list[str]) -> Iterator[str]:
     """Uncommitted files that are named like a tool's output, but that the new code imports or a package holds."""
     workspace = attempt.bench.workspace
-    entries = tuple(entry for entry in others if matches(_OUTPUT, entry) or entry.endswith("/"))
+    entries = tuple(entry for entry in others if matches(OUTPUT, entry) or entry.endswith("/"))
     entries = tuple(entry for entry in entries if not matches(_CACHES, entry))
     paths = [path for path in imported(attempt) if path.startswith(entries)] if entries else []
     for folder in (entry for entry in entries if entry.endswith("/") and not workspace.omits(entry)):
-        if _in_package(workspace.root, folder) and not matches(_INSTALLED, folder) and not kind_of(folder):
-            paths += [folder + name for name in _children(workspace.root / folder) if name.endswith(".py")]
-    for path in matching(_OUTPUT, paths):
-        if not matches(_INSTALLED, path) and os.path.isfile(workspace.root / path) and not workspace.omits(path):
+        if _in_package(workspace.root, folder) and not matches(INSTALLED, folder) and not kind_of(folder):
+            paths += [folder + name for name in children_of(workspace.root / folder) if name.endswith(".py")]
+    for path in matching(OUTPUT, paths):
+        if not matches(INSTALLED, path) and os.path.isfile(workspace.root / path) and not workspace.omits(path):
             yield path
 
 
@@ -134,7 +139,7 @@ def _in_package(root: Path, path: str) -> bool:
 
 def _is_made(root: Path, path: str) -> bool:
     """Whether anything but its folder's name says that a tool made it."""
-    if matches(_GENERATED, path):
+    if matches(GENERATED, path):
         return True
     with contextlib.suppress(OSError), (root / path).open("rb") as file:
         if re.search(rb"(?i)generated|do not edit", file.read(500)):
@@ -142,7 +147,7 @@ def _is_made(root: Path, path: str) -> bool:
     for folder in () if path.endswith(".py") else Path(path).parents[:-1]:
         home = root / folder.parent
         with contextlib.suppress(OSError):
-            if matches(_OUTPUT, f"{folder.name}/") and (
+            if matches(OUTPUT, f"{folder.name}/") and (
                 any((home / name).is_file() for name in _BUILDERS) or b'"build' in (home / "package.json").read_bytes()
             ):
                 return True
@@ -157,24 +162,6 @@ def _judge_untracked(attempt: Attempt, others: list[str], ruling: Ruling) -> Non
     used = users & (imported(attempt) | quoted(attempt))
     if untracked := [path for path in used if path in others or path.startswith(folders)]:
         ruling.warn(f"The commit will lack untracked files of yours that its code uses: {listing(untracked)}.")
-
-
-def _files(workspace: Workspace, entry: str) -> Iterator[str]:
-    """The new files in a file or folder, less what tools make."""
-    if workspace.omits(entry) or matches(_OUTPUT, entry):
-        return
-    if not entry.endswith("/"):
-        yield entry
-    elif not {"pyvenv.cfg", "CACHEDIR.TAG"} & set(children := _children(workspace.root / entry)):
-        for child in children:
-            yield from _files(workspace, entry + child)
-
-
-def _children(folder: Path) -> list[str]:
-    try:
-        return sorted(item.name + "/" * item.is_dir(follow_symlinks=False) for item in os.scandir(folder))
-    except OSError:
-        return []
 
 
 def _is_compiled(file: Path) -> bool:

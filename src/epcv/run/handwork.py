@@ -127,7 +127,8 @@ def _take(run: Run, task: Task, *, by_hand: bool) -> None:
     if tree != workspace.head_tree and not unchanged:
         reply = work.reply if work and work.reply else CoderReply(status="done", summary="")
         commit = workspace.hold(tree, work_ref(task.id, run.state.tasks[task.id].run))
-        work = Work(commit=commit, stage="coded", reply=reply.model_copy(update={"status": "done"}))
+        includes = work.includes if work and work.in_checkout else ""
+        work = Work(commit=commit, stage="coded", reply=reply.model_copy(update={"status": "done"}), includes=includes)
     elif work and work.in_checkout and not unchanged:
         work = None
     with run.store.update() as state:

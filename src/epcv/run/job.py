@@ -1,5 +1,6 @@
 """One task while it is worked on. Its work is held under refs/epcv/ after every step, so that none is ever lost."""
 
+import time
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from epcv.change.state import Failure, Finding, TaskRecord, Work
 from epcv.change.transitions import block_dependants, give_up
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.bench import Bench
+from epcv.evidence.leftovers import save_ignored
 from epcv.run.preparing import install_again
 from epcv.run.session import Run
 from epcv.run.site import Site
@@ -52,7 +54,9 @@ class Job:
         """The code that the task starts from, and the code on disk."""
         self.tampered: list[str] = []
         self.conflicts: list[str] = []
-        self._held, self._unmerged, self._setup_due = ("", ""), "", False
+        self._held, self._unmerged, self._includes = ("", ""), "", ""
+        self._laid_out = self._setup_due = False
+        self._began = time.time()
 
     @property
     def record(self) -> TaskRecord:
@@ -78,10 +82,6 @@ class Job:
     @property
     def reopened(self) -> bool:
         return self.task.id in self.run.ledger.commits
-
-    @property
-    def _beside_others(self) -> bool:
-        return self.site is not self.run.home
 
     @property
     def stage(self) -> str:
@@ -113,14 +113,16 @@ class Job:
 
     def begin(self) -> None:
         """Lay out the branch's tip, with any work that is carried and any that this task has so far."""
-        run, work = self.run, self.record.work
+        run = self.run
         with run.ledger.lock:
             with run.store.update_task(self.task.id) as record:
-                record.status = "running"
+                if record.status not in ("pending", "running"):
+                    return  # A person skipped it while its worktree was being set up.
+                record.status, work = "running", record.work
             run.ledger.mark()
             files = run.ledger.files()
         self.site.follow(run.plan, files, self.task)
-        self._lay_out(work.commit if work else None)
+        self._lay_out(work)
         if work and (self.conflicts or work.task_digest not in ("", self.task.digest())):
             self.keep(self.tree, "coding")
 
@@ -128,26 +130,28 @@ class Job:
         """Move the work onto the branch's tip, if that has moved."""
         if self.workspace.head != self.run.home.workspace.head and self.record.work:
             self.site.installed = self.tree
-            self._lay_out(self.record.work.commit)
+            self._lay_out(self.record.work)
             self.keep(self.tree, "coding" if self.conflicts else self.stage)
 
-    def _lay_out(self, work: str | None) -> None:
+    def _lay_out(self, work: Work | None) -> None:
         workspace, state = self.workspace, self.run.state
-        if self._beside_others:
+        self._laid_out = False
+        if self.workspace.for_a_job:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
-        self.before, self.conflicts = workspace.head_tree, []
+        self.before, self.conflicts, self._includes = workspace.head_tree, [], ""
         if state.carried and (carried := state.tasks[state.carried[-1]].work):
             self.conflicts = workspace.apply(carried.commit)
-            self.before = workspace.snapshots.tree
+            self.before, self._includes = workspace.snapshots.tree, carried.commit
         if work:
-            if self.before != workspace.head_tree:
+            if self._includes and work.includes == self._includes:
                 workspace.restore(workspace.head_tree, known=self.before)
+                self.conflicts = []
             # Until the work is back, what its ignore rules hide would be taken for a part of it.
-            self.conflicts = workspace.apply(work, look=not self._beside_others)
-            if self.conflicts:
-                # Of a binary file, the merge keeps only the branch's side.
-                self._unmerged = workspace.keep_commit(work)
-        self.tree = workspace.snapshots.tree
+            met = workspace.apply(work.commit, look=not self.workspace.for_a_job)
+            # Of a binary file, the merge keeps only the branch's side.
+            self._unmerged = work.unmerged if work.conflicts else workspace.keep_commit(work.commit) if met else ""
+            self.conflicts = sorted({*self.conflicts, *work.conflicts, *met})
+        self.tree, self._laid_out = workspace.snapshots.tree, True
         self._setup_due = not self.site.is_checkout
         if not self.conflicts:
             self.install_if_due()
@@ -163,10 +167,14 @@ class Job:
         work = record.work
         if not work or held != self._held:
             commit = self.workspace.hold(tree, work_ref(self.task.id, record.run))
-            work = work.model_copy(update={"commit": commit}) if work else Work(commit=commit)
+            work = (work or Work(commit=commit)).model_copy(update={"commit": commit, "includes": self._includes})
         self.tree, self._held = tree, held
+        merge = {
+            "conflicts": [path.encode(errors="replace").decode() for path in self.conflicts],
+            "unmerged": self._unmerged,
+        }
         with self.run.store.update_task(self.task.id) as record:
-            record.work = work.model_copy(update={"stage": stage, "task_digest": self.task.digest(), **more})
+            record.work = work.model_copy(update={"stage": stage, "task_digest": self.task.digest(), **merge, **more})
 
     def fail(self, why: Failure) -> None:
         """A round is spent."""
@@ -186,7 +194,7 @@ class Job:
             self.tree = self.workspace.with_hidden(self.tree)
             ended = "was blocked" if blocked else "failed"
             message = f"epcv {run.change.name}: task {self.task.id} {ended}"
-            stash = self.workspace.shelve(self.tree, message, later=self._beside_others)
+            stash = self.workspace.shelve(self.tree, message, later=self.workspace.for_a_job)
         with run.store.update() as state:
             for carried in list(state.carried):
                 give_up(state, carried, f"Task {self.task.id} did not make the tests pass", stash)
@@ -213,19 +221,22 @@ class Job:
             self.site.installed = self.tree
         if self.record.status == "running":
             found = workspace.snapshot()
-            if found != self.tree and self.stage == "coding":
+            if found != self.tree and self.stage == "coding" and self._laid_out:
                 self.keep(found, "coding")
             with self.run.store.update_task(self.task.id) as record:
                 record.status, record.first = "pending", True
         if self.record.status != "done":
             workspace.remove_nested_repositories()
             workspace.restore(workspace.head_tree, known=self.tree)
-        elif self._beside_others:
+        elif self.workspace.for_a_job:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
+        if not self.site.is_checkout:
+            save_ignored(workspace, self.task, self._began)
         self.site.follow(self.run.plan, workspace.belongings.plan)
 
     def conflict_note(self) -> str:
         return (
-            f"The branch moved while you worked, and {some(self.conflicts, 20)} now hold conflict markers. Resolve "
-            "them so that both sides' work survives."
-        ) + (f" A binary file has no markers: your version of it is in {self._unmerged}." if self._unmerged else "")
+            f"The branch moved while you worked, and there is a conflict in {some(self.conflicts, 20)}. Resolve it so "
+            "that both sides' work survives. Text that both sides changed has conflict markers. A binary file has "
+            "none, nor has one that a side deleted, renamed or replaced with a folder."
+        ) + (f" Your work as it was is in {self._unmerged}." if self._unmerged else "")

@@ -19,7 +19,7 @@ from epcv.formats.progress import write_progress
 from epcv.formats.registry import mark_plan
 from epcv.run.locate import Change
 from epcv.run.look import plan_at
-from epcv.run.removals import drop_removed, note_texts
+from epcv.run.removals import drop_removed, note_texts, with_running
 from epcv.text import one_line, some
 from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git import Git
@@ -74,7 +74,9 @@ class Ledger:
         with self.lock:
             if self.off_branch():
                 return self.plan_if_any
-            self.plan_if_any = plan_at(self.git.root / self.change.plan)
+            earlier, self.plan_if_any = self.plan_if_any, plan_at(self.git.root / self.change.plan)
+            if earlier and self.plan_if_any and not self.trust_statuses:
+                self.plan_if_any = with_running(self.plan_if_any, earlier, self.store.read())
             if self.plan_if_any and self.trust_statuses and drop_removed(self.plan_if_any, self.store.read()):
                 self.plan_if_any = plan_at(self.git.root / self.change.plan)
             if self.plan_if_any:
@@ -161,4 +163,4 @@ class Ledger:
 
 def _note_marks(state: State, marks: dict[str, Mark], read_back: dict[str, PlanStatus]) -> None:
     for task_id, mark in marks.items():
-        state.tasks[task_id].marked, state.tasks[task_id].exported = mark.status, read_back[task_id]
+        state.tasks[task_id].marked, state.tasks[task_id].exported = mark.status, read_back.get(task_id)

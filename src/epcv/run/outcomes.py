@@ -10,6 +10,24 @@ from epcv.run.session import Run
 ALREADY_COMPLETE = "Verified already complete"
 
 
+class Superseded(Stopped):
+    """The plan no longer asks for this work. That ends the job, costs no round, and does not stop the run."""
+
+
+def require_still_planned(job: Job) -> None:
+    """Beside jobs, nothing keeps a person from editing the plan."""
+    run, task = job.run, job.task
+    with run.ledger.lock:
+        current = run.accept_plan().task(task.id)
+        run.home.follow(run.plan, run.ledger.files())
+    if not current.text:
+        message = f"epcv {run.change.name}: unfinished work on task {task.id}"
+        stash = job.workspace.shelve(job.tree, message, later=True)
+        raise Superseded(f"Task {task.id} has left the plan. To get its work back: git stash apply {stash}")
+    if current.digest() != task.digest():
+        raise Superseded(f"Task {task.id} was edited while it ran, so it goes back to the coder.")
+
+
 def skip_if_complete(run: Run, task: Task) -> bool:
     """RALPH's smart skip. A step that a person has reset, or that has been begun, is run."""
     record = run.state.tasks[task.id]

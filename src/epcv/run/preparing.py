@@ -37,6 +37,7 @@ def install_again(site: Site, tree: str, around: Surroundings) -> bool:
         finally:
             workspace.belongings.users = untracked
         untracked.update(path for path in workspace.snapshots.differences()[1] if not workspace.omits(path))
+        workspace.belongings.ignored.update(workspace.ignored())
         # What it did to the code, such as to a lock file, is no task's work.
         workspace.restore(tree)
         if failure:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from epcv.change.plan import Plan
+from epcv.change.plan import Plan, Task
 from epcv.change.state import State
 from epcv.change.transitions import SETTLED
 from epcv.formats.drafting import drop_other_rows
@@ -28,6 +28,17 @@ def drop_removed(plan: Plan, state: State) -> bool:
     if left is not plan:
         drop_other_rows(plan.path, [task.id for task in left.tasks])
     return left is not plan
+
+
+def with_running(plan: Plan, earlier: Plan, state: State) -> Plan:
+    """A task that is removed while a job has it stays, without its text, until that job has put its work away."""
+    listed = {task.id for task in plan.tasks}
+    gone = [
+        Task(task.id, task.title, status=record.exported or "running", phase=task.phase)
+        for task in earlier.tasks
+        if task.id not in listed and (record := state.tasks.get(task.id)) and record.status == "running"
+    ]
+    return replace(plan, tasks=(*plan.tasks, *gone)) if gone else plan
 
 
 def note_texts(plan: Plan, state: State) -> None:

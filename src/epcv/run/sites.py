@@ -55,6 +55,7 @@ class Sites:
             site, number = (self._idle.pop(), 0) if self._idle else (None, next(self._numbers))
         if not site:
             site = self.make(f"job-{number}", commit)
+            site.workspace.for_a_job = True
             site.claim(None, ())
         try:
             yield site

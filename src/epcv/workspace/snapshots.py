@@ -10,6 +10,9 @@ from epcv.errors import GitError
 from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git import Git, nul_separated
 
+OURS, THEIRS = "branch", "this task"
+"""How a merge names its sides."""
+
 
 class Snapshots:
     """The user's index is never read again after `seed`, so nothing that is staged or flagged there hides a change."""
@@ -66,11 +69,14 @@ class Snapshots:
         # A path that ends in a slash is a nested repository, which a tree cannot hold.
         paths = [path for path in tracked + untracked if not path.endswith("/") and not self.omits(path)]
         if paths:
-            gone = [path for path in tracked if path in paths and self._replaced_by_folder(path)]
-            self._update("--force-remove", paths=gone)
-            self._update("--add", "--remove", "--replace", paths=[path for path in paths if path not in gone])
-            self.tree = self.git("write-tree", env=self._env)
+            self._record(paths, tracked)
         return self.tree
+
+    def _record(self, paths: list[str], tracked: list[str]) -> None:
+        gone = {path for path in set(tracked).intersection(paths) if self._replaced_by_folder(path)}
+        self._update("--force-remove", paths=list(gone))
+        self._update("--add", "--remove", "--replace", paths=[path for path in paths if path not in gone])
+        self.tree = self.git("write-tree", env=self._env)
 
     def _replaced_by_folder(self, path: str) -> bool:
         file = self.git.root / path
@@ -104,7 +110,7 @@ class Snapshots:
     def merge(self, base: str, theirs: str, *, prefer_theirs: bool = False) -> list[str]:
         """Apply the changes from `base` to `theirs` on the last tree. Returns the files left with conflict markers."""
         self.git.execute("update-index", "-q", "--refresh", env=self._env)
-        labels = {f"GITHEAD_{self.tree}": "branch", f"GITHEAD_{theirs}": "this task"}
+        labels = {f"GITHEAD_{self.tree}": OURS, f"GITHEAD_{theirs}": THEIRS}
         options = ["--theirs"] if prefer_theirs else []
         code, _, errors = self.git.execute(
             "merge-recursive", *options, base, "--", self.tree, theirs, env=self._env | labels
@@ -112,8 +118,9 @@ class Snapshots:
         conflicts = sorted({row.split("\t", 1)[1] for row in self.git.paths("ls-files", "-z", "-u", env=self._env)})
         if code and not conflicts and errors:
             raise GitError(f"Cannot apply saved work in {self.git.root}: {errors}")
-        self._update("--add", "--remove", "--replace", paths=conflicts)
-        self.tree = self.git("write-tree", env=self._env)
+        self._record(conflicts, conflicts)
+        if conflicts:
+            self.take()  # Where a file meets a folder, git leaves the file under another name.
         return conflicts
 
     def with_files(self, tree: str, paths: list[str]) -> str:

@@ -65,6 +65,8 @@ class Workspace:
         """The commit that the work stands on."""
         self.head_tree = ""
         self.tell = tell
+        self.for_a_job = False
+        """One of several worktrees, which takes whichever task is next."""
         self._code_ids: dict[str, str] = {}
 
     def claim(

@@ -1,0 +1,107 @@
+"""What may have changed by the time that a job's work reaches the branch: the code, the plan, what is carried."""
+
+import json
+import sys
+
+import pytest
+
+from epcv.errors import Stopped
+from epcv.run import steering
+from epcv.run.locate import find_change
+from tests.faults.jobs import after, after_landing, attempts, until, work
+from tests.support.project import FOLDER, KEY
+
+BLOCKED = {"status": "blocked", "summary": "It needs a key."}
+NO_LOGIN = {"idle": True, "exit": 77}
+
+
+def test_work_that_was_held_before_a_test_was_carried_does_not_drop_that_test(shop):
+    shop.configure(checks=["test ! -e tests/test_rate01.py || test -e shop/rate01.py"])
+    shop.write_plan(3, needs={2: "Task 01"})
+    first = f"{FOLDER}/03-tasks-01-rate.md"
+    shop.write(first, shop.read(first).replace("Add rate 01", "Write failing tests for rate 01"))
+    shop.commit_all()
+    shop.script({"coder 01": [{"idle": True, "reply": BLOCKED}], "verifier 03": [NO_LOGIN]})
+    with pytest.raises(Stopped, match="cannot be used"):
+        work(shop)
+    steering.reset_task(find_change(KEY, shop.root), "01", "Tester", "", False, print)
+    shop.script({"coder 01": [{"run": "rm shop/rate01.py"}], "coder 02": [{"run": "touch shop/rate01.py"}]})
+    work(shop)
+    assert attempts(shop) == [("done", 1)] * 3 and len(shop.calls("coder", "03")) == 1
+    assert {"tests/test_rate01.py", "shop/rate03.py"} <= shop.changed()
+
+
+@pytest.mark.parametrize("file_lands_first", [False, True])
+def test_a_file_that_meets_a_folder_goes_back_to_the_coder(shop, file_lands_first):
+    first, second = ["mkdir x; echo Folder > x/y", "echo File > x"][:: -1 if file_lands_first else 1]
+    turns = [{"run": f'{second}; touch "$SCRATCH/begun"; {after_landing("01")}'}, {}, {"run": "mv x~* moved"}]
+    shop.script({"coder 01": [{"run": f"{first}; {after('begun')}"}], "coder 02": turns})
+    work(shop)
+    assert attempts(shop) == [("done", 1), ("done", 3)]
+    assert "as a folder has its name" in shop.calls("coder")[-1]["prompt"]
+    assert (shop.read("x/y"), shop.read("moved")) == ("Folder\n", "File\n")
+
+
+def test_a_conflict_without_markers_is_remembered_through_a_stop(shop):
+    first = {"run": f"printf 'one\\0' > logo; {after('begun')}"}
+    second = {"run": f"printf 'two\\0' > logo; touch \"$SCRATCH/begun\"; {after_landing('01')}"}
+    shop.script({"coder 01": [first], "coder 02": [second, NO_LOGIN, {}]})
+    with pytest.raises(Stopped, match="cannot be used"):
+        work(shop)
+    work(shop)
+    ref = shop.calls("coder")[-1]["prompt"].rpartition("Your work as it was is in ")[2].split(".")[0]
+    assert "conflict in logo" in shop.calls("coder")[-1]["prompt"].rpartition("# Attempt 1 failed")[0]
+    assert shop.git("show", f"{ref}:logo") == "two\0" and shop.statuses() == ["done", "done"]
+
+
+def test_a_task_that_is_edited_while_it_runs_is_coded_again_at_no_cost(shop):
+    file = shop.root / FOLDER / "03-tasks-02-rate.md"
+    edit = f"sed 's/is 2/is 99/' '{file}' > $SCRATCH/new; mv $SCRATCH/new '{file}'"
+    shop.script({"coder 02": [{"run": edit}, {}]})
+    assert "was edited while it ran" in work(shop)
+    assert ["PERCENT is 99" in call["prompt"] for call in shop.calls(task="02")] == [False, False, True, True]
+    assert attempts(shop) == [("done", 1)] * 2
+
+
+def test_a_task_that_is_removed_while_it_runs_is_stashed(shop):
+    stories = [{"id": f"US-{n}", "title": f"Add rate {n}", "passes": False} for n in (1, 2)]
+    shop.write("prd.json", json.dumps({"userStories": stories}))
+    shop.commit_all()
+    (shop.scratch / "shorter.json").write_text(json.dumps({"userStories": stories[1:]}))
+    shop.script({"coder US-1": [{"run": f"cp \"$SCRATCH/shorter.json\" '{shop.root}/prd.json'"}]})
+    assert "Task US-1 has left the plan" in work(shop, name="prd.json")
+    assert shop.landed() == ["US-2"] and "shop/rate01.py" in shop.stashed()
+
+
+def test_a_task_that_is_skipped_during_its_setup_is_not_run(shop):
+    skip = f"cd '{shop.root}' && '{sys.executable}' -m epcv skip {KEY} 02 && touch '{shop.scratch}/skipped'"
+    wait = until(f"[ -e '{shop.scratch}/skipped' ]")
+    shop.configure(f"setup = {json.dumps([f'case $PWD in *job-1) {skip};; *) {wait};; esac'])}", checks=["true"])
+    work(shop)
+    assert shop.statuses() == ["done", "skipped"] and not shop.calls(task="02")
+
+
+def test_no_task_leans_on_an_ignored_file_that_another_left_in_its_worktree(shop):
+    shop.shell("echo 'local_*' >> .gitignore")
+    shop.configure("fix_rounds = 0", checks=["test ! -e shop/rate03.py || test -e shop/local_rates.py"])
+    shop.write_plan(3)
+    leave = {"run": f"echo 'X = 3' > shop/local_rates.py; {after('begun')}", "reply": BLOCKED}
+    third_ends = until("git for-each-ref | grep -c /stashed/ | grep -q 2")
+    shop.script({"coder 01": [leave], "coder 02": [{"run": f'touch "$SCRATCH/begun"; {third_ends}'}]})
+    ref = work(shop).partition("--source=")[2].split()[0]
+    assert shop.calls("coder", "01")[0]["cwd"] == shop.calls("coder", "03")[0]["cwd"]
+    assert (
+        shop.statuses() == ["blocked", "done", "failed"] and shop.git("show", f"{ref}:shop/local_rates.py") == "X = 3"
+    )
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_code_that_needs_its_own_ignored_file_is_red_in_a_jobs_worktree_and_warned_of_in_place(shop, jobs):
+    shop.shell("echo '*.dat' >> .gitignore")
+    shop.configure("fix_rounds = 1", checks=["test ! -e shop/rate02.py || test -e shop/rates.dat"])
+    shop.script({"coder 02": [{"run": "touch shop/rates.dat; echo 'open(\"rates.dat\")' > shop/rate02.py"}]})
+    work(shop, jobs)
+    if jobs == 1:
+        assert "although the code names them: shop/rates.dat" in shop.look().warnings("02")[0]
+    else:
+        assert shop.landed() == ["01"] and "removed before the checks" in shop.calls("coder", "02")[1]["prompt"]
