@@ -1,6 +1,7 @@
 """epcv's overhead, as ratios within one run on a warm server: python -m benchmarks.speed [MEASURE…]
 
 The agent is a shell script, so no model is involved. Time per task is the mean gap between the starts of the coders.
+A shared machine's speed drifts from minute to minute, so the two sides of each ratio take turns.
 """
 
 import json
@@ -10,18 +11,20 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-from tests.support.project import EPCV, FOLDER, Project, bare_environment
+from tests.support.project import EPCV, FOLDER, Project, bare_environment, wait_for
 from tests.support.scripted_agent import usual_reply
 
 AGENT = """\
 echo "$EPCV_ROLE" >> "$1/calls"
 case $EPCV_ROLE in
-coder) : > "$1/started-$EPCV_TASK"; echo "PERCENT = 1" > "shop/rate$EPCV_TASK.py"; {wait} echo '{coder}';;
+coder)
+  : > "$1/started-$EPCV_TASK"
+  if [ -p "$1/hold-$EPCV_TASK" ]; then cat "$1/hold-$EPCV_TASK"; : > "$1/resumed-$EPCV_TASK"; fi
+  echo "PERCENT = 1" > "shop/rate$EPCV_TASK.py"; {wait} echo '{coder}';;
 verifier) {wait} echo '{verifier}';;
 *) echo '{inspector}';;
 esac
@@ -36,6 +39,8 @@ class Batch:
     seconds: float
     per_task: float
     megabytes: float
+    small: float
+    """Time per task in the plans of 50 tasks and 50 files that ran while this one was held."""
 
 
 def prepare(home: Path, tasks: int, files: int = 50, wait: int = 0) -> Project:
@@ -55,18 +60,28 @@ def prepare(home: Path, tasks: int, files: int = 50, wait: int = 0) -> Project:
     return project
 
 
-@cache
-def batch(home: Path, tasks: int, files: int = 50, wait: int = 0, jobs: int = 1) -> Batch:
+def batch(home: Path, tasks: int, files: int = 50, wait: int = 0, jobs: int = 1, holds: Sequence[int] = ()) -> Batch:
+    """At each task in `holds` the coder waits, off the clock, while a small plan runs."""
     project = prepare(home, tasks, files, wait)
+    scratch, small = project.scratch, []
+    for task in holds:
+        os.mkfifo(scratch / f"hold-{task}")
     started = time.monotonic()
     process = project.start("batch", FOLDER, "--jobs", str(jobs))
+    for task in holds:
+        wait_for((scratch / f"started-{task}").exists, f"task {task}", seconds=900)
+        small.append(batch(home, 50).per_task)
+        (scratch / f"hold-{task}").write_text("")
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.monotonic() - started
     if status or len(project.landed()) != tasks:
         sys.exit(process.output()[-3000:])
-    starts = sorted(path.stat().st_mtime for path in project.scratch.glob("started-*"))
+    times = {path.name: path.stat().st_mtime for path in scratch.iterdir()}
+    starts = sorted(moment for name, moment in times.items() if name.startswith("started-"))
+    held = sum(times[f"resumed-{task}"] - times[f"started-{task}"] for task in holds)
+    per_task = (starts[-1] - starts[0] - held) / max(tasks - 1, 1)
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Batch(project, seconds, (starts[-1] - starts[0]) / max(tasks - 1, 1), megabytes)
+    return Batch(project, seconds, per_task, megabytes, statistics.fmean(small) if small else 0)
 
 
 def parallel(home: Path) -> Iterator[Row]:
@@ -75,21 +90,26 @@ def parallel(home: Path) -> Iterator[Row]:
 
 
 def overhead(home: Path) -> Iterator[Row]:
-    command = [sys.executable, str(Path(__file__).with_name("bare_subflows.py")), "50"]
-    bare = float(subprocess.run(command, env=bare_environment(home), capture_output=True, check=True).stdout)
-    ours = batch(home, 50).per_task
+    def bare_subflow() -> float:
+        command = [sys.executable, str(Path(__file__).with_name("bare_subflows.py")), "50"]
+        return float(subprocess.run(command, env=bare_environment(home), capture_output=True, check=True).stdout)
+
+    pairs = [(batch(home, 50).per_task, bare_subflow()) for _ in range(3)]
+    ours, bare = (statistics.fmean(side) for side in zip(*pairs, strict=True))
     yield "Time per task, over a bare subflow", f"{ours:.3f} s / {bare:.3f} s", ours / bare, 2
 
 
 def many_tasks(home: Path) -> Iterator[Row]:
-    few, many = batch(home, 50).per_task, batch(home, 500)
-    yield "Time per task at 500 tasks, over 50", f"{many.per_task:.3f} s / {few:.3f} s", many.per_task / few, 1.2
+    many = batch(home, 500, holds=range(50, 500, 100))
+    sides = f"{many.per_task:.3f} s / {many.small:.3f} s"
+    yield "Time per task at 500 tasks, over 50", sides, many.per_task / many.small, 1.2
     yield "Peak memory at 500 tasks, MB", "", many.megabytes, 300
 
 
 def many_files(home: Path) -> Iterator[Row]:
-    few, many = batch(home, 50).per_task, batch(home, 50, files=50_000).per_task
-    yield "Time per task at 50,000 files, over 50", f"{many:.3f} s / {few:.3f} s", many / few, 3
+    many = batch(home, 50, files=50_000, holds=(13, 38))
+    sides = f"{many.per_task:.3f} s / {many.small:.3f} s"
+    yield "Time per task at 50,000 files, over 50", sides, many.per_task / many.small, 3
 
 
 def status(home: Path) -> Iterator[Row]:
