@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
+import httpx
 from prefect.input import RunInput
 from pydantic import ConfigDict, Field, create_model
 
@@ -25,6 +26,15 @@ _READING: dict[GateKind, str] = {
 class _Form(RunInput):
     # A command sends the digest of what it showed, too, which is no field for a person.
     model_config = ConfigDict(extra="ignore")
+
+    @classmethod
+    def save(cls, *args: Any, **keywords: Any) -> None:
+        """If this comes late, a command has put a form of its own in its place, and answered that."""
+        try:
+            super().save(*args, **keywords)
+        except httpx.HTTPStatusError as error:
+            if error.response.status_code != httpx.codes.CONFLICT:
+                raise
 
 
 def form_for(view: GateView, link: str) -> type[RunInput]:

@@ -38,7 +38,10 @@ def test_a_change_suspended_on_one_worker_finishes_on_another(shop, hire):
     assert "A worker goes on" in teammate.epcv("approve", KEY, "--note", "Keep it small")
     assert teammate.status()["gate"] is None
     shop.reaches(run, "Suspended", "plan-2")
+    slowly(first.is_idle, "the suspended run's process to end")
     first.kill()
+    # As if the kill had come between the suspension and the saving of its form.
+    shop.api.request("DELETE", f"/flow_runs/{run}/input/suspended-plan-2-schema")
 
     second = hire("second", shop)
     shop.epcv("approve", KEY)

@@ -22,6 +22,7 @@ FINAL = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
 _UNFINISHED = {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING"]}}
 _BUSY = (429, 502, 503)
 _PAGE = 200
+_TRIES_FOR_A_FORM = 25
 
 
 class Rejected(ServiceError):
@@ -88,16 +89,26 @@ class Api:
 
     def resume(self, flow_run_id: object, run_input: dict[str, Any]) -> bool:
         """False if the run is unknown or not paused, or if its form refuses the input."""
-        # A run turns Paused a moment before its form is saved.
-        for _ in range(25):
+        # A run turns Paused a moment before its form is saved, and its process can die in that moment.
+        for tries in range(_TRIES_FOR_A_FORM + 1):
             run = self.flow_run(flow_run_id)
             if not run or run["state_type"] != "PAUSED":
                 return False
+            if tries == _TRIES_FOR_A_FORM:
+                self._accept_any_input(run)
             result = self.request("POST", f"/flow_runs/{flow_run_id}/resume", {"run_input": run_input})
             if "schema not found" not in str(result.get("details")):
                 return bool(result["status"] == "ACCEPT")
             time.sleep(0.2)
         return False
+
+    def _accept_any_input(self, run: dict[str, Any]) -> None:
+        form = {"key": run["state"]["state_details"]["run_input_keyset"]["schema"], "value": '{"type": "object"}'}
+        try:
+            self.request("POST", f"/flow_runs/{run['id']}/input", form)
+        except Rejected as error:
+            if error.status != httpx.codes.CONFLICT:
+                raise
 
     def end_run(self, flow_run_id: object, state: Ending, message: str) -> None:
         """Force the run, its subflows and their task runs into `state`, except those that have ended."""
