@@ -44,6 +44,7 @@ def _work(run: Run) -> None:
     with run.coding():
         job = Job(run, task, run.home)
         try:
+            job.claim()
             job.begin()
             if mode == "verify":
                 job.conflicts = []  # A person has had the coder's turn, and the rules look for markers.

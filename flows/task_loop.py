@@ -93,10 +93,10 @@ def run_task(run: Run, task: Task) -> None:
         return
     with contextlib.ExitStack() as stack:
         site = run.home if run.jobs == 1 else stack.enter_context(run.sites.for_job(run.home.workspace.head))
-        if task.id not in run.state.tasks:
-            return
         job = Job(run, task, site)
         stack.callback(lambda: run.display.ended(task, outcome_of(run, task)))
+        if not job.claim():
+            return
         stack.callback(job.end)
         job.begin()
         try:

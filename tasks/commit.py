@@ -22,6 +22,8 @@ def commit(job: Job) -> Failure | None:
         # Where the tip has moved, the combined code is new and must pass the rules again.
         if failed := gather_evidence(job):
             return failed
+        if job.workspace.for_a_job:
+            require_still_planned(job)  # The checks may have taken minutes.
         work = job.record.work
         if work and not work.green and may_stay_red(run.state, run.plan, job.task):
             job.carry()

@@ -47,6 +47,7 @@ def _work_on(run, task, agent):
         site = run.home if run.jobs == 1 else stack.enter_context(run.sites.for_job(run.home.workspace.head))
         job = Job(run, task, site)
         stack.callback(job.end)
+        job.claim()
         job.begin()
         if job.stage == "coding":
             with site.guarded("the coder"):

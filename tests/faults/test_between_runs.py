@@ -57,7 +57,8 @@ def test_reset_and_skip_do_not_clear_a_failed_inspection(shop):
 
 def examined(shop, **files):
     with bare.opened(shop.root) as run, run.coding():
-        (job := Job(run, run.plan.tasks[0], run.home)).begin()
+        (job := Job(run, run.plan.tasks[0], run.home)).claim()
+        job.begin()
         for name, text in files.items():
             shop.write(f"shop/{name}.py", text)
         if files:

@@ -105,3 +105,51 @@ def test_code_that_needs_its_own_ignored_file_is_red_in_a_jobs_worktree_and_warn
         assert "although the code names them: shop/rates.dat" in shop.look().warnings("02")[0]
     else:
         assert shop.landed() == ["01"] and "removed before the checks" in shop.calls("coder", "02")[1]["prompt"]
+
+
+def test_a_task_that_is_edited_during_its_last_checks_is_coded_again(shop):
+    file = shop.root / FOLDER / "03-tasks-02-rate.md"
+    edit = f"sed 's/is 2/is 99/' '{file}' > '{shop.scratch}/new'; mv '{shop.scratch}/new' '{file}'"
+    shop.configure(checks=[f"if [ -e shop/rate01.py -a -e shop/rate02.py ]; then {edit}; fi"])
+    second = {"run": f'touch "$SCRATCH/begun"; {after_landing("01")}'}
+    shop.script({"coder 01": [{"run": after("begun")}], "coder 02": [second, {}]})
+    work(shop)
+    assert ["PERCENT is 99" in call["prompt"] for call in shop.calls(task="02")] == [False, False, True, True]
+    assert attempts(shop) == [("done", 1)] * 2
+
+
+@pytest.mark.parametrize("removed", ["01", "03"])
+def test_the_other_jobs_go_on_when_a_task_file_is_deleted(shop, removed):
+    shop.write_plan(3)
+    delete = {"run": f"rm '{shop.root}/{FOLDER}/03-tasks-{removed}-rate.md'; touch \"$SCRATCH/deleted\""}
+    shop.script({"coder 01": [delete], "coder 02": [{"run": after("deleted")}]})
+    work(shop)
+    assert set(shop.landed()) == {"01", "02", "03"} - {removed} and shop.git("status", "--porcelain") == ""
+    assert shop.statuses() == ["done", "done"] and ("task 01" in shop.git("stash", "list")) == (removed == "01")
+
+
+def test_held_work_is_stashed_when_its_task_is_removed_between_runs(shop):
+    shop.script({"verifier 01": [NO_LOGIN]})
+    with pytest.raises(Stopped, match="cannot be used"):
+        work(shop, 1)
+    (shop.root / FOLDER / "03-tasks-01-rate.md").unlink()
+    assert "Task 01 has left the plan" in work(shop, 1)
+    assert shop.landed() == ["02"] and "shop/rate01.py" in shop.stashed()
+
+
+def test_conflict_markers_in_carried_work_do_not_land(shop):
+    shop.write("NOTES.md", "Base\n")
+    shop.configure(checks=["test ! -e tests/test_rate01.py || test -e shop/rate01.py"])
+    shop.write_plan(2, needs={2: "Task 01"})
+    first = f"{FOLDER}/03-tasks-01-rate.md"
+    shop.write(first, shop.read(first).replace("Add rate 01", "Write failing tests for rate 01"))
+    shop.commit_all()
+    turns = [{"run": "touch shop/rate01.py"}, {"run": "echo Both > NOTES.md"}]
+    shop.script({"coder 01": [{"run": "rm shop/rate01.py; echo Task > NOTES.md"}], "coder 02": turns})
+    with pytest.raises(Stopped, match="limit of 1 steps"):
+        work(shop, max_steps=1)
+    shop.write("NOTES.md", "Person\n")
+    shop.commit_all()
+    work(shop)
+    assert "Conflict markers were left at NOTES.md" in shop.calls("coder")[-1]["prompt"]
+    assert attempts(shop) == [("done", 1), ("done", 2)] and shop.read("NOTES.md") == "Both\n"

@@ -1,6 +1,7 @@
 """Rule: no merge is left half done."""
 
 import re
+from dataclasses import replace
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.outcome import listing
@@ -13,6 +14,9 @@ _MARKER = re.compile(r"<{7}(?: |$)|>{7} \S|\|{7} \S")
 
 
 def conflict_markers(attempt: Attempt) -> Ruling:
+    if attempt.before != (tip := attempt.bench.workspace.head_tree):
+        # Carried work lands with this task, and may have met a conflict of its own.
+        attempt = replace(attempt, before=tip)
     moved = {change.old_blob for change in attempt.changes}
     places = [
         f"{change.path}:{number}"

@@ -50,12 +50,13 @@ def small(workspace: Workspace, paths: Iterable[str], since: float = 0) -> list[
     return [path for path, stamp in found if stamp and stamp[1] <= _LARGEST_SAVED and stamp[3] >= since * 10**9]
 
 
-def save_ignored(workspace: Workspace, task: Task, since: float) -> None:
-    """At a task's end in a worktree, which will be removed. A job's next task must not come to lean on them."""
+def save_ignored(workspace: Workspace, task: Task, since: float) -> bool:
+    """At a task's end in a worktree. A job's next task must not lean on them. Returns whether any were removed."""
     paths = small(workspace, new_files(workspace, outside_the_tree(workspace)), since)
     saved = set_aside(workspace, paths, remove=workspace.for_a_job)
     if saved and any(is_code(path) or path in task.files for path in paths):
         workspace.tell(f"Task {task.id} made files in a worktree that git ignores: {saved}")
+    return bool(saved) and workspace.for_a_job
 
 
 def _files(workspace: Workspace, entry: str) -> Iterator[str]:

@@ -16,6 +16,7 @@ from epcv.run.job import work_ref
 from epcv.run.options import BY_HAND
 from epcv.run.orders import use_plan_approval
 from epcv.run.session import Run
+from epcv.run.stashing import stash_held_work
 from epcv.text import some
 from epcv.workspace.workspace import Workspace
 
@@ -117,8 +118,7 @@ def _take(run: Run, task: Task, *, by_hand: bool) -> None:
             f"`epcv verify {run.change.name} {task.id}`, or stash them."
         )
     if work and not work.in_checkout and tree != workspace.head_tree and not unchanged:
-        held_work = f"epcv {run.change.name}: unfinished work on task {task.id}"
-        stash = workspace.shelve(git.tree_id(work.commit), held_work, parent=git("rev-parse", f"{work.commit}^"))
+        stash = stash_held_work(workspace, task.id, work)
         run.warn(
             f"The checkout's work replaces what was held for task {task.id}. That is in: git stash show -p {stash}"
         )

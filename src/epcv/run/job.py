@@ -56,7 +56,7 @@ class Job:
         self.conflicts: list[str] = []
         self._held, self._unmerged, self._includes = ("", ""), "", ""
         self._laid_out = self._setup_due = False
-        self._began = time.time()
+        self._began, self._installed_before = time.time(), site.installed
 
     @property
     def record(self) -> TaskRecord:
@@ -111,14 +111,20 @@ class Job:
         shared = (task, self.reply, self.before, self.tree, self.bench, self.site.protected, self.tampered)
         return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red, reopened=self.reopened)
 
+    def claim(self) -> bool:
+        """False if a person skipped or removed the task while its worktree was being set up."""
+        with self.run.ledger.lock:
+            if self.task.id not in self.run.state.tasks:
+                return False
+            with self.run.store.update_task(self.task.id) as record:
+                if record.status in ("pending", "running"):
+                    record.status = "running"
+                return record.status == "running"
+
     def begin(self) -> None:
         """Lay out the branch's tip, with any work that is carried and any that this task has so far."""
-        run = self.run
+        run, work = self.run, self.record.work
         with run.ledger.lock:
-            with run.store.update_task(self.task.id) as record:
-                if record.status not in ("pending", "running"):
-                    return  # A person skipped it while its worktree was being set up.
-                record.status, work = "running", record.work
             run.ledger.mark()
             files = run.ledger.files()
         self.site.follow(run.plan, files, self.task)
@@ -216,22 +222,24 @@ class Job:
 
     def end(self) -> None:
         """Leave the site clean. Work that is neither committed nor stashed stays held for the next run."""
-        workspace = self.workspace
-        if self.record.status == "done" or not (self.site.is_checkout or self._setup_due):
+        # A task that has left the plan loses its record as soon as it stops running.
+        workspace, record = self.workspace, self.run.state.tasks.get(self.task.id)
+        status = record.status if record else None
+        if status == "done" or not (self.site.is_checkout or self._setup_due):
             self.site.installed = self.tree
-        if self.record.status == "running":
+        if status == "running":
             found = workspace.snapshot()
             if found != self.tree and self.stage == "coding" and self._laid_out:
                 self.keep(found, "coding")
             with self.run.store.update_task(self.task.id) as record:
                 record.status, record.first = "pending", True
-        if self.record.status != "done":
+        if status != "done":
             workspace.remove_nested_repositories()
             workspace.restore(workspace.head_tree, known=self.tree)
         elif self.workspace.for_a_job:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
-        if not self.site.is_checkout:
-            save_ignored(workspace, self.task, self._began)
+        if not self.site.is_checkout and save_ignored(workspace, self.task, self._began):
+            self.site.installed = self._installed_before  # What the coder installed may have been among them.
         self.site.follow(self.run.plan, workspace.belongings.plan)
 
     def conflict_note(self) -> str:

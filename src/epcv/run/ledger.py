@@ -20,10 +20,11 @@ from epcv.formats.registry import mark_plan
 from epcv.run.locate import Change
 from epcv.run.look import plan_at
 from epcv.run.removals import drop_removed, note_texts, with_running
+from epcv.run.stashing import stash_held_work
 from epcv.text import one_line, some
 from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git import Git
-from epcv.workspace.workspace import PAUSE_FILE
+from epcv.workspace.workspace import PAUSE_FILE, Workspace
 
 # Like hidden files, these stay a person's own, although the rest of the folder is committed even if it is ignored.
 _NOT_THE_PLANS = (PAUSE_FILE, ".swp", "~", ".env", ".key", ".pem")
@@ -75,11 +76,13 @@ class Ledger:
             if self.off_branch():
                 return self.plan_if_any
             earlier, self.plan_if_any = self.plan_if_any, plan_at(self.git.root / self.change.plan)
-            if earlier and self.plan_if_any and not self.trust_statuses:
-                self.plan_if_any = with_running(self.plan_if_any, earlier, self.store.read())
-            if self.plan_if_any and self.trust_statuses and drop_removed(self.plan_if_any, self.store.read()):
+            state = self.store.read()
+            if self.plan_if_any and drop_removed(self.plan_if_any, state, keep_running=not self.trust_statuses):
                 self.plan_if_any = plan_at(self.git.root / self.change.plan)
+            if earlier and self.plan_if_any and not self.trust_statuses:
+                self.plan_if_any = with_running(self.plan_if_any, earlier, state)
             if self.plan_if_any:
+                self._stash_work_of_removed(self.plan_if_any, state)
                 with self.store.update() as state:
                     ignored = reconcile(state, self.plan_if_any, self.commits, trust_statuses=self.trust_statuses)
                     note_texts(self.plan_if_any, state)
@@ -87,6 +90,15 @@ class Ledger:
                 if ignored:
                     self._warn(f"Set aside edits to the status of {some(ignored)}, made while agents were running.")
             return self.plan_if_any
+
+    def _stash_work_of_removed(self, plan: Plan, state: State) -> None:
+        """Their records are about to go, and with them the only mention of that work."""
+        for task_id in sorted(state.tasks.keys() - {task.id for task in plan.tasks}):
+            if work := state.tasks[task_id].work:
+                beside_jobs = any(record.status == "running" for record in state.tasks.values())
+                workspace = Workspace(self.git.root, self.change.name)
+                if stash := stash_held_work(workspace, task_id, work, later=beside_jobs):
+                    self._warn(f"Task {task_id} has left the plan. To get its work back: git stash apply {stash}")
 
     def mark(self, ahead: State | None = None) -> None:
         """Write the statuses into the plan; those of `ahead`, if given, are about to be committed."""

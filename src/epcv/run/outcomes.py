@@ -21,9 +21,7 @@ def require_still_planned(job: Job) -> None:
         current = run.accept_plan().task(task.id)
         run.home.follow(run.plan, run.ledger.files())
     if not current.text:
-        message = f"epcv {run.change.name}: unfinished work on task {task.id}"
-        stash = job.workspace.shelve(job.tree, message, later=True)
-        raise Superseded(f"Task {task.id} has left the plan. To get its work back: git stash apply {stash}")
+        raise Superseded(f"Task {task.id} was removed while it ran, so it is not committed.")
     if current.digest() != task.digest():
         raise Superseded(f"Task {task.id} was edited while it ran, so it goes back to the coder.")
 

@@ -31,15 +31,16 @@ def install_again(site: Site, tree: str, around: Surroundings) -> bool:
     if around.config.setup and (changed := new_dependencies(site, tree)):
         # The untracked files here are mostly setup's own, which it may write again and add to.
         untracked, workspace.belongings.users = workspace.belongings.users, {CONFIG_FILE}
+        not_setups = set(workspace.ignored())
         try:
             with site.guarded("setup"):
                 failure = run_setup(workspace.root, around)
         finally:
             workspace.belongings.users = untracked
-        untracked.update(path for path in workspace.snapshots.differences()[1] if not workspace.omits(path))
-        workspace.belongings.ignored.update(workspace.ignored())
-        # What it did to the code, such as to a lock file, is no task's work.
-        workspace.restore(tree)
+            untracked.update(path for path in workspace.snapshots.differences()[1] if not workspace.omits(path))
+            workspace.belongings.ignored.update(set(workspace.ignored()) - not_setups)
+            # What it did to the code, such as to a lock file, is no task's work.
+            workspace.restore(tree)
         if failure:
             around.warn(f"After a change to {some(changed)}: {failure}")
             return False

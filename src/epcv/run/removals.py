@@ -8,12 +8,13 @@ from epcv.change.transitions import SETTLED
 from epcv.formats.drafting import drop_other_rows
 
 
-def without_removed(plan: Plan, state: State) -> Plan:
+def without_removed(plan: Plan, state: State, *, keep_running: bool = False) -> Plan:
     """A row that never had a file stays, for it may be a task yet to be written. So does the row of a settled task."""
     gone = {
         task.id
         for task in plan.tasks
         if not task.text and (record := state.tasks.get(task.id)) and record.had_text and record.status not in SETTLED
+        if not (keep_running and record.status == "running")
     }
     if not gone or plan.format != "craftsman":
         return plan
@@ -22,9 +23,9 @@ def without_removed(plan: Plan, state: State) -> Plan:
     return replace(plan, tasks=tasks, phases=phases)
 
 
-def drop_removed(plan: Plan, state: State) -> bool:
+def drop_removed(plan: Plan, state: State, *, keep_running: bool = False) -> bool:
     """Whether the plan's files were changed."""
-    left = without_removed(plan, state)
+    left = without_removed(plan, state, keep_running=keep_running)
     if left is not plan:
         drop_other_rows(plan.path, [task.id for task in left.tasks])
     return left is not plan
