@@ -4,7 +4,7 @@
                 ↑__________ revise ________|             ↑__ revise _|
 
     for each phase:   plan its tasks if still an outline → GATE plan
-      for each task, in dependency order:          see task_loop.py
+      for each task, in dependency order:          see task_loop.py and rounds.py
       inspect the phase → (GATE phase, with --hitl)
     report
 

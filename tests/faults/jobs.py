@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from epcv.flows import task_loop
+from epcv.flows import rounds, task_loop
 from epcv.tasks.inspect import inspect
 from tests.faults import bare
 from tests.support.project import NAME
@@ -22,17 +22,20 @@ def after_landing(task):
     return until(f"git log {BRANCH} | grep -q 'Epcv-Task: {task}'")
 
 
-def _run_rounds(job):
+def _run_rounds(_, job):
+    job.begin()
     while not job.over:
-        if failure := task_loop.one_round(job):
+        if failure := rounds.one_round(job):
             job.fail(failure)
 
 
 def work(shop, jobs=2, inspected=False, **options):
     """Returns the warnings."""
-    phases = {name: getattr(task_loop, name).fn for name in ("code", "verify", "commit")}
+    phases = {name: getattr(rounds, name).fn for name in ("code", "verify", "commit")}
     with (
-        mock.patch.multiple(task_loop, run_rounds=_run_rounds, publish_progress=lambda _: None, **phases),
+        mock.patch.multiple(rounds, **phases),
+        mock.patch.object(rounds.Subflows, "run_rounds", _run_rounds),
+        mock.patch.object(task_loop, "publish_progress"),
         bare.opened(shop.root, listener := bare.Listener(), jobs=jobs, **options) as run,
     ):
         try:

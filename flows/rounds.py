@@ -1,0 +1,126 @@
+"""One task as a subflow, whose Prefect retries are its fix rounds.
+
+    code → evidence → verify ── PASS → commit
+      ↑_______ FAIL ____|
+
+Only a failed round makes the subflow fail. Anything else ends it at once, so that it costs no round.
+"""
+
+import contextlib
+import contextvars
+import threading
+import uuid
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Self
+
+from prefect import Flow, State, runtime, tags
+from prefect.context import TagsContext
+from prefect.states import Cancelled, Completed, Failed
+
+from epcv.change.state import Failure
+from epcv.errors import ServiceError
+from epcv.run.job import BLOCKED, Job
+from epcv.tasks.code import code
+from epcv.tasks.commit import commit
+from epcv.tasks.explore import explore_failure
+from epcv.tasks.verify import verify
+from epcv.text import one_line
+
+ESCAPE_ROUND = 3
+# Subflows that start together fight over SQLite, and all start later than if they queue.
+_ONE_START = threading.Lock()
+
+
+def one_round(job: Job) -> Failure | None:
+    """Steps that an interrupted run had finished are not repeated."""
+    if job.stage == "coding":
+        if _stuck(job):
+            explore_failure(job)
+        if failure := code(job):
+            return failure
+    if job.stage == "coded" and (failure := verify(job)):
+        return failure
+    return commit(job)
+
+
+def _stuck(job: Job) -> bool:
+    escape_round = min(ESCAPE_ROUND, job.run.config.fix_rounds)
+    return job.run.options.supervised and 0 < job.round == escape_round != job.record.explored_round
+
+
+class Subflows:
+    """Starting and ending one is mostly a wait for the server, so each has a thread and the caller works meanwhile."""
+
+    def __init__(self, jobs: int) -> None:
+        self._threads = ThreadPoolExecutor(jobs, thread_name_prefix="subflow")
+        self._started: list[Future[None]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._threads.shutdown()
+        for subflow in () if error_type else self._started:
+            subflow.result()
+
+    def run_rounds(self, job: Job) -> None:
+        """Lays out the job's work, and returns when its rounds are over. Prefect may not have noted that yet."""
+        if job.over:
+            job.begin()
+            return
+        laid_out, over = Future[None](), Future[None]()
+        subflow = self._threads.submit(contextvars.copy_context().run, _subflow, job, job.rounds_left, laid_out, over)
+        self._started.append(subflow)
+        try:
+            job.begin()
+        except BaseException as error:
+            laid_out.set_exception(error)
+            raise
+        laid_out.set_result(None)
+        wait((over, subflow), return_when=FIRST_COMPLETED)
+        if not over.done():
+            subflow.result()
+            raise ServiceError(f"Prefect ended the run of task {job.task.id} before its rounds were used.")
+        over.result()
+
+
+def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None]) -> None:
+    """Its rounds have the job to themselves from `laid_out` until `over`."""
+    starting = contextlib.ExitStack()
+
+    def attempt(change: str, task: str) -> State[None]:
+        starting.close()
+        try:
+            laid_out.result()
+            state = _round_as_state(job)
+            if job.over:
+                over.set_result(None)
+        except Exception as error:
+            over.set_exception(error)
+            return Cancelled(name="Stopped", message=one_line(str(error), 500))
+        return state
+
+    # Prefect knows a subflow by its function's name and a count. The count starts again after a suspension, and
+    # threads race for it; either would hand back an earlier task's result without running this one.
+    attempt.__qualname__ = f"task_{uuid.uuid4().hex}"
+    subflow = Flow(attempt, name="epcv-task", flow_run_name="{change} {task}", retries=retries)
+    try:
+        with starting, tags(f"task:{job.task.id}"):
+            starting.enter_context(_ONE_START)
+            subflow(job.run.change.name, job.task.id, return_state=True)
+    except Exception as error:
+        # `attempt` raises nothing, so this is Prefect's own: its server has gone, or has lost its database.
+        raise ServiceError(f"Prefect failed in task {job.task.id}: {one_line(repr(error))}") from error
+
+
+def _round_as_state(job: Job) -> State[None]:
+    with job.run.store.update_task(job.task.id) as record:
+        record.flow_run_id = runtime.flow_run.id
+    # For each task that has tags, Prefect asks its server about their concurrency limits.
+    with TagsContext():
+        failure = one_round(job)
+    if not failure:
+        return Completed()
+    job.fail(failure)
+    message = job.record.failures[-1].reason
+    return Completed(name="Blocked", message=message) if failure.source == BLOCKED else Failed(message=message)
