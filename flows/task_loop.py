@@ -3,14 +3,18 @@
 import contextlib
 import contextvars
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 
 from epcv.change.plan import Task
 from epcv.change.schedule import escalated, next_task
+from epcv.errors import Stopped
 from epcv.flows.artifacts import publish_progress
 from epcv.flows.rounds import Subflows
 from epcv.run.job import Job
 from epcv.run.outcomes import Superseded, outcome_of, require_sound_environment, skip_if_complete
+from epcv.run.removals import vanished
 from epcv.run.session import Run
+from epcv.text import some
 
 
 def run_task(run: Run, task: Task, subflows: Subflows) -> None:
@@ -53,6 +57,11 @@ def run_tasks(run: Run, phase: int) -> None:
             publish_progress(run)
         if stop:
             raise stop
+    if gone := vanished(run.plan, run.state):
+        raise Stopped(
+            f"The file of task {some(gone)} was deleted while agents were running, and one of them may have done it. "
+            "Bring it back from git, or go on without it."
+        )
 
 
 def _next(run: Run, phase: int, running: list[Task]) -> Task | None:
@@ -60,4 +69,6 @@ def _next(run: Run, phase: int, running: list[Task]) -> Task | None:
         return None
     with run.ledger.lock:
         plan = run.accept_plan()
+        if gone := vanished(plan, run.state):
+            plan = replace(plan, tasks=tuple(task for task in plan.tasks if task.id not in gone))
         return next_task(run.state, plan, phase, running, run.jobs)

@@ -119,11 +119,12 @@ def test_a_task_that_is_edited_during_its_last_checks_is_coded_again(shop):
 
 
 @pytest.mark.parametrize("removed", ["01", "03"])
-def test_the_other_jobs_go_on_when_a_task_file_is_deleted(shop, removed):
+def test_a_deleted_task_file_stops_the_run_once_the_other_tasks_have_landed(shop, removed):
     shop.write_plan(3)
     delete = {"run": f"rm '{shop.root}/{FOLDER}/03-tasks-{removed}-rate.md'; touch \"$SCRATCH/deleted\""}
     shop.script({"coder 01": [delete], "coder 02": [{"run": after("deleted")}]})
-    work(shop)
+    with pytest.raises(Stopped, match=f"file of task {removed} was deleted while agents were running"):
+        work(shop)
     assert set(shop.landed()) == {"01", "02", "03"} - {removed} and shop.git("status", "--porcelain") == ""
     assert shop.statuses() == ["done", "done"] and ("task 01" in shop.git("stash", "list")) == (removed == "01")
 

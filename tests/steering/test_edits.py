@@ -33,6 +33,12 @@ def test_deleting_a_task_file_removes_the_task_and_its_bare_phase(project):
     assert list(ledger.store.read().phases) == [1, 3] and "Add rate 02" not in project.read(f"{FOLDER}/PROGRESS.md")
 
 
+def test_a_dry_run_leaves_out_a_deleted_task(project):
+    project.write_plan(2)
+    (ledger_of(project).folder / "03-tasks-01-rate.md").unlink()
+    assert "1 tasks, of which 1 would run" in project.epcv("batch", FOLDER, "--dry-run")
+
+
 def test_a_task_that_needs_a_deleted_one_is_named(project):
     project.write_plan(2, needs={2: "Task 1"})
     ledger = ledger_of(project)

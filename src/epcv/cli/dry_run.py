@@ -13,6 +13,7 @@ from epcv.run.admission import require_runnable
 from epcv.run.gate_views import outline_notice
 from epcv.run.locate import exists, find_change
 from epcv.run.look import files_of, look_up
+from epcv.run.removals import as_looked_at
 from epcv.run.steering import config_or_defaults
 from epcv.text import fenced, inline
 from epcv.workspace.git import Git
@@ -22,7 +23,7 @@ def show_what_would_run(text: str, jobs: int, max_steps: int | None) -> None:
     cwd = Path.cwd()
     state, git = look_up(text, cwd, warn).state, Git.find(cwd / text if exists(cwd / text) else cwd)
     with files_of(find_change(text, cwd)) if git else contextlib.nullcontext(cwd) as root:
-        plan = read_plan(root / state.plan)
+        plan = as_looked_at(read_plan(root / state.plan), state)
     config = config_or_defaults(git.root if git else cwd)
     require_runnable(plan, state)
     order = running_order(state, plan, jobs)[:max_steps]

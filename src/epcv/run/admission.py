@@ -10,6 +10,7 @@ from epcv.change.state import Finding, State
 from epcv.change.store import Store
 from epcv.config.model import Config
 from epcv.errors import ConfigError, PlanError, Refused
+from epcv.run.removals import vanished
 from epcv.text import clip, some
 from epcv.workspace.git import Git
 from epcv.workspace.refs import operation_under_way
@@ -87,7 +88,8 @@ def _yet_to_be_made(plan: Plan | None, home: Workspace, red: Sequence[Finding]) 
 def require_runnable(plan: Plan, state: State) -> None:
     if faults := graph_faults(plan):
         raise PlanError(f"{plan.path} cannot be run.\n" + "\n".join(faults[:10]))
-    if textless := [task.id for task in plan.tasks if not task.text and state.tasks[task.id].status == "pending"]:
+    waiting = (task.id for task in plan.tasks if not task.text and state.tasks[task.id].status == "pending")
+    if textless := [task_id for task_id in waiting if task_id not in vanished(plan, state)]:
         raise PlanError(
             f"{plan.path} lists task {some(textless)}, but has no task file to run. Add the file, or leave the task "
             f"out with: epcv skip {state.change} {textless[0]}"

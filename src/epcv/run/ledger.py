@@ -77,7 +77,7 @@ class Ledger:
                 return self.plan_if_any
             earlier, self.plan_if_any = self.plan_if_any, plan_at(self.git.root / self.change.plan)
             state = self.store.read()
-            if self.plan_if_any and drop_removed(self.plan_if_any, state, keep_running=not self.trust_statuses):
+            if self.plan_if_any and self.trust_statuses and drop_removed(self.plan_if_any, state):
                 self.plan_if_any = plan_at(self.git.root / self.change.plan)
             if earlier and self.plan_if_any and not self.trust_statuses:
                 self.plan_if_any = with_running(self.plan_if_any, earlier, state)

@@ -8,14 +8,22 @@ from epcv.change.transitions import SETTLED
 from epcv.formats.drafting import drop_other_rows
 
 
-def without_removed(plan: Plan, state: State, *, keep_running: bool = False) -> Plan:
+def without_removed(plan: Plan, state: State) -> Plan:
     """A row that never had a file stays, for it may be a task yet to be written. So does the row of a settled task."""
     gone = {
         task.id
         for task in plan.tasks
         if not task.text and (record := state.tasks.get(task.id)) and record.had_text and record.status not in SETTLED
-        if not (keep_running and record.status == "running")
     }
+    return _without(plan, gone)
+
+
+def as_looked_at(plan: Plan, state: State) -> Plan:
+    """For the state that `look` returns, which has forgotten the removed tasks although their rows are still there."""
+    return _without(plan, {task.id for task in plan.tasks if not task.text and task.id not in state.tasks})
+
+
+def _without(plan: Plan, gone: set[str]) -> Plan:
     if not gone or plan.format != "craftsman":
         return plan
     tasks = tuple(task for task in plan.tasks if task.id not in gone)
@@ -23,12 +31,19 @@ def without_removed(plan: Plan, state: State, *, keep_running: bool = False) -> 
     return replace(plan, tasks=tasks, phases=phases)
 
 
-def drop_removed(plan: Plan, state: State, *, keep_running: bool = False) -> bool:
+def drop_removed(plan: Plan, state: State) -> bool:
     """Whether the plan's files were changed."""
-    left = without_removed(plan, state, keep_running=keep_running)
+    left = without_removed(plan, state)
     if left is not plan:
         drop_other_rows(plan.path, [task.id for task in left.tasks])
     return left is not plan
+
+
+def vanished(plan: Plan, state: State) -> list[str]:
+    """Waiting tasks whose files went while agents ran. One of those may have done it, so their rows stay for now."""
+    records = ((task.id, state.tasks[task.id]) for task in plan.tasks if not task.text)
+    gone = [task_id for task_id, record in records if record.had_text and record.status == "pending"]
+    return gone if plan.format == "craftsman" else []
 
 
 def with_running(plan: Plan, earlier: Plan, state: State) -> Plan:

@@ -22,6 +22,7 @@ from epcv.run.committer import Committer
 from epcv.run.locate import Change
 from epcv.run.look import files_of, look, plan_at
 from epcv.run.messages import check_template, compose, trailers
+from epcv.run.removals import as_looked_at
 from epcv.run.site import CLAIM_FILE
 from epcv.run.wrap_up_text import Outcome, commit_message, description
 from epcv.text import one_line, some
@@ -92,6 +93,7 @@ class WrapUp:
             plan = plan_at(root / change.plan)
             if not plan or not plan.tasks:
                 raise Refused(f"{change.name} has no tasks yet. Plan it with: epcv plan {change.name}")
+            plan = as_looked_at(plan, state)
             reconcile(state, plan, self.status.commits)
         state.title = state.title or plan.title
         reference = closing_reference(state.ticket, state.key)
