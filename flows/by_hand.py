@@ -47,7 +47,7 @@ def _work(run: Run) -> None:
             job.claim()
             job.begin()
             if mode == "verify":
-                job.conflicts = []  # A person has had the coder's turn, and the rules look for markers.
+                job.layout.conflicts = []  # A person has had the coder's turn, and the rules look for markers.
                 job.keep(job.tree, "coded", examined="")
             failure = {"code": code, "verify": verify, "commit": commit}[mode](job)
             if failure:

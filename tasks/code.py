@@ -40,18 +40,18 @@ def _ask_coder(job: Job) -> tuple[CoderReply | None, Failure | None]:
             notes=[
                 *people_have_said(state, job.task.phase),
                 *record.notes,
-                *([job.conflict_note()] * bool(job.conflicts)),
+                *([job.layout.conflict_note()] * bool(job.layout.conflicts)),
             ],
             failures=record.failures,
             rounds=run.config.fix_rounds,
-            resumed=job.tree != job.before,
+            resumed=job.tree != job.layout.before,
             carried=state.carried,
             may_stay_red=may_stay_red(state, run.plan, job.task),
             still_red=state.still_red,
         )
     except (TimedOut, Unusable) as error:
         return job.reply, failure("coder", str(error).splitlines()[0].rstrip(":"), str(error))
-    job.conflicts = []
+    job.layout.conflicts = []
     # A test that was declared in an earlier round is still changed, and still for that reason.
     reply.changed_tests += [test for test in declared if test.path not in {new.path for new in reply.changed_tests}]
     reply = masked(reply)

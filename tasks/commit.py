@@ -17,8 +17,8 @@ def commit(job: Job) -> Failure | None:
         if job.workspace.for_a_job:
             require_still_planned(job)
         job.catch_up()
-        if job.conflicts:
-            return failure("merge", job.conflict_note())
+        if job.layout.conflicts:
+            return failure("merge", job.layout.conflict_note())
         # Where the tip has moved, the combined code is new and must pass the rules again.
         if failed := gather_evidence(job):
             return failed

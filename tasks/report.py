@@ -16,7 +16,7 @@ def report(run: Run) -> str | None:
         state.stopped = one_line(mask(run.stop_reason), 500) if run.stop_reason else None
     if not run.ledger.sync():
         return None
-    if not run.state.base or run.ledger.git.branch() != run.change.branch:
+    if not run.state.base or not run.ledger.git.is_on(run.change.branch):
         if run.state.planning and not run.ledger.entered:
             run.ledger.mark()
             run.ledger.export(run.state)

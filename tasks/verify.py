@@ -40,11 +40,7 @@ def gather_evidence(job: Job) -> Failure | None:
     failed = None
     if evidence.failures:
         rule = next(result.rule for result in evidence.results if result.outcome == "failed")
-        # An ignored file that was set aside may be why the checks are red.
-        hidden = [
-            finding for result in evidence.results if result.rule == "hidden files" for finding in result.findings
-        ]
-        failed = Failure(source=rule, findings=[*evidence.failures, *(f for f in hidden if f.level == "warning")])
+        failed = Failure(source=rule, findings=[*evidence.failures, *evidence.explanations])
     elif aftermath.touched:
         failed = failure("boundaries", f"Running the checks changed protected files: {', '.join(aftermath.touched)}")
     elif absent:
@@ -81,7 +77,7 @@ def _ask_verifier(job: Job) -> Failure | None:
             notes=[*people_have_said(run.state, job.task.phase), *record.notes],
             results=record.evidence,
             green=not record.work or record.work.green,
-            diff=_bounded(job.workspace.git.diff(job.before, job.tree, options=["-M", "--text"])),
+            diff=_bounded(job.workspace.git.diff(job.layout.before, job.tree, options=["-M", "--text"])),
         )
     except TimedOut as error:
         return failure("verifier", str(error))

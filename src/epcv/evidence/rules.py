@@ -28,6 +28,8 @@ class Rule:
     apply: Callable[[Attempt], Ruling]
     cheap: bool = False
     """It runs none of the project's commands, so it is applied even after a failure."""
+    explains: bool = False
+    """It may set files aside, so its warnings can tell why another rule failed."""
 
 
 RULES = (
@@ -37,7 +39,7 @@ RULES = (
     Rule("large files", large_files, cheap=True),
     Rule("conflict markers", conflict_markers, cheap=True),
     Rule("secrets", secrets, cheap=True),
-    Rule("hidden files", hidden_files, cheap=True),
+    Rule("hidden files", hidden_files, cheap=True, explains=True),
     Rule("deleted tests", deleted_tests, cheap=True),
     Rule("pre-commit hook", pre_commit),
     Rule("checks", checks),
@@ -60,6 +62,11 @@ class Evidence:
     @property
     def failures(self) -> list[Finding]:
         return [finding for result in self.results for finding in result.findings if finding.level == "fail"]
+
+    @property
+    def explanations(self) -> list[Finding]:
+        results = (result for rule, result in zip(RULES, self.results, strict=True) if rule.explains)
+        return [finding for result in results for finding in result.findings if finding.level == "warning"]
 
     @property
     def warnings(self) -> list[str]:

@@ -88,7 +88,7 @@ class Commits:
         """Commit the plan's files, if they differ from the branch. No task may be under way."""
         ledger = self._ledger
         with ledger.lock:
-            if self._git.branch() != ledger.change.branch:
+            if not self._git.is_on(ledger.change.branch):
                 return None
             if ledger.sync():
                 ledger.mark()

@@ -14,10 +14,11 @@ from epcv.change.transitions import block_dependants, give_up
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.bench import Bench
 from epcv.evidence.leftovers import save_ignored
+from epcv.run.layout import Layout, lay_out
 from epcv.run.preparing import install_again
 from epcv.run.session import Run
 from epcv.run.site import Site
-from epcv.text import clip, one_line, slug, some
+from epcv.text import clip, one_line, slug
 from epcv.workspace.masking import mask
 
 BLOCKED = "blocked"
@@ -50,11 +51,11 @@ def masked(model: Model, longest: int = 8000) -> Model:
 class Job:
     def __init__(self, run: Run, task: Task, site: Site) -> None:
         self.run, self.task, self.site, self.workspace = run, task, site, site.workspace
-        self.before = self.tree = site.workspace.head_tree
-        """The code that the task starts from, and the code on disk."""
+        self.tree = site.workspace.head_tree
+        """The code on disk."""
+        self.layout = Layout(self.tree)
         self.tampered: list[str] = []
-        self.conflicts: list[str] = []
-        self._held, self._unmerged, self._includes = ("", ""), "", ""
+        self._held = ("", "")
         self._laid_out = self._setup_due = False
         self._began, self._installed_before = time.time(), site.installed
 
@@ -108,7 +109,7 @@ class Job:
         # The task that ends a carried group answers for the proofs of them all.
         carried = [] if red else [proof for task_id in state.carried for proof in self.run.plan.task(task_id).proof]
         task = replace(self.task, proof=(*carried, *self.task.proof))
-        shared = (task, self.reply, self.before, self.tree, self.bench, self.site.protected, self.tampered)
+        shared = (task, self.reply, self.layout.before, self.tree, self.bench, self.site.protected, self.tampered)
         return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red, reopened=self.reopened)
 
     def claim(self) -> bool:
@@ -129,7 +130,7 @@ class Job:
             files = run.ledger.files()
         self.site.follow(run.plan, files, self.task)
         self._lay_out(work)
-        if work and (self.conflicts or work.task_digest not in ("", self.task.digest())):
+        if work and (self.layout.conflicts or work.task_digest not in ("", self.task.digest())):
             self.keep(self.tree, "coding")
 
     def catch_up(self) -> None:
@@ -137,29 +138,17 @@ class Job:
         if self.workspace.head != self.run.home.workspace.head and self.record.work:
             self.site.installed = self.tree
             self._lay_out(self.record.work)
-            self.keep(self.tree, "coding" if self.conflicts else self.stage)
+            self.keep(self.tree, "coding" if self.layout.conflicts else self.stage)
 
     def _lay_out(self, work: Work | None) -> None:
         workspace, state = self.workspace, self.run.state
         self._laid_out = False
         if self.workspace.for_a_job:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
-        self.before, self.conflicts, self._includes = workspace.head_tree, [], ""
-        if state.carried and (carried := state.tasks[state.carried[-1]].work):
-            self.conflicts = workspace.apply(carried.commit)
-            self.before, self._includes = workspace.snapshots.tree, carried.commit
-        if work:
-            if self._includes and work.includes == self._includes:
-                workspace.restore(workspace.head_tree, known=self.before)
-                self.conflicts = []
-            # Until the work is back, what its ignore rules hide would be taken for a part of it.
-            met = workspace.apply(work.commit, look=not self.workspace.for_a_job)
-            # Of a binary file, the merge keeps only the branch's side.
-            self._unmerged = work.unmerged if work.conflicts else workspace.keep_commit(work.commit) if met else ""
-            self.conflicts = sorted({*self.conflicts, *work.conflicts, *met})
+        self.layout = lay_out(workspace, state.tasks[state.carried[-1]].work if state.carried else None, work)
         self.tree, self._laid_out = workspace.snapshots.tree, True
         self._setup_due = not self.site.is_checkout
-        if not self.conflicts:
+        if not self.layout.conflicts:
             self.install_if_due()
 
     def install_if_due(self) -> None:
@@ -173,11 +162,11 @@ class Job:
         work = record.work
         if not work or held != self._held:
             commit = self.workspace.hold(tree, work_ref(self.task.id, record.run))
-            work = (work or Work(commit=commit)).model_copy(update={"commit": commit, "includes": self._includes})
+            work = (work or Work(commit=commit)).model_copy(update={"commit": commit, "includes": self.layout.includes})
         self.tree, self._held = tree, held
         merge = {
-            "conflicts": [path.encode(errors="replace").decode() for path in self.conflicts],
-            "unmerged": self._unmerged,
+            "conflicts": [path.encode(errors="replace").decode() for path in self.layout.conflicts],
+            "unmerged": self.layout.unmerged,
         }
         with self.run.store.update_task(self.task.id) as record:
             record.work = work.model_copy(update={"stage": stage, "task_digest": self.task.digest(), **merge, **more})
@@ -241,10 +230,3 @@ class Job:
         if not self.site.is_checkout and save_ignored(workspace, self.task, self._began):
             self.site.installed = self._installed_before  # What the coder installed may have been among them.
         self.site.follow(self.run.plan, workspace.belongings.plan)
-
-    def conflict_note(self) -> str:
-        return (
-            f"The branch moved while you worked, and there is a conflict in {some(self.conflicts, 20)}. Resolve it so "
-            "that both sides' work survives. Text that both sides changed has conflict markers. A binary file has "
-            "none, nor has one that a side deleted, renamed or replaced with a folder."
-        ) + (f" Your work as it was is in {self._unmerged}." if self._unmerged else "")

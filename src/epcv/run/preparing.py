@@ -2,20 +2,22 @@
 
 from pathlib import Path
 
-from epcv.config.model import CONFIG_FILE
+from epcv.config.model import CONFIG_FILE, Config
 from epcv.evidence.kinds import lists_dependencies
 from epcv.run.site import Site, Surroundings
 from epcv.text import clip, some
+from epcv.workspace.masking import mask
+from epcv.workspace.process import Runner
 from epcv.workspace.sandbox import Access
 
 
-def run_setup(root: Path, around: Surroundings) -> str | None:
+def run_setup(root: Path, config: Config, runner: Runner, where: str = "in a worktree") -> str | None:
     """Returns what went wrong, if anything did."""
-    for command in around.config.setup:
-        result = around.runner.run(command, cwd=root, timeout=around.config.check_timeout, access=Access(root))
+    for command in config.setup:
+        result = runner.run(command, cwd=root, timeout=config.check_timeout, access=Access(root))
         if not result.ok:
-            output = "It timed out." if result.timed_out else clip(result.stdout.strip(), 2000)
-            return f"The setup command `{command}` failed in a worktree:\n{output}"
+            output = "It timed out." if result.timed_out else clip(mask(result.stdout.strip()), 2000)
+            return f"The setup command `{command}` failed {where}:\n{output}"
     return None
 
 
@@ -34,7 +36,7 @@ def install_again(site: Site, tree: str, around: Surroundings) -> bool:
         not_setups = set(workspace.ignored())
         try:
             with site.guarded("setup"):
-                failure = run_setup(workspace.root, around)
+                failure = run_setup(workspace.root, around.config, around.runner)
         finally:
             workspace.belongings.users = untracked
             untracked.update(path for path in workspace.snapshots.differences()[1] if not workspace.omits(path))

@@ -135,11 +135,12 @@ class Run:
         """From here on the plan's files are those on the change's branch."""
         change, git, checkout = self.change, self.home.workspace.git, self.change.git
         drafted = self.ledger.files() if self.ledger.git.root == checkout.root else []
-        if git.branch() != change.branch:
+        if not git.is_on(change.branch):
             if elsewhere := change.checked_out_in():
                 raise Refused(f"{change.branch} is checked out in {elsewhere}. Run epcv there, without --worktree.")
             # A branch that a person made from it during this run holds its commits too, but has not merged it.
-            left_at, is_new = change.tip() if self.ledger.entered else None, not change.tip()
+            tip = change.tip()
+            left_at, is_new = tip if self.ledger.entered else None, not tip
             start = left_at or branch.starting_commit(change, self.options.base)
             files, came_from = branch.read_files(checkout.root, drafted if is_new else ()), checkout.branch()
             if git.root == checkout.root and not keeping_edits:

@@ -34,7 +34,7 @@ class Sites:
         root, config = self.folder / name, self._around.config
         add_worktree(self._git, root, commit)
         copy_ignored(self._git.root, root, config.copy_files if set_up else ())
-        if set_up and (failure := run_setup(root, self._around)):
+        if set_up and (failure := run_setup(root, config, self._around.runner)):
             raise Stopped(f"{failure}\nMend it in epcv.toml.")
         if set_up and config.setup:
             # What setup did to tracked files, such as a lock file, is no task's work.
@@ -111,4 +111,4 @@ class Sites:
     def left_home(self) -> Path | None:
         """The home of an earlier --worktree run that could not commit the plan's files."""
         home = self.folder / "home"
-        return home if (home / ".git").exists() and Git(home).branch() == self._around.change.branch else None
+        return home if (home / ".git").exists() and Git(home).is_on(self._around.change.branch) else None

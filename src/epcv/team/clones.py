@@ -13,15 +13,13 @@ from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import ConfigError, Stopped
 from epcv.run.locate import Change
+from epcv.run.preparing import run_setup
 from epcv.run.recovery import clear_stale_locks, recover
 from epcv.server.home import Home
 from epcv.team.naming import name_for
 from epcv.team.remote import Remote, loose_work
-from epcv.text import clip
 from epcv.workspace.git import Git
-from epcv.workspace.masking import mask
 from epcv.workspace.process import Runner
-from epcv.workspace.sandbox import Access
 from epcv.workspace.worktrees import copy_ignored
 
 KEPT_DAYS = 14
@@ -132,11 +130,8 @@ class Clone:
             copy_ignored(Path(self._cache.url), git.root, config.copy_files)
         edited = set(git.paths("diff", "--name-only", "-z", "HEAD"))
         try:
-            for command in config.setup:
-                result = runner.run(command, cwd=git.root, timeout=config.check_timeout, access=Access(git.root))
-                if not result.ok:
-                    output = "It timed out." if result.timed_out else mask(clip(result.stdout.strip(), 2000))
-                    raise Stopped(f"The setup command `{command}` failed on a worker:\n{output}\nMend it in epcv.toml.")
+            if failure := run_setup(git.root, config, runner, "on a worker"):
+                raise Stopped(f"{failure}\nMend it in epcv.toml.")
         finally:
             # What setup did to tracked files, such as a lock file, is no task's work.
             if touched := set(git.paths("diff", "--name-only", "-z", "HEAD")) - edited:
