@@ -10,8 +10,7 @@ import contextlib
 import contextvars
 import threading
 import uuid
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Self
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 
 from prefect import Flow, State, runtime, tags
 from prefect.context import TagsContext
@@ -48,40 +47,28 @@ def _stuck(job: Job) -> bool:
     return job.run.options.supervised and 0 < job.round == escape_round != job.record.explored_round
 
 
-class Subflows:
-    """Starting and ending one is mostly a wait for the server, so each has a thread and the caller works meanwhile."""
+def run_rounds(job: Job, subflows: Executor) -> None:
+    """Lays out the job's work, and returns when its rounds are over.
 
-    def __init__(self, jobs: int) -> None:
-        self._threads = ThreadPoolExecutor(jobs, thread_name_prefix="subflow")
-        self._started: list[Future[None]] = []
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._threads.shutdown()
-        for subflow in () if error_type else self._started:
-            subflow.result()
-
-    def run_rounds(self, job: Job) -> None:
-        """Lays out the job's work, and returns when its rounds are over. Prefect may not have noted that yet."""
-        if job.over:
-            job.begin()
-            return
-        laid_out, over = Future[None](), Future[None]()
-        subflow = self._threads.submit(contextvars.copy_context().run, _subflow, job, job.rounds_left, laid_out, over)
-        self._started.append(subflow)
-        try:
-            job.begin()
-        except BaseException as error:
-            laid_out.set_exception(error)
-            raise
-        laid_out.set_result(None)
-        wait((over, subflow), return_when=FIRST_COMPLETED)
-        if not over.done():
-            subflow.result()
-            raise ServiceError(f"Prefect ended the run of task {job.task.id} before its rounds were used.")
-        over.result()
+    Starting and ending a subflow is mostly a wait for the server. So it has a thread of its own: the work is laid out
+    while it starts, and the caller goes on while it ends.
+    """
+    if job.over:
+        job.begin()
+        return
+    laid_out, over = Future[None](), Future[None]()
+    subflow = subflows.submit(contextvars.copy_context().run, _subflow, job, job.rounds_left, laid_out, over)
+    try:
+        job.begin()
+    except BaseException as error:
+        laid_out.set_exception(error)
+        raise
+    laid_out.set_result(None)
+    wait((over, subflow), return_when=FIRST_COMPLETED)
+    if not over.done():
+        subflow.result()
+        raise ServiceError(f"Prefect ended the run of task {job.task.id} before its rounds were used.")
+    over.result()
 
 
 def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None]) -> None:
@@ -110,7 +97,10 @@ def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None])
             subflow(job.run.change.name, job.task.id, return_state=True)
     except Exception as error:
         # `attempt` raises nothing, so this is Prefect's own: its server has gone, or has lost its database.
-        raise ServiceError(f"Prefect failed in task {job.task.id}: {one_line(repr(error))}") from error
+        trouble = f"Prefect failed in task {job.task.id}: {one_line(repr(error))}"
+        if not over.done():
+            raise ServiceError(trouble) from error
+        job.run.warn(trouble)
 
 
 def _round_as_state(job: Job) -> State[None]:

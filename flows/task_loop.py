@@ -2,22 +2,20 @@
 
 import contextlib
 import contextvars
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 from epcv.change.plan import Task
 from epcv.change.schedule import escalated, next_task
-from epcv.errors import Stopped
 from epcv.flows.artifacts import publish_progress
-from epcv.flows.rounds import Subflows
+from epcv.flows.rounds import run_rounds
 from epcv.run.job import Job
-from epcv.run.outcomes import Superseded, outcome_of, require_sound_environment, skip_if_complete
+from epcv.run.outcomes import Superseded, outcome_of, require_none_vanished, require_sound_environment, skip_if_complete
 from epcv.run.removals import vanished
 from epcv.run.session import Run
-from epcv.text import some
 
 
-def run_task(run: Run, task: Task, subflows: Subflows) -> None:
+def run_task(run: Run, task: Task, subflows: Executor) -> None:
     if skip_if_complete(run, task):
         return
     with contextlib.ExitStack() as stack:
@@ -28,11 +26,11 @@ def run_task(run: Run, task: Task, subflows: Subflows) -> None:
             return
         stack.callback(job.end)
         try:
-            subflows.run_rounds(job)
+            run_rounds(job, subflows)
         except Superseded as reason:
             run.warn(str(reason))
             return
-        if job.record.status == "running":
+        if (record := run.state.tasks.get(task.id)) and record.status == "running":
             require_sound_environment(job)
             job.give_up()
 
@@ -41,7 +39,10 @@ def run_tasks(run: Run, phase: int) -> None:
     """The one scheduler. When the run has to stop, or ask a person, the tasks under way finish first."""
     running: dict[Future[None], Task] = {}
     stop: BaseException | None = None
-    with Subflows(run.jobs) as subflows, ThreadPoolExecutor(run.jobs, thread_name_prefix="job") as pool:
+    with (
+        ThreadPoolExecutor(run.jobs, thread_name_prefix="subflow") as subflows,
+        ThreadPoolExecutor(run.jobs, thread_name_prefix="job") as pool,
+    ):
         while True:
             try:
                 while not stop and (task := _next(run, phase, list(running.values()))):
@@ -55,13 +56,10 @@ def run_tasks(run: Run, phase: int) -> None:
                 del running[future]
                 stop = stop or future.exception()
             publish_progress(run)
-        if stop:
-            raise stop
-    if gone := vanished(run.plan, run.state):
-        raise Stopped(
-            f"The file of task {some(gone)} was deleted while agents were running, and one of them may have done it. "
-            "Bring it back from git, or go on without it."
-        )
+    # Before any other reason, for a worker goes on by itself after a rate limit.
+    require_none_vanished(run, also=stop)
+    if stop:
+        raise stop
 
 
 def _next(run: Run, phase: int, running: list[Task]) -> Task | None:
@@ -70,5 +68,7 @@ def _next(run: Run, phase: int, running: list[Task]) -> Task | None:
     with run.ledger.lock:
         plan = run.accept_plan()
         if gone := vanished(plan, run.state):
+            if not set(run.state.carried).isdisjoint(gone):
+                return None  # Nothing can land without it.
             plan = replace(plan, tasks=tuple(task for task in plan.tasks if task.id not in gone))
         return next_task(run.state, plan, phase, running, run.jobs)

@@ -22,7 +22,7 @@ def after_landing(task):
     return until(f"git log {BRANCH} | grep -q 'Epcv-Task: {task}'")
 
 
-def _run_rounds(_, job):
+def _run_rounds(job, _):
     job.begin()
     while not job.over:
         if failure := rounds.one_round(job):
@@ -34,8 +34,7 @@ def work(shop, jobs=2, inspected=False, **options):
     phases = {name: getattr(rounds, name).fn for name in ("code", "verify", "commit")}
     with (
         mock.patch.multiple(rounds, **phases),
-        mock.patch.object(rounds.Subflows, "run_rounds", _run_rounds),
-        mock.patch.object(task_loop, "publish_progress"),
+        mock.patch.multiple(task_loop, run_rounds=_run_rounds, publish_progress=lambda _: None),
         bare.opened(shop.root, listener := bare.Listener(), jobs=jobs, **options) as run,
     ):
         try:

@@ -129,6 +129,26 @@ def test_a_deleted_task_file_stops_the_run_once_the_other_tasks_have_landed(shop
     assert shop.statuses() == ["done", "done"] and ("task 01" in shop.git("stash", "list")) == (removed == "01")
 
 
+def test_a_deleted_task_file_is_told_of_when_the_run_stops_for_another_reason(shop):
+    shop.write_plan(3)
+    shop.script({"coder 01": [{"run": f"rm '{shop.root}/{FOLDER}/03-tasks-03-rate.md'"}], "verifier 01": [NO_LOGIN]})
+    with pytest.raises(Stopped, match=r"(?s)file of task 03 was deleted.*cannot be used"):
+        work(shop)
+
+
+def test_a_carried_task_whose_file_is_deleted_does_not_land(shop):
+    shop.configure(checks=["test ! -e tests/test_rate01.py || test -e shop/rate01.py"])
+    shop.write_plan(2, needs={2: "Task 01"})
+    first = f"{FOLDER}/03-tasks-01-rate.md"
+    shop.write(first, shop.read(first).replace("Add rate 01", "Write failing tests for rate 01"))
+    shop.commit_all()
+    delete = {"run": f"touch shop/rate01.py; rm '{shop.root}/{first}'"}
+    shop.script({"coder 01": [{"run": "rm shop/rate01.py"}], "coder 02": [delete]})
+    with pytest.raises(Stopped, match="file of task 01 was deleted"):
+        work(shop)
+    assert shop.landed() == [] and "tests/test_rate01.py" in shop.stashed()
+
+
 def test_held_work_is_stashed_when_its_task_is_removed_between_runs(shop):
     shop.script({"verifier 01": [NO_LOGIN]})
     with pytest.raises(Stopped, match="cannot be used"):

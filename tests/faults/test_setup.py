@@ -32,6 +32,21 @@ def test_what_a_coder_installed_and_was_removed_is_installed_again(shop):
     assert attempts(shop) == [("done", 1)] * 2
 
 
+def test_what_a_failed_task_installed_does_not_serve_the_next(shop):
+    shop.shell("printf 'build/\\n*.log\\n' >> .gitignore")
+    shop.write("requirements.txt", "a\n")
+    install = "mkdir -p build; cp requirements.txt build/installed"
+    shop.shell(install)
+    shop.configure(f"setup = {json.dumps([install])}", checks=["cmp requirements.txt build/installed"])
+    shop.write_plan(3)
+    blocked = {"status": "blocked", "summary": "It needs a key."}
+    first = {"run": f"echo b >> requirements.txt; {install}; touch pip.log; {after('begun')}", "reply": blocked}
+    shop.script({"coder 01": [first], "coder 02": [{"run": f'touch "$SCRATCH/begun"; {after_landing("03")}'}]})
+    work(shop)
+    assert shop.calls("coder", "01")[0]["cwd"] == shop.calls("coder", "03")[0]["cwd"]
+    assert attempts(shop)[1:] == [("done", 1)] * 2
+
+
 def test_what_an_interrupted_setup_wrote_is_no_tasks_work(shop):
     def half_done(root, *_):
         (root / "uv.lock").write_text("Half\n")

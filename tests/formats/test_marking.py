@@ -10,8 +10,19 @@ from hypothesis import strategies as st
 from epcv.errors import PlanError
 from epcv.files import Document, Edit
 from epcv.formats.base import Mark
+from epcv.formats.progress import write_progress
 from epcv.formats.registry import has_plan, mark_plan, read_plan
-from tests.formats.samples import BUILDERS, SAVES, contents, prd_files, ralph_files, speckit_files, write
+from tests.formats.samples import (
+    BUILDERS,
+    SAVES,
+    contents,
+    craftsman_files,
+    prd_files,
+    ralph_files,
+    speckit_files,
+    state,
+    write,
+)
 
 TIME = datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)
 NOISE = st.lists(
@@ -53,6 +64,14 @@ def test_mark_says_how_the_task_will_read(tmp_path, build, status):
     said = mark_plan(plan, {task.id: Mark(status, "a | b\n`c`") for task in plan.tasks})
     assert said == {task.id: task.status for task in read_plan(plan.path).tasks}
     assert "done" not in said.values()
+
+
+@pytest.mark.parametrize("saved", SAVES)
+@pytest.mark.parametrize("status", ["pending", "running", "done", "failed", "blocked", "skipped"])
+def test_marks_that_go_in_with_the_progress_read_as_it_says(tmp_path, saved, status):
+    plan = read_plan(write(tmp_path, craftsman_files([True, False], "é"), SAVES[saved]))
+    said = write_progress(tmp_path, plan, state(), {task.id: Mark(status, "a | ✅\n`c`") for task in plan.tasks})
+    assert said == {task.id: task.status for task in read_plan(plan.path).tasks}
 
 
 @settings(derandomize=True, deadline=None, database=None)

@@ -190,3 +190,18 @@ def test_a_hook_neither_sees_nor_stashes_away_the_plans_edits(shop):
         hook = "git diff --exit-code && git stash -q --keep-index && git stash pop -q"
         subprocess.run(hook, shell=True, cwd=shop.root, env=shop.env | env, check=True)
     assert shop.read("plan/tasks.md") == "- [x] one\n"
+
+
+def test_an_edit_to_a_pinned_plan_between_two_watches_is_undone_and_saved(shop):
+    guard = Guard(shop.workspace, owns_checkout=True)
+    guard.pin_plan()
+    guard.undo(guard.capture(), "the coder")
+    shop.write("plan/tasks.md", "- [x] one\n")
+    guard.undo(guard.capture(), "the checks")
+    ref = shop.told[0].partition("--source=")[2].split()[0]
+    assert (shop.read("plan/tasks.md"), shop.git("show", f"{ref}:plan/tasks.md")) == ("- [ ] one\n", "- [x] one")
+
+    guard.unpin_plan()
+    shop.write("plan/tasks.md", "- [ ] two\n")
+    guard.undo(guard.capture(), "the coder")
+    assert shop.read("plan/tasks.md") == "- [ ] two\n"

@@ -14,3 +14,5 @@ def loading() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        # Reading a large plan makes thousands of short-lived objects. The usual 700 would keep starting full walks.
+        gc.set_threshold(20_000)

@@ -1,5 +1,6 @@
 """The task rows of a Craftsman PROGRESS.md: reading them, and changing a status."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -248,6 +249,20 @@ def own_note(note: str) -> str:
 def mark_rows(tracker: Tracker, marks: Mapping[str, Mark]) -> list[Edit]:
     rows = [(row, mark) for task_id, mark in marks.items() if (row := tracker.rows.get(id_key(task_id)))]
     return [edit for row, mark in rows for edit in _mark_row(tracker.document, row, mark)]
+
+
+def read_as_marked(tracker: Tracker, marks: Mapping[str, Mark]) -> dict[str, PlanStatus]:
+    """How `mark_rows` leaves those tasks whose rows can be read alone."""
+    found = {}
+    for task_id, mark in marks.items():
+        if (row := tracker.rows.get(id_key(task_id))) and row.table:
+            text, offset = row.line.text, row.line.start
+            for start, end, new in sorted(_mark_row(tracker.document, row, mark), reverse=True):
+                text = text[: start - offset] + tracker.document.writable(new) + text[end - offset :]
+            with contextlib.suppress(_Unclear):
+                if entry := _read_row(text, tuple(row.table.columns), None)[0]:
+                    found[task_id] = entry.status
+    return found
 
 
 def _mark_row(document: Document, row: Row, mark: Mark) -> list[Edit]:

@@ -24,6 +24,7 @@ from epcv.formats.craftsman_tracker import (
     mark_rows,
     own_note,
     parse_tracker,
+    read_as_marked,
 )
 from epcv.formats.fields import status_of
 from epcv.formats.markdown import Table, replace_cell, replace_value, table_row
@@ -36,13 +37,15 @@ _PENDING = "(pending)"
 _inline = lru_cache(maxsize=32_768)(inline)
 
 
-def write_progress(folder: Path, plan: Plan, state: State, marks: Mapping[str, Mark] | None = None) -> None:
-    """The `marks` that are about to be made in the plan go in with the rest, which spares reading the file again."""
+def write_progress(
+    folder: Path, plan: Plan, state: State, marks: Mapping[str, Mark] | None = None
+) -> dict[str, PlanStatus]:
+    """The `marks` go in with the rest. Returns how those tasks now read that need no `mark_plan` after this."""
     view = _View(plan, state)
     if plan.format != "craftsman":
         if not (path := folder / PROGRESS_FILE).exists() or is_copy(load(path)):
             write_text(path, view.render(copy_of=state.plan))
-        return
+        return {}
     files = survey(folder)
     if tracker := files.tracker():
         add_rows(tracker, plan)
@@ -50,9 +53,10 @@ def write_progress(folder: Path, plan: Plan, state: State, marks: Mapping[str, M
         # The log's rows come first: a table that is added may begin where they end.
         added = [*_log_edits(tracker, state), *_validation_edits(tracker, view)]
         tracker.document.save([*mark_rows(tracker, marks or {}), *_field_edits(tracker, view), *added])
-    else:
-        authority = files.json_tracker()
-        write_text(files.progress, view.render(copy_of=authority.document.path.name if authority else ""))
+        return read_as_marked(tracker, marks) if marks and folder == plan.path and not files.json_tracker() else {}
+    authority = files.json_tracker()
+    write_text(files.progress, view.render(copy_of=authority.document.path.name if authority else ""))
+    return {}
 
 
 class _View:

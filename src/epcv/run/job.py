@@ -15,7 +15,7 @@ from epcv.evidence.attempt import Attempt
 from epcv.evidence.bench import Bench
 from epcv.evidence.leftovers import save_ignored
 from epcv.run.layout import Layout, lay_out
-from epcv.run.preparing import install_again
+from epcv.run.preparing import install_again, new_dependencies
 from epcv.run.session import Run
 from epcv.run.site import Site
 from epcv.text import clip, one_line, slug
@@ -75,8 +75,9 @@ class Job:
 
     @property
     def over(self) -> bool:
-        """Committed, carried, blocked, or out of rounds."""
-        record = self.record
+        """Committed, carried, blocked, out of rounds, or removed from the plan since."""
+        if not (record := self.run.state.tasks.get(self.task.id)):
+            return True
         blocked = bool(record.failures) and record.failures[-1].source == BLOCKED
         return record.status != "running" or blocked or self.rounds_left < 0
 
@@ -147,6 +148,7 @@ class Job:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
         self.layout = lay_out(workspace, state.tasks[state.carried[-1]].work if state.carried else None, work)
         self.tree, self._laid_out = workspace.snapshots.tree, True
+        self.site.guard.pin_plan()
         self._setup_due = not self.site.is_checkout
         if not self.layout.conflicts:
             self.install_if_due()
@@ -228,5 +230,10 @@ class Job:
         elif self.workspace.for_a_job:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
         if not self.site.is_checkout and save_ignored(workspace, self.task, self._began):
-            self.site.installed = self._installed_before  # What the coder installed may have been among them.
+            self._doubt_installation()
         self.site.follow(self.run.plan, workspace.belongings.plan)
+
+    def _doubt_installation(self) -> None:
+        """Part of what the coder installed may have gone, and part stayed. No tree stands for that."""
+        if new_dependencies(self.site, self._installed_before):
+            self.site.installed = self.workspace.git.empty_tree

@@ -117,10 +117,10 @@ class Ledger:
                     if (r := shown.tasks[i])
                 }
             self.folder.mkdir(parents=True, exist_ok=True)
-            write_progress(self.folder, self.plan, shown, marks)
+            read_back = write_progress(self.folder, self.plan, shown, marks)
             if not marks:
                 return
-            read_back = mark_plan(self.plan, marks)
+            read_back |= mark_plan(self.plan, {i: mark for i, mark in marks.items() if i not in read_back})
             if ahead:
                 _note_marks(ahead, marks, read_back)
             else:

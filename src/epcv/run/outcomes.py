@@ -1,11 +1,15 @@
 """The ways in which a task ends other than by its rounds."""
 
+import contextlib
+
 from epcv.change.plan import Task
 from epcv.change.state import now
-from epcv.errors import Stopped
+from epcv.errors import PlanError, Stopped
 from epcv.formats.ralph_skip import already_complete
 from epcv.run.job import Job
+from epcv.run.removals import vanished
 from epcv.run.session import Run
+from epcv.text import some
 
 ALREADY_COMPLETE = "Verified already complete"
 
@@ -20,10 +24,25 @@ def require_still_planned(job: Job) -> None:
     with run.ledger.lock:
         current = run.accept_plan().task(task.id)
         run.home.follow(run.plan, run.ledger.files())
+        gone = vanished(run.plan, run.state)
+    if carried := [task_id for task_id in run.state.carried if task_id in gone]:
+        raise Superseded(f"Task {task.id} would be committed with task {some(carried)}, whose file has gone.")
     if not current.text:
         raise Superseded(f"Task {task.id} was removed while it ran, so it is not committed.")
     if current.digest() != task.digest():
         raise Superseded(f"Task {task.id} was edited while it ran, so it goes back to the coder.")
+
+
+def require_none_vanished(run: Run, also: BaseException | None) -> None:
+    """Once the jobs have ended, the next reading of the plan takes a missing task file for a person's doing."""
+    if not run.ledger.trust_statuses:
+        with contextlib.suppress(PlanError):
+            run.ledger.sync()
+    if gone := vanished(run.plan, run.state):
+        raise Stopped(
+            f"The file of task {some(gone)} was deleted while agents were running, and one of them may have done it. "
+            f"Bring it back from git, or go on without it. {also or ''}".strip()
+        )
 
 
 def skip_if_complete(run: Run, task: Task) -> bool:

@@ -94,6 +94,7 @@ class Site:
         self.task, self._plan_checks = task, plan.checks if plan else ()
         self.workspace.set_plan_files(plan_files)
         self.guard.protect(self.protected)
+        self.guard.unpin_plan()
         claim = Claim(around.change.name, str(around.records), self.workspace.belongings, self.protected)
         if task:
             claim.task, claim.task_files = task.id, list(task.files)

@@ -40,17 +40,28 @@ class Guard:
         self._kept = KeptFiles(workspace.private / "kept")
         self._git_files = GitFiles(workspace, self._kept, watchers or Watchers(), with_config=owns_checkout)
         self._refs = RefWatch(workspace, owns_checkout=owns_checkout)
+        self._pinned: tuple[Manifest, list[str]] | None = None
         self.protect([])
 
     def protect(self, patterns: Sequence[str]) -> None:
         self._patterns, self._spec = list(patterns), GitIgnoreSpec.from_lines(patterns)
 
+    def pin_plan(self) -> None:
+        """Until `unpin_plan`, each watch goes by the plan as it is now. An edit between two of them is undone too."""
+        self._pinned = self._plan_as_it_is()
+
+    def unpin_plan(self) -> None:
+        self._pinned = None
+
+    def _plan_as_it_is(self) -> tuple[Manifest, list[str]]:
+        return self._kept.capture(self._root + path for path in self._workspace.belongings.plan), self._folder()
+
     def capture(self) -> Watch:
-        belongings, protected = self._workspace.belongings, self._protected_files()
-        paths = [self._root + path for path in (*belongings.plan, *belongings.users, *protected, *self._personal())]
-        files, refs = self._kept.capture(paths), self._refs.capture()
+        (plan, folder), protected = self._pinned or self._plan_as_it_is(), self._protected_files()
+        paths = [self._root + path for path in (*self._workspace.belongings.users, *protected, *self._personal())]
+        files, refs = self._kept.capture(paths, plan), self._refs.capture()
         index = signature(self._workspace.git.directory / "index")
-        return Watch(files | self._git_files.capture(), protected, self._folder(), refs, index)
+        return Watch(files | self._git_files.capture(), protected, folder, refs, index)
 
     def undo(self, watch: Watch, who: str, *, spare: Callable[[str], bool] | None = None) -> list[str]:
         """Returns the protected files that had been touched. Files that `spare` accepts are a person's edits."""

@@ -35,8 +35,9 @@ class KeptFiles:
         self._folder = folder
         self._copied: Manifest = {}
 
-    def capture(self, paths: Iterable[str]) -> Manifest:
-        return self._copy({path: signature(path) for path in paths}, str)
+    def capture(self, paths: Iterable[str], earlier: Manifest | None = None) -> Manifest:
+        """These paths as they are now, and any others as they were `earlier`."""
+        return self._copy((earlier or {}) | {path: signature(path) for path in paths}, str)
 
     def take_over(self, other: "KeptFiles", manifest: Manifest) -> Manifest:
         """As the `other` captured them, whatever is on disk now."""
