@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from epcv.files import DRAFT_SUFFIX
@@ -270,11 +271,11 @@ class Workspace:
         """The same for trees that differ only in the plan's own files."""
         if tree not in self._code_ids:
             plan = self.belongings.plan
-            folders = {str(parent) for path in {os.path.dirname(file) for file in plan} for parent in _lineage(path)}
-            listing = {
-                path: entry for folder in ("", *folders) for path, entry in self.git.listing(tree, folder).items()
-            }
-            kept = sorted(item for item in listing.items() if item[0] not in plan and item[0] not in folders)
+            folders = _folders_of(plan)
+            listing: dict[str, tuple[str, str]] = {}
+            for folder in ("", *folders):
+                listing |= self.git.listing(tree, folder)
+            kept = sorted((path, listing[path]) for path in listing.keys() - plan - folders)
             self._code_ids[tree] = hashlib.sha256(os.fsencode(repr(kept))).hexdigest()[:20]
         return self._code_ids[tree]
 
@@ -282,6 +283,11 @@ class Workspace:
         for index in self.private.glob("index-*"):
             index.unlink(missing_ok=True)
         shutil.rmtree(self.private / "kept", ignore_errors=True)
+
+
+@lru_cache(maxsize=4)
+def _folders_of(files: frozenset[str]) -> frozenset[str]:
+    return frozenset(str(parent) for path in set(map(os.path.dirname, files)) for parent in _lineage(path))
 
 
 def _lineage(path: str) -> list[PurePosixPath]:
