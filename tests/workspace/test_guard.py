@@ -205,3 +205,11 @@ def test_an_edit_to_a_pinned_plan_between_two_watches_is_undone_and_saved(shop):
     shop.write("plan/tasks.md", "- [ ] two\n")
     guard.undo(guard.capture(), "the coder")
     assert shop.read("plan/tasks.md") == "- [ ] two\n"
+
+
+def test_no_agent_is_blamed_for_a_protected_plan_file_that_went_before_it_ran(shop):
+    guard = Guard(shop.workspace, owns_checkout=True)
+    guard.protect(["plan/"])
+    guard.pin_plan()
+    (shop.root / "plan/tasks.md").unlink()
+    assert guard.undo(guard.capture(), "the coder") == []

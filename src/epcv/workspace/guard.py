@@ -48,7 +48,9 @@ class Guard:
 
     def pin_plan(self) -> None:
         """Until `unpin_plan`, each watch goes by the plan as it is now. An edit between two of them is undone too."""
-        self._pinned = self._plan_as_it_is()
+        # Protected files are looked at afresh for each watch, or a person's edit would fail the agent's round.
+        protected = self._patterns and any(self._spec.match_files(self._workspace.belongings.plan))
+        self._pinned = None if protected else self._plan_as_it_is()
 
     def unpin_plan(self) -> None:
         self._pinned = None
