@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -18,6 +19,7 @@ from epcv.errors import Stopped
 from epcv.roles.prompts import render, schema_of
 from epcv.run.job import Job
 from epcv.run.limits import Patience, require_budget
+from epcv.run.outcomes import wait_in_task
 from epcv.run.session import Run
 from epcv.run.site import Aftermath, Site
 from epcv.run.transcripts import transcript
@@ -82,7 +84,9 @@ def _read(text: str, reply_type: type[R]) -> tuple[R | None, list[str]]:
 def _converse(asking: Asking, prompt: str, reply_type: type[Reply]) -> tuple[str, bool]:
     """The agent's final message, and whether it changed existing code although it may not."""
     run, role, crashes = asking.run, asking.role, 0
-    patience = Patience(run, _agents(asking))
+    patience = Patience(
+        run, _agents(asking), partial(wait_in_task, asking.job) if asking.job else run.runner.wait_until
+    )
     while True:
         run.require_time()
         require_budget(run)

@@ -2,12 +2,15 @@
 
 import json
 import sys
+import time
+from unittest import mock
 
 import pytest
 
 from epcv.errors import Stopped
 from epcv.run import steering
 from epcv.run.locate import find_change
+from epcv.workspace.process import Runner
 from tests.faults.jobs import after, after_landing, attempts, until, work
 from tests.support.project import FOLDER, KEY
 
@@ -174,3 +177,47 @@ def test_conflict_markers_in_carried_work_do_not_land(shop):
     work(shop)
     assert "Conflict markers were left at NOTES.md" in shop.calls("coder")[-1]["prompt"]
     assert attempts(shop) == [("done", 1), ("done", 2)] and shop.read("NOTES.md") == "Both\n"
+
+
+@pytest.mark.parametrize("role", ["coder", "verifier"])
+def test_edits_to_the_plan_during_a_rate_limit_stand(shop, role):
+    def edit(*_):
+        file = f"{FOLDER}/03-tasks-01-rate.md"
+        shop.write(f"{FOLDER}/03-tasks-03-rate.md", shop.read(file).replace("01", "03").replace("Task 1", "Task 3"))
+        shop.write(file, shop.read(file).replace("is 1", "is 99"))
+        time.sleep(1)
+
+    shop.script({f"{role} 01": [{"idle": True, "exit": 75, "reply": {"retry_after": 1}}, {}]})
+    with mock.patch.object(Runner, "wait_until", edit):
+        assert "edited while task 01 waited" in work(shop, 1)
+    assert all("PERCENT is 99" in call["prompt"] for call in shop.calls(task="01")[-2:])
+    assert attempts(shop) == [("done", 1)] * 3 and shop.git("status", "--porcelain") == ""
+
+
+def test_a_blocked_task_is_not_dropped_because_its_file_went_beside_jobs(shop):
+    blocked = until(f"'{sys.executable}' -m epcv status {KEY} | grep -q 'needs a key'")
+    delete = f"cd '{shop.root}'; {blocked}; rm {FOLDER}/03-tasks-01-rate.md"
+    shop.script({"coder 01": [{"idle": True, "reply": BLOCKED}], "coder 02": [{"run": delete}]})
+    with pytest.raises(Stopped, match="file of task 01 was deleted"):
+        work(shop)
+    assert shop.landed() == ["02"]
+
+
+@pytest.mark.parametrize("how", ["deleted", "skipped"])
+def test_a_carried_test_that_is_taken_out_does_not_land_with_work_that_built_on_it(shop, how):
+    shop.configure(checks=["test ! -e tests/test_rate01.py || test -e shop/rate01.py"])
+    first = f"{FOLDER}/03-tasks-01-rate.md"
+    shop.write(first, shop.read(first).replace("Add rate 01", "Write failing tests for rate 01"))
+    shop.commit_all()
+    turns = {"coder 01": [{"run": "rm shop/rate01.py"}], "coder 02": [{"run": "touch shop/rate01.py"}]}
+    shop.script({**turns, "verifier 02": [NO_LOGIN]})
+    with pytest.raises(Stopped, match="cannot be used"):
+        work(shop, 1)
+    if how == "deleted":
+        (shop.root / first).unlink()
+    else:
+        steering.skip_task(find_change(KEY, shop.root), "01", "Tester", "", print)
+    shop.script({})
+    work(shop, 1)
+    assert shop.landed() == ["02"] and not {"tests/test_rate01.py", "shop/rate01.py"} & shop.changed()
+    assert all(f"unfinished work on task {task}" in shop.git("stash", "list") for task in ("01", "02"))

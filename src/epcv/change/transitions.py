@@ -61,12 +61,19 @@ def open_again(phase: PhaseRecord) -> None:
     phase.status = "open"
 
 
-def uncarry(state: State, task_id: str) -> None:
-    """The tasks after it in a carried group hold its work too, so they start again."""
-    if task_id in state.carried:
-        for later in state.carried[state.carried.index(task_id) + 1 :]:
-            state.tasks[later].work = None
-        state.carried = state.carried[: state.carried.index(task_id)]
+def uncarry(state: State, task_id: str) -> dict[str, Work]:
+    """Work that was made on top of this task's holds that too, so its tasks start again. Returns that work."""
+    if task_id not in state.carried:
+        return {}
+    place = state.carried.index(task_id)
+    state.carried, undone = state.carried[:place], state.carried[place:]
+    commits = {work.commit for carried in undone if (work := state.tasks[carried].work)}
+    dropped = {}
+    for other, record in state.tasks.items():
+        on_disk = record.status == "running" or (record.work and record.work.in_checkout)
+        if record.work and (other in undone[1:] or (record.work.includes in commits and not on_disk)):
+            dropped[other], record.work = record.work, None
+    return dropped
 
 
 def skip(state: State, task_id: str, *, actor: str, note: str = "") -> None:

@@ -20,10 +20,11 @@ from epcv.formats.registry import mark_plan
 from epcv.run.locate import Change
 from epcv.run.look import plan_at
 from epcv.run.removals import drop_removed, note_texts, with_running
-from epcv.run.stashing import stash_held_work
+from epcv.run.stashing import stash_held_work, stash_what_builds_on
 from epcv.text import one_line, some
 from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git import Git
+from epcv.workspace.kept import Manifest, signature
 from epcv.workspace.workspace import PAUSE_FILE, Workspace
 
 # Like hidden files, these stay a person's own, although the rest of the folder is committed even if it is ignored.
@@ -82,8 +83,8 @@ class Ledger:
             if earlier and self.plan_if_any and not self.trust_statuses:
                 self.plan_if_any = with_running(self.plan_if_any, earlier, state)
             if self.plan_if_any:
-                self._stash_work_of_removed(self.plan_if_any, state)
                 with self.store.update() as state:
+                    self._stash_work_of_removed(self.plan_if_any, state)
                     ignored = reconcile(state, self.plan_if_any, self.commits, trust_statuses=self.trust_statuses)
                     note_texts(self.plan_if_any, state)
                     state.title = state.title or self.plan_if_any.title
@@ -96,7 +97,8 @@ class Ledger:
         for task_id in sorted(state.tasks.keys() - {task.id for task in plan.tasks}):
             if work := state.tasks[task_id].work:
                 beside_jobs = any(record.status == "running" for record in state.tasks.values())
-                workspace = Workspace(self.git.root, self.change.name)
+                workspace = Workspace(self.git.root, self.change.name, tell=self._warn)
+                stash_what_builds_on(workspace, state, task_id, later=beside_jobs)
                 if stash := stash_held_work(workspace, task_id, work, later=beside_jobs):
                     self._warn(f"Task {task_id} has left the plan. To get its work back: git stash apply {stash}")
 
@@ -157,6 +159,10 @@ class Ledger:
             found.update(inside + name for name in names if name[0] != "." and not name.endswith(_NOT_THE_PLANS))
         listed = {file for task in self.plan_if_any.tasks for file in task.files} if self.plan_if_any else set()
         return sorted((found - listed) | self.change.exports | named)
+
+    def signatures(self) -> Manifest:
+        """These differ after any edit to the plan's files."""
+        return {path: signature(self.git.root / path) for path in self.files()}
 
     def _named_and_deleted(self) -> tuple[set[str], list[str]]:
         """The files that the plan is read from, and committed files of the change folder that are not on disk."""

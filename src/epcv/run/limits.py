@@ -1,6 +1,7 @@
 """Budgets and rate limits."""
 
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from epcv.change.spend import Spend
@@ -26,8 +27,8 @@ def require_budget(run: Run) -> None:
 class Patience:
     """One call's waiting for rate limits. A limit is the agent's, and so holds back every job that uses it."""
 
-    def __init__(self, run: Run, agents: list[AgentSettings]) -> None:
-        self._run, self._agents = run, agents
+    def __init__(self, run: Run, agents: list[AgentSettings], wait_until: Callable[[float], None]) -> None:
+        self._run, self._agents, self._wait_until = run, agents, wait_until
         self._waited, self._limits = 0.0, 0
 
     def limited(self, agent: AgentSettings, retry_after: float | None) -> None:
@@ -56,7 +57,7 @@ class Patience:
             if run.options.until and until >= run.options.until:
                 raise Stopped(f"The {role}'s agent is rate-limited until {when}, which is past the deadline.")
             run.say(f"The {role}'s agent is rate-limited. Waiting until {when}; this costs no fix round.")
-            run.runner.wait_until(ends[chosen])
+            self._wait_until(ends[chosen])
             self._waited += waits[chosen]
 
 

@@ -4,7 +4,7 @@ import contextlib
 
 from epcv.change.plan import Task
 from epcv.change.state import now
-from epcv.errors import PlanError, Stopped
+from epcv.errors import PlanError, Stopped, explain
 from epcv.formats.ralph_skip import already_complete
 from epcv.run.job import Job
 from epcv.run.removals import vanished
@@ -33,6 +33,22 @@ def require_still_planned(job: Job) -> None:
         raise Superseded(f"Task {task.id} was edited while it ran, so it goes back to the coder.")
 
 
+def wait_in_task(job: Job, until: float) -> None:
+    """No agent runs in the job's site meanwhile, so an edit to the plan there is a person's, and stands."""
+    run = job.run
+    if job.workspace.for_a_job:
+        run.runner.wait_until(until)
+        return
+    before = run.ledger.signatures()
+    try:
+        run.runner.wait_until(until)
+    finally:
+        if edited := run.ledger.signatures() != before:
+            job.site.follow(run.plan, run.ledger.files(), job.task)
+    if edited:
+        raise Superseded(f"The plan was edited while task {job.task.id} waited, so it is read again.")
+
+
 def require_none_vanished(run: Run, also: BaseException | None) -> None:
     """Once the jobs have ended, the next reading of the plan takes a missing task file for a person's doing."""
     if not run.ledger.trust_statuses:
@@ -41,8 +57,8 @@ def require_none_vanished(run: Run, also: BaseException | None) -> None:
     if gone := vanished(run.plan, run.state):
         raise Stopped(
             f"The file of task {some(gone)} was deleted while agents were running, and one of them may have done it. "
-            f"Bring it back from git, or go on without it. {also or ''}".strip()
-        )
+            f"Bring it back from git, or go on without it. {explain(also) if also else ''}".strip()
+        ) from also
 
 
 def skip_if_complete(run: Run, task: Task) -> bool:

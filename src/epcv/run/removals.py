@@ -40,9 +40,9 @@ def drop_removed(plan: Plan, state: State) -> bool:
 
 
 def vanished(plan: Plan, state: State) -> list[str]:
-    """Waiting tasks whose files went while agents ran. One of those may have done it, so their rows stay for now."""
+    """Idle, unsettled tasks whose files went while agents ran. One may have done it, so their rows stay for now."""
     records = ((task.id, state.tasks[task.id]) for task in plan.tasks if not task.text)
-    gone = [task_id for task_id, record in records if record.had_text and record.status == "pending"]
+    gone = [task_id for task_id, record in records if record.had_text and record.status not in (*SETTLED, "running")]
     return gone if plan.format == "craftsman" else []
 
 

@@ -24,7 +24,7 @@ from epcv.run.look import files_of, latest_state, look
 from epcv.run.opening import checkout_lock
 from epcv.run.orders import withdraw_amendment
 from epcv.run.recovery import recover
-from epcv.run.stashing import stash_held_work
+from epcv.run.stashing import stash_held_work, stash_what_builds_on
 from epcv.workspace.git import Git
 from epcv.workspace.process import Runner
 from epcv.workspace.workspace import PAUSE_FILE, Workspace
@@ -121,8 +121,9 @@ def _stash_held_work(change: Change, state: State, task: str, warn: Tell) -> str
     record, git = state.tasks[task], change.git
     if record.status == "running" and lock.holder(change.store.run_lock) not in (None, os.getpid()):
         raise Refused(f"Task {task} is running. First: epcv stop {change.name}")
-    transitions.uncarry(state, task)
-    if not record.work or not (stash := stash_held_work(Workspace(git.root, change.name), task, record.work)):
+    workspace = Workspace(git.root, change.name, tell=warn)
+    stash_what_builds_on(workspace, state, task)
+    if not record.work or not (stash := stash_held_work(workspace, task, record.work)):
         return None
     if record.work.in_checkout and (root := change.checked_out_in()):
         clear_checkout(Workspace(root, change.name, tell=warn), record.work.commit)
