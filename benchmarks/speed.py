@@ -1,87 +1,22 @@
 """epcv's overhead, as ratios within one run on a warm server: python -m benchmarks.speed [MEASURE…]
 
-The agent is a shell script, so no model is involved. Time per task is the mean gap between the starts of the coders.
-A shared machine's speed drifts from minute to minute, so the two sides of each ratio take turns.
+Time per task is the mean gap between the starts of the coders. A shared machine's speed drifts within seconds, so the
+two sides of each ratio take turns.
 """
 
-import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tests.support.project import EPCV, FOLDER, Project, bare_environment, wait_for
-from tests.support.scripted_agent import usual_reply
+from benchmarks.batches import batch, beside_small_plans
+from tests.support.project import EPCV, FOLDER, bare_environment
 
-AGENT = """\
-echo "$EPCV_ROLE" >> "$1/calls"
-case $EPCV_ROLE in
-coder)
-  : > "$1/started-$EPCV_TASK"
-  if [ -p "$1/hold-$EPCV_TASK" ]; then cat "$1/hold-$EPCV_TASK"; : > "$1/resumed-$EPCV_TASK"; fi
-  echo "PERCENT = 1" > "shop/rate$EPCV_TASK.py"; {wait} echo '{coder}';;
-verifier) {wait} echo '{verifier}';;
-*) echo '{inspector}';;
-esac
-"""
 Row = tuple[str, str, float, float]
 """The measure, its two sides, its value and its target."""
-
-
-@dataclass(frozen=True)
-class Batch:
-    project: Project
-    seconds: float
-    per_task: float
-    megabytes: float
-    small: float
-    """Time per task in the plans of 50 tasks and 50 files that ran while this one was held."""
-
-
-def prepare(home: Path, tasks: int, files: int = 50, wait: int = 0) -> Project:
-    project = Project(Path(tempfile.mkdtemp(dir=home)), home)
-    project.git("config", "gc.auto", "0")
-    for number in range(files - len(project.git("ls-files").split())):
-        project.write(f"lib/{number // 100}/part{number}.py", f"VALUE = {number}\n")
-    replies = {role: json.dumps(usual_reply(role)) for role in ("coder", "verifier", "inspector")}
-    script = project.scratch / "agent.sh"
-    script.write_text(AGENT.format(wait=f"sleep {wait};" if wait else "", **replies))
-    agent = f'kind = "command"\ncommand = {json.dumps(["sh", str(script), str(project.scratch)])}'
-    project.configure(agent=agent, checks=[f"echo run >> '{project.scratch}/checks'"])
-    project.write_plan(tasks)
-    # Git distrusts the times of files that are as new as its index, which is no cost of a real repository.
-    time.sleep(1.1)
-    project.git("status")
-    return project
-
-
-def batch(home: Path, tasks: int, files: int = 50, wait: int = 0, jobs: int = 1, holds: Sequence[int] = ()) -> Batch:
-    """At each task in `holds` the coder waits, off the clock, while a small plan runs."""
-    project = prepare(home, tasks, files, wait)
-    scratch, small = project.scratch, []
-    for task in holds:
-        os.mkfifo(scratch / f"hold-{task}")
-    started = time.monotonic()
-    process = project.start("batch", FOLDER, "--jobs", str(jobs))
-    for task in holds:
-        wait_for((scratch / f"started-{task}").exists, f"task {task}", seconds=900)
-        small.append(batch(home, 50).per_task)
-        (scratch / f"hold-{task}").write_text("")
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.monotonic() - started
-    if status or len(project.landed()) != tasks:
-        sys.exit(process.output()[-3000:])
-    times = {path.name: path.stat().st_mtime for path in scratch.iterdir()}
-    starts = sorted(moment for name, moment in times.items() if name.startswith("started-"))
-    held = sum(times[f"resumed-{task}"] - times[f"started-{task}"] for task in holds)
-    per_task = (starts[-1] - starts[0] - held) / max(tasks - 1, 1)
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Batch(project, seconds, per_task, megabytes, statistics.fmean(small) if small else 0)
 
 
 def parallel(home: Path) -> Iterator[Row]:
@@ -100,16 +35,16 @@ def overhead(home: Path) -> Iterator[Row]:
 
 
 def many_tasks(home: Path) -> Iterator[Row]:
-    many = batch(home, 500, holds=range(50, 500, 100))
-    sides = f"{many.per_task:.3f} s / {many.small:.3f} s"
-    yield "Time per task at 500 tasks, over 50", sides, many.per_task / many.small, 1.2
+    many, small = beside_small_plans(home, 500)
+    sides = f"{many.per_task:.3f} s / {small:.3f} s"
+    yield "Time per task at 500 tasks, over 50", sides, many.per_task / small, 1.2
     yield "Peak memory at 500 tasks, MB", "", many.megabytes, 300
 
 
 def many_files(home: Path) -> Iterator[Row]:
-    many = batch(home, 50, files=50_000, holds=(13, 38))
-    sides = f"{many.per_task:.3f} s / {many.small:.3f} s"
-    yield "Time per task at 50,000 files, over 50", sides, many.per_task / many.small, 3
+    many, small = beside_small_plans(home, 50, files=50_000)
+    sides = f"{many.per_task:.3f} s / {small:.3f} s"
+    yield "Time per task at 50,000 files, over 50", sides, many.per_task / small, 3
 
 
 def status(home: Path) -> Iterator[Row]:
