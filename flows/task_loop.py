@@ -29,6 +29,7 @@ def run_task(run: Run, task: Task, subflows: Executor) -> None:
             run_rounds(job, subflows)
         except Superseded as reason:
             run.warn(str(reason))
+            run.superseded.add(task.id)
             return
         if (record := run.state.tasks.get(task.id)) and record.status == "running":
             require_sound_environment(job)
@@ -46,7 +47,7 @@ def run_tasks(run: Run, phase: int) -> None:
         while True:
             try:
                 while not stop and (task := _next(run, phase, list(running.values()))):
-                    run.take_step()
+                    run.take_step(task.id)
                     running[pool.submit(contextvars.copy_context().run, run_task, run, task, subflows)] = task
             except Exception as error:
                 stop = error

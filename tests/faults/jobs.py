@@ -5,9 +5,11 @@ from unittest import mock
 from epcv.flows import rounds, task_loop
 from epcv.tasks.inspect import inspect
 from tests.faults import bare
-from tests.support.project import NAME
+from tests.support.project import FOLDER, NAME
 
 BRANCH = f"epcv/{NAME}"
+BLOCKED = {"status": "blocked", "summary": "It needs a key."}
+NO_LOGIN = {"idle": True, "exit": 77}
 
 
 def until(condition):
@@ -49,3 +51,10 @@ def work(shop, jobs=2, inspected=False, **options):
 
 def attempts(shop):
     return [(task["status"], task["attempts"]) for task in shop.look().as_json()["tasks"]]
+
+
+def mark_by_hand(shop, task, status):
+    rows = shop.read(f"{FOLDER}/PROGRESS.md").split("\n")
+    place = next(n for n, row in enumerate(rows) if f"| {task} |" in row and "Not Started" in row)
+    rows[place] = rows[place].replace("⬜ Not Started", status)
+    shop.write(f"{FOLDER}/PROGRESS.md", "\n".join(rows))

@@ -1,4 +1,4 @@
-"""What may have changed by the time that a job's work reaches the branch: the code, the plan, what is carried."""
+"""What may have changed by the time that a job's work reaches the branch: the code and the plan."""
 
 import json
 import sys
@@ -8,30 +8,11 @@ from unittest import mock
 import pytest
 
 from epcv.errors import Stopped
-from epcv.run import steering
-from epcv.run.locate import find_change
 from epcv.workspace.process import Runner
-from tests.faults.jobs import after, after_landing, attempts, until, work
+from tests.faults.jobs import BLOCKED, NO_LOGIN, after, after_landing, attempts, mark_by_hand, until, work
 from tests.support.project import FOLDER, KEY
 
-BLOCKED = {"status": "blocked", "summary": "It needs a key."}
-NO_LOGIN = {"idle": True, "exit": 77}
-
-
-def test_work_that_was_held_before_a_test_was_carried_does_not_drop_that_test(shop):
-    shop.configure(checks=["test ! -e tests/test_rate01.py || test -e shop/rate01.py"])
-    shop.write_plan(3, needs={2: "Task 01"})
-    first = f"{FOLDER}/03-tasks-01-rate.md"
-    shop.write(first, shop.read(first).replace("Add rate 01", "Write failing tests for rate 01"))
-    shop.commit_all()
-    shop.script({"coder 01": [{"idle": True, "reply": BLOCKED}], "verifier 03": [NO_LOGIN]})
-    with pytest.raises(Stopped, match="cannot be used"):
-        work(shop)
-    steering.reset_task(find_change(KEY, shop.root), "01", "Tester", "", False, print)
-    shop.script({"coder 01": [{"run": "rm shop/rate01.py"}], "coder 02": [{"run": "touch shop/rate01.py"}]})
-    work(shop)
-    assert attempts(shop) == [("done", 1)] * 3 and len(shop.calls("coder", "03")) == 1
-    assert {"tests/test_rate01.py", "shop/rate03.py"} <= shop.changed()
+RATE_LIMITED = {"idle": True, "exit": 75, "reply": {"retry_after": 1}}
 
 
 @pytest.mark.parametrize("file_lands_first", [False, True])
@@ -139,19 +120,6 @@ def test_a_deleted_task_file_is_told_of_when_the_run_stops_for_another_reason(sh
         work(shop)
 
 
-def test_a_carried_task_whose_file_is_deleted_does_not_land(shop):
-    shop.configure(checks=["test ! -e tests/test_rate01.py || test -e shop/rate01.py"])
-    shop.write_plan(2, needs={2: "Task 01"})
-    first = f"{FOLDER}/03-tasks-01-rate.md"
-    shop.write(first, shop.read(first).replace("Add rate 01", "Write failing tests for rate 01"))
-    shop.commit_all()
-    delete = {"run": f"touch shop/rate01.py; rm '{shop.root}/{first}'"}
-    shop.script({"coder 01": [{"run": "rm shop/rate01.py"}], "coder 02": [delete]})
-    with pytest.raises(Stopped, match="file of task 01 was deleted"):
-        work(shop)
-    assert shop.landed() == [] and "tests/test_rate01.py" in shop.stashed()
-
-
 def test_held_work_is_stashed_when_its_task_is_removed_between_runs(shop):
     shop.script({"verifier 01": [NO_LOGIN]})
     with pytest.raises(Stopped, match="cannot be used"):
@@ -159,24 +127,6 @@ def test_held_work_is_stashed_when_its_task_is_removed_between_runs(shop):
     (shop.root / FOLDER / "03-tasks-01-rate.md").unlink()
     assert "Task 01 has left the plan" in work(shop, 1)
     assert shop.landed() == ["02"] and "shop/rate01.py" in shop.stashed()
-
-
-def test_conflict_markers_in_carried_work_do_not_land(shop):
-    shop.write("NOTES.md", "Base\n")
-    shop.configure(checks=["test ! -e tests/test_rate01.py || test -e shop/rate01.py"])
-    shop.write_plan(2, needs={2: "Task 01"})
-    first = f"{FOLDER}/03-tasks-01-rate.md"
-    shop.write(first, shop.read(first).replace("Add rate 01", "Write failing tests for rate 01"))
-    shop.commit_all()
-    turns = [{"run": "touch shop/rate01.py"}, {"run": "echo Both > NOTES.md"}]
-    shop.script({"coder 01": [{"run": "rm shop/rate01.py; echo Task > NOTES.md"}], "coder 02": turns})
-    with pytest.raises(Stopped, match="limit of 1 steps"):
-        work(shop, max_steps=1)
-    shop.write("NOTES.md", "Person\n")
-    shop.commit_all()
-    work(shop)
-    assert "Conflict markers were left at NOTES.md" in shop.calls("coder")[-1]["prompt"]
-    assert attempts(shop) == [("done", 1), ("done", 2)] and shop.read("NOTES.md") == "Both\n"
 
 
 @pytest.mark.parametrize("role", ["coder", "verifier"])
@@ -187,7 +137,7 @@ def test_edits_to_the_plan_during_a_rate_limit_stand(shop, role):
         shop.write(file, shop.read(file).replace("is 1", "is 99"))
         time.sleep(1)
 
-    shop.script({f"{role} 01": [{"idle": True, "exit": 75, "reply": {"retry_after": 1}}, {}]})
+    shop.script({f"{role} 01": [RATE_LIMITED, {}]})
     with mock.patch.object(Runner, "wait_until", edit):
         assert "edited while task 01 waited" in work(shop, 1)
     assert all("PERCENT is 99" in call["prompt"] for call in shop.calls(task="01")[-2:])
@@ -203,21 +153,36 @@ def test_a_blocked_task_is_not_dropped_because_its_file_went_beside_jobs(shop):
     assert shop.landed() == ["02"]
 
 
-@pytest.mark.parametrize("how", ["deleted", "skipped"])
-def test_a_carried_test_that_is_taken_out_does_not_land_with_work_that_built_on_it(shop, how):
-    shop.configure(checks=["test ! -e tests/test_rate01.py || test -e shop/rate01.py"])
-    first = f"{FOLDER}/03-tasks-01-rate.md"
-    shop.write(first, shop.read(first).replace("Add rate 01", "Write failing tests for rate 01"))
-    shop.commit_all()
-    turns = {"coder 01": [{"run": "rm shop/rate01.py"}], "coder 02": [{"run": "touch shop/rate01.py"}]}
-    shop.script({**turns, "verifier 02": [NO_LOGIN]})
+@pytest.mark.parametrize("status", ["✅ Completed", "Skipped", "Blocked"])
+def test_held_work_is_stashed_when_its_task_is_marked_in_the_plan(shop, status):
+    shop.script({"verifier 01": [NO_LOGIN]})
     with pytest.raises(Stopped, match="cannot be used"):
         work(shop, 1)
-    if how == "deleted":
-        (shop.root / first).unlink()
-    else:
-        steering.skip_task(find_change(KEY, shop.root), "01", "Tester", "", print)
-    shop.script({})
-    work(shop, 1)
-    assert shop.landed() == ["02"] and not {"tests/test_rate01.py", "shop/rate01.py"} & shop.changed()
-    assert all(f"unfinished work on task {task}" in shop.git("stash", "list") for task in ("01", "02"))
+    mark_by_hand(shop, "01", status)
+    assert "its unfinished work is not committed" in work(shop, 1)
+    assert shop.landed() == ["02"] and "shop/rate01.py" in shop.stashed()
+
+
+def test_a_start_that_an_edit_cut_short_is_not_a_step_and_a_deleted_note_stays_deleted(shop):
+    def delete(*_):
+        (shop.root / FOLDER / "notes.txt").unlink()
+        time.sleep(1)
+
+    shop.write(f"{FOLDER}/notes.txt", "Stale.\n")
+    shop.commit_all()
+    shop.script({"coder 01": [RATE_LIMITED, {}]})
+    with mock.patch.object(Runner, "wait_until", delete), pytest.raises(Stopped, match="limit of 1 steps"):
+        work(shop, 1, max_steps=1)
+    assert shop.landed() == ["01"] and not (shop.root / FOLDER / "notes.txt").exists()
+    assert shop.git("status", "--porcelain") == ""
+
+
+def test_touching_the_plan_during_a_rate_limit_does_not_start_the_wait_afresh(shop):
+    def touch(*_):
+        (shop.root / FOLDER / "03-tasks-01-rate.md").touch()
+        time.sleep(1)
+
+    shop.configure("max_wait = 1.5", checks=["true"])
+    shop.script({"coder 01": [RATE_LIMITED, RATE_LIMITED, {}]})
+    with mock.patch.object(Runner, "wait_until", touch), pytest.raises(Stopped, match="past max_wait"):
+        work(shop, 1)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.steering.stories import REQUEST, roles
-from tests.support.project import KEY, plan_reply
+from tests.support.project import FOLDER, KEY, plan_reply
 
 pytestmark = pytest.mark.flows
 TEST = (
@@ -29,6 +29,11 @@ def test_each_phase_runs_alone_and_a_persons_code_is_judged_too(project):
     project.write("shop/rate01.py", "PERCENT = 1  # Edited after it passed.\n")
     assert "has not passed" in project.epcv("commit", KEY, code=2)
     project.write("shop/rate01.py", "PERCENT = 1\n")
+    (task_file,) = (project.root / FOLDER).glob("03-tasks-01-*.md")
+    as_verified = task_file.read_text()
+    task_file.write_text(f"{as_verified}\nRound it, too.\n")
+    assert "edited after it passed" in project.epcv("commit", KEY, code=2)
+    task_file.write_text(as_verified)
     assert f"epcv code {KEY}-rates 02" in project.epcv("commit", KEY)
     project.assert_only("01")
 

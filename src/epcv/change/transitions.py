@@ -65,15 +65,26 @@ def uncarry(state: State, task_id: str) -> dict[str, Work]:
     """Work that was made on top of this task's holds that too, so its tasks start again. Returns that work."""
     if task_id not in state.carried:
         return {}
-    place = state.carried.index(task_id)
-    state.carried, undone = state.carried[:place], state.carried[place:]
-    commits = {work.commit for carried in undone if (work := state.tasks[carried].work)}
-    dropped = {}
-    for other, record in state.tasks.items():
-        on_disk = record.status == "running" or (record.work and record.work.in_checkout)
-        if record.work and (other in undone[1:] or (record.work.includes in commits and not on_disk)):
-            dropped[other], record.work = record.work, None
+    dropped = {other: work for other, work in work_built_on(state, task_id).items() if not work.in_checkout}
+    state.carried = state.carried[: state.carried.index(task_id)]
+    for other in dropped:
+        record = state.tasks[other]
+        record.work, record.failures, record.attempts = None, [], 0
+    for other in (task_id, *dropped):
+        if (record := state.tasks[other]).status == "pending":
+            record.reason, record.first = None, other == task_id  # The tests come first again.
     return dropped
+
+
+def work_built_on(state: State, task_id: str) -> dict[str, Work]:
+    """Of other tasks, if this one is carried."""
+    chain = state.carried[state.carried.index(task_id) :] if task_id in state.carried else []
+    commits = {work.commit for carried in chain if (work := state.tasks[carried].work)}
+    return {
+        other: record.work
+        for other, record in (state.tasks.items() if chain else ())
+        if record.work and (other in chain[1:] or record.work.includes in commits)
+    }
 
 
 def skip(state: State, task_id: str, *, actor: str, note: str = "") -> None:

@@ -89,7 +89,7 @@ def require_runnable(plan: Plan, state: State) -> None:
     if faults := graph_faults(plan):
         raise PlanError(f"{plan.path} cannot be run.\n" + "\n".join(faults[:10]))
     waiting = (task.id for task in plan.tasks if not task.text and state.tasks[task.id].status == "pending")
-    if textless := [task_id for task_id in waiting if task_id not in vanished(plan, state)]:
+    if textless := [task_id for task_id in waiting if task_id not in (*vanished(plan, state), *state.carried)]:
         raise PlanError(
             f"{plan.path} lists task {some(textless)}, but has no task file to run. Add the file, or leave the task "
             f"out with: epcv skip {state.change} {textless[0]}"

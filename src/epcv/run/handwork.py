@@ -25,25 +25,39 @@ from epcv.workspace.workspace import Workspace
 def take_from_checkout(run: Run) -> Iterator[None]:
     """Hold the checkout's work as its task's, so that the run starts clean. A by-hand command lays it out again."""
     by_hand = run.options.mode in BY_HAND
-    left = next((i for i, record in run.state.tasks.items() if record.work and record.work.in_checkout), None)
-    if run.options.worktree or not (by_hand or left):
+    if run.options.worktree or not (by_hand or _left_in_checkout(run)):
         yield
         return
     if run.change.tip():
         run.enter_branch(keeping_edits=True)
     use_plan_approval(run)
-    if not by_hand and not (run.options.codes and run.ledger.sync() and left in run.state.tasks):
+    if not by_hand and not (run.options.codes and run.ledger.sync() and _left_in_checkout(run)):
         yield
         return
     if by_hand:
         run.accept_plan()
+    left = _left_in_checkout(run)
     task = run.hand_task = _chosen_task(run, left) if by_hand else run.plan.task(str(left))
     _take(run, task, by_hand=by_hand)
+    if by_hand and left and run.state.carried:
+        _require_foundation(run, task)
     try:
         yield
     finally:
         if by_hand:
             _lay_out(run, task)
+
+
+def _left_in_checkout(run: Run) -> str | None:
+    return next((i for i, record in run.state.tasks.items() if record.work and record.work.in_checkout), None)
+
+
+def _require_foundation(run: Run, task: Task) -> None:
+    """Only now that the work is out of the checkout can a change to the carried tasks beneath it take effect."""
+    had_work = bool(run.state.tasks[task.id].work)
+    run.ledger.sync()
+    if had_work and not run.state.tasks[task.id].work:
+        raise Refused(f"The tests that task {task.id} built on have changed. Go on with: epcv code {run.change.name}")
 
 
 def next_by_hand(run: Run) -> Task | None:
@@ -112,6 +126,8 @@ def _take(run: Run, task: Task, *, by_hand: bool) -> None:
     unchanged = work is not None and workspace.code_id(tree) == workspace.code_id(git.tree_id(work.commit))
     if run.options.mode == "commit" and not (unchanged and work and work.stage == "verified"):
         raise Refused(f"What is in the checkout has not passed. First: epcv verify {run.change.name} {task.id}")
+    if run.options.mode == "commit" and work and work.task_digest not in ("", task.digest()):
+        raise Refused(f"Task {task.id} was edited after it passed. First: epcv verify {run.change.name} {task.id}")
     if tree != workspace.head_tree and not (by_hand or unchanged):
         raise Refused(
             f"The checkout has edits to the work of task {task.id}. Have them judged with "

@@ -20,11 +20,10 @@ from epcv.formats.registry import mark_plan
 from epcv.run.locate import Change
 from epcv.run.look import plan_at
 from epcv.run.removals import drop_removed, note_texts, with_running
-from epcv.run.stashing import stash_held_work, stash_what_builds_on
+from epcv.run.stashing import stash_work_of_removed, stash_work_set_aside
 from epcv.text import one_line, some
 from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git import Git
-from epcv.workspace.kept import Manifest, signature
 from epcv.workspace.workspace import PAUSE_FILE, Workspace
 
 # Like hidden files, these stay a person's own, although the rest of the folder is committed even if it is ignored.
@@ -45,6 +44,7 @@ class Ledger:
         self.plan_if_any: Plan | None = None
         self._warn = warn
         self._entries = FileEntries(self.store.folder / "index-plan")
+        self._stasher: tuple[Git, Workspace] | None = None
         self._listed_for: object = None
         self._listing: tuple[set[str], list[str]] | None = None
 
@@ -84,23 +84,20 @@ class Ledger:
                 self.plan_if_any = with_running(self.plan_if_any, earlier, state)
             if self.plan_if_any:
                 with self.store.update() as state:
-                    self._stash_work_of_removed(self.plan_if_any, state)
+                    stash_work_of_removed(self._workspace(), self.plan_if_any, state)
                     ignored = reconcile(state, self.plan_if_any, self.commits, trust_statuses=self.trust_statuses)
+                    stash_work_set_aside(self._workspace(), self.plan_if_any, state)
                     note_texts(self.plan_if_any, state)
                     state.title = state.title or self.plan_if_any.title
                 if ignored:
                     self._warn(f"Set aside edits to the status of {some(ignored)}, made while agents were running.")
             return self.plan_if_any
 
-    def _stash_work_of_removed(self, plan: Plan, state: State) -> None:
-        """Their records are about to go, and with them the only mention of that work."""
-        for task_id in sorted(state.tasks.keys() - {task.id for task in plan.tasks}):
-            if work := state.tasks[task_id].work:
-                beside_jobs = any(record.status == "running" for record in state.tasks.values())
-                workspace = Workspace(self.git.root, self.change.name, tell=self._warn)
-                stash_what_builds_on(workspace, state, task_id, later=beside_jobs)
-                if stash := stash_held_work(workspace, task_id, work, later=beside_jobs):
-                    self._warn(f"Task {task_id} has left the plan. To get its work back: git stash apply {stash}")
+    def _workspace(self) -> Workspace:
+        """For its stash alone."""
+        if not self._stasher or self._stasher[0] is not self.git:
+            self._stasher = (self.git, Workspace(self.git.root, self.change.name, tell=self._warn))
+        return self._stasher[1]
 
     def mark(self, ahead: State | None = None) -> None:
         """Write the statuses into the plan; those of `ahead`, if given, are about to be committed."""
@@ -137,7 +134,7 @@ class Ledger:
 
     def save_files(self) -> None:
         """Before a model's draft replaces them, keep the plan's files under refs/epcv/."""
-        tree = self.with_files(self.git.empty_tree, self.files())
+        tree = self.files_tree()
         self.git.point(f"refs/epcv/{self.change.name}/drafts/{tree[:10]}", self.git.keep(tree, "An earlier draft"))
 
     def with_files(self, tree: str, paths: list[str]) -> str:
@@ -160,9 +157,11 @@ class Ledger:
         listed = {file for task in self.plan_if_any.tasks for file in task.files} if self.plan_if_any else set()
         return sorted((found - listed) | self.change.exports | named)
 
-    def signatures(self) -> Manifest:
-        """These differ after any edit to the plan's files."""
-        return {path: signature(self.git.root / path) for path in self.files()}
+    def files_tree(self) -> str:
+        """The plan's files as they are on disk, whoever has added or deleted one."""
+        with self.lock:
+            self._listing = None
+            return self.with_files(self.git.empty_tree, self.files())
 
     def _named_and_deleted(self) -> tuple[set[str], list[str]]:
         """The files that the plan is read from, and committed files of the change folder that are not on disk."""

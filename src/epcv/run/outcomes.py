@@ -9,6 +9,7 @@ from epcv.formats.ralph_skip import already_complete
 from epcv.run.job import Job
 from epcv.run.removals import vanished
 from epcv.run.session import Run
+from epcv.run.stashing import edited_since_carried
 from epcv.text import some
 
 ALREADY_COMPLETE = "Verified already complete"
@@ -24,9 +25,12 @@ def require_still_planned(job: Job) -> None:
     with run.ledger.lock:
         current = run.accept_plan().task(task.id)
         run.home.follow(run.plan, run.ledger.files())
-        gone = vanished(run.plan, run.state)
-    if carried := [task_id for task_id in run.state.carried if task_id in gone]:
-        raise Superseded(f"Task {task.id} would be committed with task {some(carried)}, whose file has gone.")
+        gone = [i for i in run.state.carried if not run.plan.task(i).text]
+        edited = [i for i in run.state.carried if edited_since_carried(run.plan, run.state, i)]
+    if gone:
+        raise Superseded(f"Task {task.id} would be committed with task {some(gone)}, which has left the plan.")
+    if edited:
+        raise Superseded(f"Task {task.id} would be committed with task {some(edited)}, which has been edited.")
     if not current.text:
         raise Superseded(f"Task {task.id} was removed while it ran, so it is not committed.")
     if current.digest() != task.digest():
@@ -39,12 +43,12 @@ def wait_in_task(job: Job, until: float) -> None:
     if job.workspace.for_a_job:
         run.runner.wait_until(until)
         return
-    before = run.ledger.signatures()
+    before = run.ledger.files_tree()
     try:
         run.runner.wait_until(until)
     finally:
-        if edited := run.ledger.signatures() != before:
-            job.site.follow(run.plan, run.ledger.files(), job.task)
+        edited = run.ledger.files_tree() != before
+        job.site.follow(run.plan, run.ledger.files(), job.task)
     if edited:
         raise Superseded(f"The plan was edited while task {job.task.id} waited, so it is read again.")
 

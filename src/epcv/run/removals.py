@@ -47,12 +47,13 @@ def vanished(plan: Plan, state: State) -> list[str]:
 
 
 def with_running(plan: Plan, earlier: Plan, state: State) -> Plan:
-    """A task that is removed while a job has it stays, without its text, until that job has put its work away."""
-    listed = {task.id for task in plan.tasks}
+    """A task that is removed while a job has its work stays, without its text, until that job has put the work away."""
+    running = {task_id for task_id, record in state.tasks.items() if record.status == "running"}
+    unlisted = (running and running.union(state.carried)) - {task.id for task in plan.tasks}
     gone = [
-        Task(task.id, task.title, status=record.exported or "running", phase=task.phase)
+        Task(task.id, task.title, status=state.tasks[task.id].exported or "running", phase=task.phase)
         for task in earlier.tasks
-        if task.id not in listed and (record := state.tasks.get(task.id)) and record.status == "running"
+        if task.id in unlisted
     ]
     return replace(plan, tasks=(*plan.tasks, *gone)) if gone else plan
 

@@ -59,6 +59,8 @@ class Run:
         """Held during each model call."""
         self.log: Callable[[str], None] = lambda _: None
         self.steps = 0
+        self.superseded: set[str] = set()
+        """Tasks that an edit to the plan has cut short. Their next start is the same step."""
         self.hand_task: Task | None = None
         """The task of a by-hand command."""
         self.stop_reason: str | None = None
@@ -251,9 +253,12 @@ class Run:
         if pause := self.ledger.paused_by():
             raise Stopped(f"Paused by {pause}. Remove it, or run: epcv resume {self.change.name}")
 
-    def take_step(self) -> None:
+    def take_step(self, task_id: str) -> None:
         """Another task may begin."""
         self.require_unpaused()
+        if task_id in self.superseded:
+            self.superseded.remove(task_id)
+            return
         if self.options.max_steps is not None and self.steps >= self.options.max_steps:
             raise Stopped(f"Reached the limit of {self.options.max_steps} steps.")
         if self.steps and self.config.delay:

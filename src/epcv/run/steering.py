@@ -119,8 +119,15 @@ def skip_task(change: Change, task: str, by: str, note: str, warn: Tell) -> str:
 
 def _stash_held_work(change: Change, state: State, task: str, warn: Tell) -> str | None:
     record, git = state.tasks[task], change.git
-    if record.status == "running" and lock.holder(change.store.run_lock) not in (None, os.getpid()):
-        raise Refused(f"Task {task} is running. First: epcv stop {change.name}")
+    running = [task_id for task_id, other in state.tasks.items() if other.status == "running"]
+    if running and lock.holder(change.store.run_lock) not in (None, os.getpid()):
+        if task in running:
+            raise Refused(f"Task {task} is running. First: epcv stop {change.name}")
+        if task in state.carried:
+            raise Refused(f"Task {running[0]} is running on the work of task {task}. First: epcv stop {change.name}")
+    for other, work in transitions.work_built_on(state, task).items():
+        if work.in_checkout:
+            raise Refused(f"The checkout has work that builds on task {task}. First: epcv reset {change.name} {other}")
     workspace = Workspace(git.root, change.name, tell=warn)
     stash_what_builds_on(workspace, state, task)
     if not record.work or not (stash := stash_held_work(workspace, task, record.work)):
