@@ -133,3 +133,42 @@ def test_a_carried_test_is_not_taken_from_under_work_in_the_checkout_unnoticed(s
     ):
         pass
     assert not (shop.root / "tests/test_rate01.py").exists() and "shop/rate02.py" in shop.stashed()
+
+
+@pytest.mark.parametrize("status", ["✅ Completed", "Skipped"])
+def test_work_in_the_checkout_leaves_it_when_its_task_is_marked_in_the_plan(shop, status):
+    shop.script({"verifier 01": [NO_LOGIN]})
+    with pytest.raises(Stopped, match="cannot be used"):
+        work(shop, 1)
+    shop.reopen(mode="verify")
+    assert (shop.root / "shop/rate01.py").exists()
+    mark_by_hand(shop, "01", status)
+    assert "its unfinished work is not committed" in work(shop, 1)
+    assert shop.landed() == ["02"] and "shop/rate01.py" in shop.stashed()
+    assert not (shop.root / "shop/rate01.py").exists() and shop.git("status", "--porcelain") == ""
+
+
+def test_a_worktree_run_goes_on_when_a_test_under_work_by_hand_was_edited(shop):
+    stop_with_work_on_the_test(shop)
+    shop.reopen(mode="verify")
+    shop.write(FIRST, shop.read(FIRST).replace("is 1", "is 99"))
+    shop.git("commit", "-m", "Ask for 99", "--", FIRST)
+    shop.git("stash", "--include-untracked")
+    shop.git("switch", "main")
+    shop.script(TEST_THEN_CODE)
+    assert "Task 02 built on task 01, so it starts again" in work(shop, worktree=True, max_steps=4)
+    assert attempts(shop) == [("done", 1)] * 2
+
+
+def test_a_carried_story_is_not_taken_for_edited_when_the_one_before_it_goes(shop):
+    shop.configure(checks=["test ! -e tests/test_rate02.py || test -e shop/rate02.py"])
+    titles = {1: "Add rate 1", 2: "Write failing tests for rate 2", 3: "Add rate 3"}
+    stories = [{"id": f"US-{n}", "title": title, "passes": n == 1} for n, title in titles.items()]
+    shop.write("prd.json", json.dumps({"userStories": stories}))
+    shop.commit_all()
+    shop.script({"coder US-2": [{"run": "rm shop/rate02.py"}], "coder US-3": [{"run": "touch shop/rate02.py"}]})
+    with pytest.raises(Stopped, match="limit of 1 steps"):
+        work(shop, 1, name="prd.json", max_steps=1)
+    shop.write("prd.json", json.dumps({"userStories": stories[1:]}))
+    work(shop, 1, name="prd.json")
+    assert "tests/test_rate02.py" in shop.changed() and len(shop.calls("verifier", "US-2")) == 1

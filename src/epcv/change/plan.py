@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -50,6 +50,14 @@ class Task:
 
     def digest(self) -> str:
         return self._digest
+
+    def work_digest(self) -> str:
+        """Leaves out the task's place in the plan, which changes when a neighbour comes or goes."""
+        return replace(self, phase=1, after=()).digest()
+
+    def edited_since(self, work_digest: str) -> bool:
+        # Stored work may hold no digest, or the whole one.
+        return work_digest not in ("", self.work_digest(), self.digest())
 
     @cached_property
     def _digest(self) -> str:

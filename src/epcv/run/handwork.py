@@ -16,7 +16,7 @@ from epcv.run.job import work_ref
 from epcv.run.options import BY_HAND
 from epcv.run.orders import use_plan_approval
 from epcv.run.session import Run
-from epcv.run.stashing import stash_held_work
+from epcv.run.stashing import set_aside, stash_held_work
 from epcv.text import some
 from epcv.workspace.workspace import Workspace
 
@@ -25,18 +25,20 @@ from epcv.workspace.workspace import Workspace
 def take_from_checkout(run: Run) -> Iterator[None]:
     """Hold the checkout's work as its task's, so that the run starts clean. A by-hand command lays it out again."""
     by_hand = run.options.mode in BY_HAND
+    if run.options.worktree and run.change.checked_out_in() != run.change.git.root:
+        _go_by_held_work(run)
     if run.options.worktree or not (by_hand or _left_in_checkout(run)):
         yield
         return
     if run.change.tip():
         run.enter_branch(keeping_edits=True)
     use_plan_approval(run)
-    if not by_hand and not (run.options.codes and run.ledger.sync() and _left_in_checkout(run)):
-        yield
-        return
     if by_hand:
         run.accept_plan()
-    left = _left_in_checkout(run)
+    left = _still_wanted(run) if by_hand or (run.options.codes and run.ledger.sync()) else None
+    if not (by_hand or left):
+        yield
+        return
     task = run.hand_task = _chosen_task(run, left) if by_hand else run.plan.task(str(left))
     _take(run, task, by_hand=by_hand)
     if by_hand and left and run.state.carried:
@@ -50,6 +52,25 @@ def take_from_checkout(run: Run) -> Iterator[None]:
 
 def _left_in_checkout(run: Run) -> str | None:
     return next((i for i, record in run.state.tasks.items() if record.work and record.work.in_checkout), None)
+
+
+def _still_wanted(run: Run) -> str | None:
+    """The task whose work lies in the checkout. If a person has ticked, skipped or blocked it, that work is stashed."""
+    left = _left_in_checkout(run)
+    if not (left and set_aside(record := run.state.tasks[left]) and record.work):
+        return left
+    clear_checkout(Workspace(run.change.git.root, run.change.name, tell=run.warn), record.work.commit)
+    _go_by_held_work(run)
+    run.ledger.sync()
+    return None
+
+
+def _go_by_held_work(run: Run) -> None:
+    """For when the checkout no longer has the work, or is on another branch."""
+    if left := _left_in_checkout(run):
+        with run.store.update_task(left) as record:
+            if record.work:
+                record.work.in_checkout = False
 
 
 def _require_foundation(run: Run, task: Task) -> None:
@@ -126,7 +147,7 @@ def _take(run: Run, task: Task, *, by_hand: bool) -> None:
     unchanged = work is not None and workspace.code_id(tree) == workspace.code_id(git.tree_id(work.commit))
     if run.options.mode == "commit" and not (unchanged and work and work.stage == "verified"):
         raise Refused(f"What is in the checkout has not passed. First: epcv verify {run.change.name} {task.id}")
-    if run.options.mode == "commit" and work and work.task_digest not in ("", task.digest()):
+    if run.options.mode == "commit" and work and task.edited_since(work.task_digest):
         raise Refused(f"Task {task.id} was edited after it passed. First: epcv verify {run.change.name} {task.id}")
     if tree != workspace.head_tree and not (by_hand or unchanged):
         raise Refused(

@@ -131,7 +131,7 @@ class Job:
             files = run.ledger.files()
         self.site.follow(run.plan, files, self.task)
         self._lay_out(work)
-        if work and (self.layout.conflicts or work.task_digest not in ("", self.task.digest())):
+        if work and (self.layout.conflicts or self.task.edited_since(work.task_digest)):
             self.keep(self.tree, "coding")
 
     def catch_up(self) -> None:
@@ -171,7 +171,9 @@ class Job:
             "unmerged": self.layout.unmerged,
         }
         with self.run.store.update_task(self.task.id) as record:
-            record.work = work.model_copy(update={"stage": stage, "task_digest": self.task.digest(), **merge, **more})
+            record.work = work.model_copy(
+                update={"stage": stage, "task_digest": self.task.work_digest(), **merge, **more}
+            )
 
     def fail(self, why: Failure) -> None:
         """A round is spent."""

@@ -33,7 +33,7 @@ def require_still_planned(job: Job) -> None:
         raise Superseded(f"Task {task.id} would be committed with task {some(edited)}, which has been edited.")
     if not current.text:
         raise Superseded(f"Task {task.id} was removed while it ran, so it is not committed.")
-    if current.digest() != task.digest():
+    if current.edited_since(task.work_digest()):
         raise Superseded(f"Task {task.id} was edited while it ran, so it goes back to the coder.")
 
 
@@ -51,6 +51,7 @@ def wait_in_task(job: Job, until: float) -> None:
         job.site.follow(run.plan, run.ledger.files(), job.task)
     if edited:
         raise Superseded(f"The plan was edited while task {job.task.id} waited, so it is read again.")
+    job.site.guard.pin_plan()
 
 
 def require_none_vanished(run: Run, also: BaseException | None) -> None:

@@ -40,10 +40,10 @@ def stash_work_set_aside(workspace: Workspace, plan: Plan, state: State) -> None
     for task_id in list(state.carried):
         # Work that is on disk cannot be taken away. A later reading of the plan finds it put away.
         on_disk = _any_running(state) or any(work.in_checkout for work in work_built_on(state, task_id).values())
-        if not on_disk and (_set_aside(state.tasks[task_id]) or edited_since_carried(plan, state, task_id)):
+        if not on_disk and (set_aside(state.tasks[task_id]) or edited_since_carried(plan, state, task_id)):
             stash_what_builds_on(workspace, state, task_id)
     for task_id, record in state.tasks.items():
-        if record.work and _set_aside(record) and task_id not in state.carried:
+        if record.work and not record.work.in_checkout and set_aside(record) and task_id not in state.carried:
             stash = stash_held_work(workspace, task_id, record.work, later=_any_running(state))
             record.work, record.stash = None, None if record.status == "done" else stash or record.stash
             if stash:
@@ -55,10 +55,10 @@ def stash_work_set_aside(workspace: Workspace, plan: Plan, state: State) -> None
 
 def edited_since_carried(plan: Plan, state: State, task_id: str) -> bool:
     task, work = plan.task(task_id), state.tasks[task_id].work
-    return bool(task.text and work and work.task_digest not in ("", task.digest()))
+    return bool(task.text and work and task.edited_since(work.task_digest))
 
 
-def _set_aside(record: TaskRecord) -> bool:
+def set_aside(record: TaskRecord) -> bool:
     return record.status not in ("pending", "running") and not record.blocked_by
 
 
