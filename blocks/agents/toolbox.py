@@ -7,10 +7,9 @@ import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import pathspec
-
 from epcv.blocks.agents.base import AgentCall
 from epcv.files import write_atomically
+from epcv.paths import matching
 from epcv.roles.permissions import Rules
 from epcv.roles.shell import refused_command
 from epcv.text import clip, plain
@@ -70,9 +69,8 @@ class Toolbox:
         Args:
             pattern: In .gitignore syntax, such as `*.py`, `src/**/test_*` or `docs/`.
         """
-        matcher = pathspec.GitIgnoreSpec.from_lines([self._from_root(pattern)])
         listing = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
-        names = {name for name in listing.split("\0") if name and matcher.match_file(name)}
+        names = set(matching([self._from_root(pattern)], filter(None, listing.split("\0"))))
         return "\n".join(sorted(name for name in names if os.path.lexists(self._root / name))) or "No file matches."
 
     def grep(self, pattern: str, path: str = ".") -> str:

@@ -36,7 +36,7 @@ def test_a_sound_plan_has_no_faults():
         ({"proof": {"01": ["a\nb"]}}, "not one line"),
         ({"reply": {"phases": [LATER]}}, "Phase 2 has no tasks"),
         ({"reply": {"do_not_touch": ["shop/rate01.py"]}}, "do-not-touch"),
-        ({"reply": {"do_not_touch": ["shop\\"]}}, ".gitignore syntax"),
+        ({"reply": {"do_not_touch": ["shop/\\"]}}, ".gitignore syntax"),
         ({"reply": {"do_not_touch": ["!deploy/**"]}, "files": {"01": ["deploy/live.ini"]}}, "protected"),
         *(({"files": {"01": [path]}}, "outside") for path in ("../x", "/etc/x", "~/x", "C:\\x", "a/.git/config")),
         *(({"files": {"01": [path]}}, "protected") for path in ("deploy/a", "././deploy/a", "deploy\\a")),

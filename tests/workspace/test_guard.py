@@ -213,3 +213,12 @@ def test_no_agent_is_blamed_for_a_protected_plan_file_that_went_before_it_ran(sh
     guard.pin_plan()
     (shop.root / "plan/tasks.md").unlink()
     assert guard.undo(guard.capture(), "the coder") == []
+
+
+@pytest.mark.parametrize("pattern", ["./.env", ".\\.env", "shop/../.env"])
+def test_an_ignored_file_is_protected_however_its_path_is_spelled(shop, pattern):
+    guard = Guard(shop.workspace, owns_checkout=True)
+    guard.protect([pattern])
+    watch = guard.capture()
+    shop.write(".env", "KEY=2")
+    assert (guard.undo(watch, "the coder"), shop.read(".env")) == ([".env"], "KEY=1")

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from epcv.paths import normal_path
 from epcv.text import one_line
 
 TaskStatus = Literal["pending", "running", "done", "failed", "blocked", "skipped"]
@@ -89,6 +90,11 @@ class Plan:
 
     def task(self, task_id: str) -> Task:
         return next(task for task in self.tasks if task.id == task_id)
+
+    @cached_property
+    def task_files(self) -> frozenset[str]:
+        """Every path that a task lists, from the repository's root."""
+        return frozenset(normal_path(file) for task in self.tasks for file in task.files)
 
     @property
     def specification_beside_context(self) -> str:

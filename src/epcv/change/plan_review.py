@@ -6,11 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from pathspec import GitIgnoreSpec
-
 from epcv.change.plan import Plan, Task
 from epcv.change.replies import PlannedPhase, PlannedTask, PlannerReply, Requirement
 from epcv.change.schedule import graph_faults
+from epcv.paths import can_match, matches
 from epcv.text import one_line
 
 MOST_TASKS = 500
@@ -53,16 +52,19 @@ class PlanReview:
         reply = self.tidy(reply)
         if not 0 < len(reply.tasks) <= MOST_TASKS:
             return [f"A reply needs between 1 and {MOST_TASKS} new tasks, and this has {len(reply.tasks)}."]
-        unreadable = [pattern for pattern in reply.do_not_touch if not _is_pattern(pattern)]
+        unreadable = [pattern for pattern in reply.do_not_touch if not can_match(pattern)]
         # What was protected before comes last, so that a `!` in the reply cannot lift it.
-        protected = GitIgnoreSpec.from_lines(filter(_is_pattern, [*reply.do_not_touch, *self.protected]))
+        protected = [*reply.do_not_touch, *self.protected]
         new = [Task(t.id, t.title, phase=t.phase or 1, depends_on=tuple(t.depends_on)) for t in reply.tasks]
         tasks = (*(replace(task, after=()) for task in self.kept), *new)
         ids = Counter(task.id.lstrip("0") for task in tasks)
         return [
             *(f"The id {t.id} is taken: give the task another." for t in new if ids[t.id.lstrip("0")] > 1),
             *(f"The id {t.id} is reserved: begin at 01." for t in new if not t.id.strip("0")),
-            *(f"{pattern!r} in `do_not_touch` is not in .gitignore syntax." for pattern in unreadable),
+            *(
+                f"{pattern!r} in `do_not_touch` is not a path inside the repository, in .gitignore syntax."
+                for pattern in unreadable
+            ),
             *graph_faults(Plan("", Path(), "", tasks)),
             *(fault for task in reply.tasks for fault in _task_faults(task, protected)),
             *self._phase_faults(reply),
@@ -122,22 +124,14 @@ def _covered(texts: Iterable[str]) -> set[str]:
     return {name.upper() for line in lines for name in re.findall(r"\b[Rr]\d+\b", line)}
 
 
-def _is_pattern(pattern: str) -> bool:
-    try:
-        GitIgnoreSpec.from_lines([pattern])
-    except (ValueError, re.error):
-        return False
-    return True
-
-
-def _task_faults(task: PlannedTask, protected: GitIgnoreSpec) -> Iterator[str]:
+def _task_faults(task: PlannedTask, protected: Sequence[str]) -> Iterator[str]:
     if not task.acceptance:
         yield f"Task {task.id} has no acceptance criteria."
     for file in task.files:
         parts = PurePosixPath(file.replace("\\", "/")).parts
         if re.match(r"[/~\\]|[A-Za-z]:", file) or ".." in parts or ".git" in map(str.lower, parts):
             yield f"Task {task.id} lists {file}, which is outside the repository's files."
-        elif protected.match_file("/".join(parts) + "/" * file.endswith("/")):
+        elif matches(protected, "/".join(parts) + "/" * file.endswith("/")):
             yield f"Task {task.id} lists {file}, which is protected or on the do-not-touch list."
     for command in task.proof:
         if "\n" in command or not command:

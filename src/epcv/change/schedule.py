@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
-from pathlib import PurePosixPath
 
 from epcv.change.plan import Plan, Task
 from epcv.change.state import PhaseRecord, State
 from epcv.change.transitions import SETTLED, STUCK
+from epcv.paths import is_listed, normal_path
 
 _Graph = tuple[tuple[str, tuple[str, ...]], ...]
 """Each task, with those that must come before it."""
@@ -117,10 +117,9 @@ def chain_lengths(plan: Plan) -> dict[str, int]:
 
 def _overlap(one: Task, other: Task) -> bool:
     """Whether they list the same file, or one lists a folder or pattern that holds a file of the other."""
-    ours, theirs = ([PurePosixPath(file.casefold()) for file in task.files] for task in (one, other))
-    return any(
-        a.is_relative_to(b) or b.is_relative_to(a) or a.match(str(b)) or b.match(str(a)) for a in ours for b in theirs
-    )
+    ours = [normal_path(file).casefold() for file in one.files]
+    theirs = [normal_path(file).casefold() for file in other.files]
+    return any(is_listed(ours, file) for file in theirs) or any(is_listed(theirs, file) for file in ours)
 
 
 def may_stay_red(state: State, plan: Plan, task: Task) -> bool:

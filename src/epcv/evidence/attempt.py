@@ -1,7 +1,6 @@
 """One try at a task, as the rules see it."""
 
 import contextlib
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from epcv.evidence.bench import Bench
 from epcv.evidence.kinds import Kind, defined_tests, is_case_by_name_alone, kind_of, reads_as_tests
 from epcv.evidence.lines import Lines, changed_lines
 from epcv.evidence.outcome import Outcome, listing
-from epcv.evidence.patterns import matches, matching
+from epcv.paths import is_listed, matching, normal_path
 from epcv.workspace.git import FileChange, Git
 
 _LARGEST_SCRIPT = 2**20
@@ -106,9 +105,7 @@ class Attempt:
 
     def lists(self, path: str) -> bool:
         """Whether the task names this file, a folder above it, or a glob that covers it."""
-        entries = [self.relative(entry) for entry in self.task.files]
-        globs = [entry for entry in entries if re.search(r"[*?]", entry)]
-        return any(path == entry or path.startswith(f"{entry}/") for entry in entries) or matches(globs, path)
+        return is_listed(self.task.files, path, self.bench.workspace.root)
 
     @cached_property
     def declared(self) -> dict[str, str]:
@@ -130,8 +127,7 @@ class Attempt:
 
     def relative(self, path: str) -> str:
         """A path as a model or a plan wrote it, from the repository's root."""
-        path = path.strip().strip("`").replace("\\", "/").removeprefix(f"{self.bench.workspace.root}/")
-        return path.removeprefix("./").strip("/")
+        return normal_path(path, self.bench.workspace.root)
 
     def earlier_text(self, path: str) -> str:
         """A file as it was. One that has not changed is read from the disk, which starts no process."""

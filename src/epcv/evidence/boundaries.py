@@ -2,8 +2,8 @@
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.outcome import listing
-from epcv.evidence.patterns import matching
 from epcv.evidence.ruling import Ruling
+from epcv.paths import matching
 
 
 def boundaries(attempt: Attempt) -> Ruling:

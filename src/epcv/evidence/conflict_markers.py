@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.outcome import listing
-from epcv.evidence.patterns import matches
 from epcv.evidence.ruling import Ruling
+from epcv.paths import matches
 from epcv.workspace.snapshots import OURS, THEIRS
 
 # A row of equals signs alone is an ordinary heading, and seven closing signs alone are a quotation.

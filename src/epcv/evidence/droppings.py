@@ -6,8 +6,8 @@ from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.kinds import is_code, is_lock
 from epcv.evidence.outcome import listing
-from epcv.evidence.patterns import matches, matching
 from epcv.evidence.ruling import Ruling
+from epcv.paths import matches, matching
 from epcv.workspace.kept import Signature, signature
 
 _CACHES = (

@@ -7,12 +7,12 @@ from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.comparison import worsening
 from epcv.evidence.outcome import Outcome, listing
-from epcv.evidence.patterns import matching
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.selection import Selector
 from epcv.evidence.silencers import may_silence, unsilenced
 from epcv.evidence.wiring import wiring_of
 from epcv.evidence.yardsticks import Yardstick, changed_yardsticks
+from epcv.paths import matching
 
 _LINTER = re.compile(
     r"\b(ruff|flake8|pylint|mypy|pyright|black|isort|eslint|biome|prettier|tsc|clippy|vet|g?o?fmt|rubocop|shellcheck"

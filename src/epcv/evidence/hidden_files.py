@@ -20,9 +20,9 @@ from epcv.evidence.leftovers import (
     small,
 )
 from epcv.evidence.outcome import listing
-from epcv.evidence.patterns import matches, matching
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.uses import imported, quoted
+from epcv.paths import matches, matching
 from epcv.workspace.git import Git, nul_separated
 from epcv.workspace.workspace import Workspace
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.patterns import matches
 from epcv.evidence.wiring import wiring_of
 from epcv.evidence.yardsticks import Yardstick, package_as_it_was, script_as_it_was
+from epcv.paths import matches
 
 _SETTINGS = (
     *("**/.husky/pre-commit", ".huskyrc*", "/.pre-commit-config.y*ml", "/prek.toml", "/lefthook.*", "/.lefthook.*"),

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from epcv.evidence.patterns import matches
+from epcv.paths import matches
 
 Kind = Literal["case", "snapshot", "setup", "support"]
 """Tests; their recorded output; what a runner loads by itself; and helpers and data."""

@@ -2,8 +2,8 @@
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.outcome import listing
-from epcv.evidence.patterns import matches
 from epcv.evidence.ruling import Ruling
+from epcv.paths import matches
 
 
 def large_files(attempt: Attempt) -> Ruling:

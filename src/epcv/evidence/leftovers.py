@@ -7,7 +7,7 @@ from pathlib import Path
 
 from epcv.change.plan import Task
 from epcv.evidence.kinds import is_code
-from epcv.evidence.patterns import matches
+from epcv.paths import matches
 from epcv.workspace.kept import signature
 from epcv.workspace.snapshots import remove_file
 from epcv.workspace.workspace import Saved, Workspace

@@ -4,9 +4,9 @@ import hashlib
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.outcome import listing
-from epcv.evidence.patterns import matches
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.secret_shapes import find_secrets
+from epcv.paths import matches
 
 
 def secrets(attempt: Attempt) -> Ruling:

@@ -10,6 +10,7 @@ from epcv.change.state import Finding, State
 from epcv.change.store import Store
 from epcv.config.model import Config
 from epcv.errors import ConfigError, PlanError, Refused
+from epcv.paths import can_match
 from epcv.run.removals import vanished
 from epcv.text import clip, some
 from epcv.workspace.git import Git
@@ -54,6 +55,12 @@ def require_checks(config: Config, plan: Plan | None, warn: Callable[[str], None
             'checks = ["pytest -q"], or go on without by setting allow_no_checks = true.'
         )
     warn("There are no checks: nothing will be tested, and only the verifier judges the work.")
+
+
+def warn_of_idle_protection(config: Config, warn: Callable[[str], None]) -> None:
+    """Name the `protect` patterns that can match no file, since a person believes those files to be safe."""
+    if idle := [pattern for pattern in config.protect if not can_match(pattern)]:
+        warn(f"`protect` in epcv.toml has {some(idle)}, which can match no file in the repository.")
 
 
 def judge_baseline(

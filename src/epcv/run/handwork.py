@@ -2,8 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from fnmatch import fnmatch
-from pathlib import PurePosixPath
 
 from epcv.change.plan import Task
 from epcv.change.replies import ChangedTest, CoderReply
@@ -12,6 +10,7 @@ from epcv.change.state import Work
 from epcv.change.transitions import SETTLED, task_named
 from epcv.config.model import CONFIG_FILE
 from epcv.errors import Refused
+from epcv.paths import is_listed
 from epcv.run.job import work_ref
 from epcv.run.options import BY_HAND
 from epcv.run.orders import use_plan_approval
@@ -126,13 +125,9 @@ def _claimed(run: Run) -> Workspace:
     return workspace
 
 
-def _lists(task: Task, path: str) -> bool:
-    return any(PurePosixPath(path).is_relative_to(file) or fnmatch(path, file) for file in task.files)
-
-
 def _require_only_listed(task: Task, edited: list[str]) -> None:
     """A start that a person has made on the task is built on. Other edits are not the coder's to take."""
-    if foreign := [path for path in edited if not _lists(task, path)]:
+    if foreign := [path for path in edited if not is_listed(task.files, path)]:
         raise Refused(f"There are edits to {some(foreign)}, which task {task.id} does not list. Commit or stash them.")
 
 
@@ -140,7 +135,7 @@ def _take(run: Run, task: Task, *, by_hand: bool) -> None:
     workspace, work = _claimed(run), run.state.tasks[task.id].work
     git, users = workspace.git, workspace.belongings.users
     held = {change.path for change in git.changes(f"{work.commit}^", work.commit)} if work else set()
-    users -= (held | {path for path in users if by_hand and _lists(task, path)}) - {CONFIG_FILE}
+    users -= (held | {path for path in users if by_hand and is_listed(task.files, path)}) - {CONFIG_FILE}
     tree = workspace.snapshot()
     if run.options.mode == "code" and not (work and work.in_checkout):
         _require_only_listed(task, [change.path for change in git.changes(workspace.head_tree, tree)])

@@ -154,7 +154,7 @@ class Ledger:
         for top, _, names in os.walk(self.folder) if folder != "." else ():
             inside = f"{top}/".removeprefix(root)
             found.update(inside + name for name in names if name[0] != "." and not name.endswith(_NOT_THE_PLANS))
-        listed = {file for task in self.plan_if_any.tasks for file in task.files} if self.plan_if_any else set()
+        listed = self.plan_if_any.task_files if self.plan_if_any else frozenset()
         return sorted((found - listed) | self.change.exports | named)
 
     def files_tree(self) -> str:

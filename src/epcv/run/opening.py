@@ -186,6 +186,7 @@ def _admit(run: Run) -> None:
     if finished and not state.still_red and all(phase.status != "failed" for phase in state.phases.values()):
         return
     admission.require_checks(run.config, plan, run.warn)
+    admission.warn_of_idle_protection(run.config, run.warn)
     if options.base and not options.worktree:
         run.enter_branch()
     with run.holding_home() as home, run.store.update() as state:

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from epcv.change.state import TaskRecord
 from epcv.change.store import DamagedState, Store
+from epcv.paths import normal_path
 from epcv.run.site import CLAIM_FILE, WATCH_FILE, Claim, Watching
 from epcv.run.watchdog import Death
 from epcv.text import some
@@ -165,7 +166,7 @@ def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: 
     changes = git.changes(workspace.head_tree, workspace.snapshot())
     known = saved | {(change.path, change.entry) for change in committed}
     on_its_branch = git.branch() in (None, f"epcv/{claim.change}")
-    its_files = set(claim.task_files) if on_its_branch else set()
+    its_files = set(map(normal_path, claim.task_files)) if on_its_branch else set()
 
     def stays(change: FileChange) -> bool:
         if not claim.task and change.added and change.path.startswith(f"{claim.belongings.folder}/"):

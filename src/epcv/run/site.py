@@ -11,6 +11,7 @@ from epcv.change.plan import Plan, Task
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.evidence.bench import Bench, CheckMemory
 from epcv.files import write_atomically
+from epcv.paths import normal_pattern
 from epcv.run.locate import Change
 from epcv.workspace.git_files import Watchers
 from epcv.workspace.guard import Guard, Watch
@@ -90,7 +91,8 @@ class Site:
         """Take up the plan as it reads now, and the task that is about to be worked on."""
         around = self._around
         # The user's own list comes last, so that a `!` in a plan cannot lift it.
-        self.protected = [*(plan.do_not_touch if plan else ()), *around.config.protected]
+        patterns = [*(plan.do_not_touch if plan else ()), *around.config.protected]
+        self.protected = [normal_pattern(pattern, around.change.git.root) for pattern in patterns]
         self.task, self._plan_checks = task, plan.checks if plan else ()
         self.workspace.set_plan_files(plan_files)
         self.guard.protect(self.protected)

@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pathspec import GitIgnoreSpec
-
 from epcv.files import DRAFT_SUFFIX, readable_names
+from epcv.paths import fixed_start, matches, matching
 from epcv.workspace.git_files import GitFiles, Watchers
 from epcv.workspace.kept import KeptFiles, Manifest, Signature, signature
 from epcv.workspace.refs import Refs, RefWatch
@@ -44,12 +43,12 @@ class Guard:
         self.protect([])
 
     def protect(self, patterns: Sequence[str]) -> None:
-        self._patterns, self._spec = list(patterns), GitIgnoreSpec.from_lines(patterns)
+        self._patterns = list(patterns)
 
     def pin_plan(self) -> None:
         """Until `unpin_plan`, each watch goes by the plan as it is now. An edit between two of them is undone too."""
         # Protected files are looked at afresh for each watch, or a person's edit would fail the agent's round.
-        protected = self._patterns and any(self._spec.match_files(self._workspace.belongings.plan))
+        protected = matching(self._patterns, self._workspace.belongings.plan)
         self._pinned = None if protected else self._plan_as_it_is()
 
     def unpin_plan(self) -> None:
@@ -97,7 +96,7 @@ class Guard:
             inside = [path for path in inside if path not in innocent]
         if not spare and (left_on or signature(workspace.git.directory / "index") != watch.index):
             workspace.reset_index()
-        return sorted(path for path in inside if self._spec.match_file(path))
+        return sorted(matching(self._patterns, inside))
 
     def _undo_in_git_directory(
         self, watch: Watch, known: Manifest, who: str, spare: Callable[[str], bool] | None
@@ -126,7 +125,7 @@ class Guard:
 
     def _protected_files(self) -> list[str]:
         """Ignored ones too. A pattern that is anchored in a folder costs a walk of that folder alone."""
-        starts = {_fixed_start(pattern) for pattern in self._patterns if not pattern.startswith("!")}
+        starts = {fixed_start(pattern) for pattern in self._patterns if not pattern.startswith("!")}
         found = {start for start in starts if start and signature(self._root + start)}
         for start in {""} if "" in starts else starts:
             for top, folders, names in os.walk(self._root + start):
@@ -134,7 +133,7 @@ class Guard:
                 found.update(os.path.join(top, name).removeprefix(self._root) for name in names)
         return [
             path
-            for path in self._spec.match_files(found)
+            for path in matching(self._patterns, found)
             if not _CACHE.search(path) and not path.endswith(("/PAUSE.md", ".git", DRAFT_SUFFIX))
         ]
 
@@ -143,15 +142,6 @@ class Guard:
         folder = os.path.join(top, name).removeprefix(self._root) + "/"
         return (
             folder in self._workspace.belongings.ignored
-            and not self._spec.match_file(folder)
-            and not any(_fixed_start(pattern).startswith(folder[:-1]) for pattern in self._patterns)
+            and not matches(self._patterns, folder)
+            and not any(fixed_start(pattern).startswith(folder[:-1]) for pattern in self._patterns)
         )
-
-
-def _fixed_start(pattern: str) -> str:
-    """The folder or file that holds every match; empty if a match can be anywhere."""
-    if "/" not in pattern.rstrip("/"):
-        return ""
-    parts = pattern.strip("/").split("/")
-    fixed = next((index for index, part in enumerate(parts) if re.search(r"[*?\[\\]|^\.\.$", part)), len(parts))
-    return "/".join(parts[:fixed])
