@@ -5,10 +5,11 @@ from epcv.change.schedule import may_stay_red
 from epcv.change.state import Failure
 from epcv.change.transitions import people_have_said
 from epcv.evidence.commands import all_checks
-from epcv.run.job import BLOCKED, Job, failure, masked
+from epcv.run.job import BLOCKED, Job, failure
 from epcv.tasks.ask import Asking, TimedOut, Unusable, ask
 from epcv.tasks.phase import phase
 from epcv.text import clip, one_line
+from epcv.workspace.masking import masked
 from epcv.workspace.sandbox import Access
 
 

@@ -4,13 +4,14 @@ from epcv.change.interview import most_questions, within_limit
 from epcv.change.replies import ExplorerReply
 from epcv.formats.drafting import write_answers, write_exploration
 from epcv.run.gate_views import SPECIFICATION_FILE, text_of
-from epcv.run.job import Job, masked
+from epcv.run.job import Job
 from epcv.run.look import EXPLORATION_FILE
 from epcv.run.orders import current_planning
 from epcv.run.session import Run
 from epcv.tasks.ask import Asking, Unusable, ask
 from epcv.tasks.phase import phase
 from epcv.text import one_line
+from epcv.workspace.masking import masked
 
 LONGEST_DRAFT = 100_000
 """Characters in any one field of an exploration or a plan."""

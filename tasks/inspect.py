@@ -11,12 +11,12 @@ from epcv.errors import Stopped
 from epcv.evidence.bench import Bench
 from epcv.evidence.phase_counts import phase_counts
 from epcv.run.gate_views import text_of
-from epcv.run.job import masked
 from epcv.run.session import Run
 from epcv.run.site import Site
 from epcv.tasks.ask import Asking, ask
 from epcv.tasks.phase import phase
 from epcv.text import clip, one_line
+from epcv.workspace.masking import masked
 
 MOST_INSPECTIONS = 3
 
@@ -56,11 +56,13 @@ def inspect(run: Run, number: int) -> None:
 
 def _require_fair_site(run: Run, bench: Bench, results: Sequence[RuleResult]) -> None:
     """A check that was green in the home may need an ignored file that a worktree lacks. No task is to blame."""
-    for check in (finding.check for result in results for finding in result.findings if finding.check):
-        if not bench.recheck(check, run.home.installed):
+    red = [finding for result in results for finding in result.findings if finding.check]
+    for finding in red:
+        if not bench.recheck(finding.check_key, run.home.installed):
             raise Stopped(
-                f"`{check}` is red in a worktree, even without the jobs' work. Give worktrees what it needs with "
-                "`copy` or `setup`, or install the new dependencies in your checkout: the next run inspects it there."
+                f"`{finding.check}` is red in a worktree, even without the jobs' work. Give worktrees what it needs "
+                "with `copy` or `setup`, or install the new dependencies in your checkout: the next run inspects it "
+                "there."
             )
 
 

@@ -9,13 +9,13 @@ from epcv.evidence.commands import all_checks
 from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
 from epcv.formats.drafting_ralph import write_ralph
 from epcv.run.gate_views import SPECIFICATION_FILE, text_of
-from epcv.run.job import masked
 from epcv.run.look import EXPLORATION_FILE
 from epcv.run.orders import current_planning
 from epcv.run.session import Run
 from epcv.tasks.ask import Asking, ask
 from epcv.tasks.explore import LONGEST_DRAFT
 from epcv.tasks.phase import phase
+from epcv.workspace.masking import masked
 
 
 @phase
@@ -69,15 +69,7 @@ def plan(run: Run) -> None:
             requirements=list(review.requirements),
             outlines_allowed=review.outlines_allowed,
         )
-    _write(run, _without_secrets(review.tidy(reply)), standing)
-
-
-def _without_secrets(reply: PlannerReply) -> PlannerReply:
-    """The plan is committed. Proofs stay as they are: they must run, and the gate shows each one."""
-    cleaned = masked(reply, LONGEST_DRAFT)
-    for task, original in zip(cleaned.tasks, reply.tasks, strict=True):
-        task.proof = original.proof
-    return cleaned
+    _write(run, masked(review.tidy(reply), LONGEST_DRAFT), standing)
 
 
 def _write(run: Run, reply: PlannerReply, standing: list[str]) -> None:

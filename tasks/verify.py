@@ -9,10 +9,11 @@ from epcv.change.state import Failure
 from epcv.change.transitions import people_have_said
 from epcv.config.evidence import EvidenceSettings
 from epcv.evidence.rules import examine
-from epcv.run.job import Job, failure, masked
+from epcv.run.job import Job, failure
 from epcv.tasks.ask import Asking, TimedOut, ask
 from epcv.tasks.phase import phase
 from epcv.text import clip
+from epcv.workspace.masking import masked
 
 LONGEST_DIFF = 150_000
 

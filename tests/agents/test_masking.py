@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from epcv.change.replies import ChangedTest, CoderReply, PlannerReply
+from epcv.evidence.secret_shapes import find_secrets
+from epcv.run.job import masked
 from epcv.workspace import masking
 from epcv.workspace.masking import mask, register_secret
 
@@ -55,3 +58,32 @@ def test_registered_values_are_masked_longest_first_and_line_by_line(monkeypatch
     for value in ("", "acorn", "acorn-and-oak", "first line of a long key\nsecond line of a long key"):
         register_secret(value)
     assert mask("acorn-and-oak, acorn; second line of a long key") == "[masked], [masked]; [masked]"
+
+
+def test_a_password_that_is_a_word_stays_in_paths_and_names(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "inventory")
+    text = "inventory, tests/test_inventory.py, inventory.py, inventory/a, inventory_id"
+    assert mask(text) == text.replace("inventory,", "[masked],", 1)
+
+
+@pytest.mark.parametrize("word", ["postgres", "shopfront"])
+def test_a_default_password_or_the_databases_name_is_masked_only_as_a_password(monkeypatch, word):
+    monkeypatch.setenv("POSTGRES_DB", "shopfront")
+    monkeypatch.setenv("POSTGRES_PASSWORD", word)
+    assert mask(f'Use {word}. PASSWORD={word} "password": "{word}"') == (
+        f'Use {word}. PASSWORD=[masked] "password": "[masked]"'
+    )
+    line = f"FIXTURE = 'tests/{word}_migration_2024_01a.sql'"
+    assert find_secrets("load.py", [(1, line)], in_test=False) == []
+
+
+def test_only_a_replys_free_text_is_masked(monkeypatch):
+    monkeypatch.setattr(masking, "_registered", {"shop", "feat"})
+    task = {"id": "01", "title": "A shop", "objective": "x", "acceptance": ["shop"], "files": ["shop/a.py"]}
+    reply = masked(PlannerReply(summary="x", tasks=[task | {"proof": ["shop --help"]}], do_not_touch=["shop/b.py"]))
+    planned = reply.tasks[0]
+    assert (planned.title, planned.acceptance) == ("A [masked]", ["[masked]"])
+    assert (planned.files, planned.proof, planned.type) == (["shop/a.py"], ["shop --help"], "feat")
+    assert reply.do_not_touch == ["shop/b.py"]
+    declared = CoderReply(status="done", summary="", changed_tests=[{"path": "shop/test_a.py", "reason": "shop"}])
+    assert masked(declared).changed_tests == [ChangedTest(path="shop/test_a.py", reason="[masked]")]

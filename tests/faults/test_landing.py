@@ -10,7 +10,7 @@ import pytest
 from epcv.errors import Stopped
 from epcv.workspace.process import Runner
 from tests.faults.jobs import BLOCKED, NO_LOGIN, after, after_landing, attempts, mark_by_hand, until, work
-from tests.support.project import FOLDER, KEY
+from tests.support.project import FOLDER, KEY, miss
 
 RATE_LIMITED = {"idle": True, "exit": 75, "reply": {"retry_after": 1}}
 
@@ -186,3 +186,12 @@ def test_touching_the_plan_during_a_rate_limit_does_not_start_the_wait_afresh(sh
     shop.script({"coder 01": [RATE_LIMITED, RATE_LIMITED, {}]})
     with mock.patch.object(Runner, "wait_until", touch), pytest.raises(Stopped, match="past max_wait"):
         work(shop, 1)
+
+
+def test_a_check_that_holds_a_password_is_run_again_as_written_and_is_not_committed(shop):
+    check = "URL=postgres://app:apppass@db/shop sh -c '[ \"${#URL}\" = 30 ] && ! grep -rq 987654 shop'"
+    shop.configure("fix_rounds = 0", checks=[check])
+    shop.script({"coder 01": [miss("01")]})
+    work(shop, jobs=1)
+    assert shop.statuses() == ["failed", "done"]
+    assert "apppass" not in shop.git("show", f"HEAD:{FOLDER}/state.json")

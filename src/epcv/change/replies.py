@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from epcv.change.plan import Risk
+from epcv.workspace.masking import Verbatim
 
 Complexity = Literal["simple", "moderate", "complex"]
 
@@ -52,15 +53,15 @@ class ExplorerReply(Reply):
 
 
 class PlannedTask(Reply):
-    id: str = Field(pattern=r"^[0-9]{1,4}[a-z]?$", description='Two digits, such as "01".')
+    id: Verbatim = Field(pattern=r"^[0-9]{1,4}[a-z]?$", description='Two digits, such as "01".')
     title: str = Field(min_length=1, description="An imperative line, fit to be a commit's subject.")
     objective: str = Field(min_length=1)
-    files: list[str] = Field(description="Paths from the repository's root, tests included.")
+    files: list[Verbatim] = Field(description="Paths from the repository's root, tests included.")
     acceptance: list[str] = Field(description="Criteria that a verifier can observe.")
     phase: int | None = Field(default=None, ge=1)
-    depends_on: list[str] = []
-    proof: list[str] = Field(default=[], description="One-line shell commands that use the real entry point.")
-    covers: list[str] = Field(default=[], description='The requirements it meets, such as "R1".')
+    depends_on: list[Verbatim] = []
+    proof: list[Verbatim] = Field(default=[], description="One-line shell commands that use the real entry point.")
+    covers: list[Verbatim] = Field(default=[], description='The requirements it meets, such as "R1".')
     type: Literal["feat", "fix", "refactor", "test", "docs", "perf", "build", "ci", "chore"] = "feat"
     risk: Risk = "medium"
     non_goals: list[str] = []
@@ -76,7 +77,7 @@ class PlannedPhase(Reply):
     number: int = Field(ge=1)
     title: str = Field(min_length=1)
     outline: str = Field(default="", description="For a phase that has no tasks yet: what it is to achieve.")
-    covers: list[str] = Field(default=[], description="For such a phase: the requirements left to it.")
+    covers: list[Verbatim] = Field(default=[], description="For such a phase: the requirements left to it.")
 
 
 class PlannerReply(Reply):
@@ -84,7 +85,7 @@ class PlannerReply(Reply):
     tasks: list[PlannedTask] = Field(min_length=1)
     phases: list[PlannedPhase] = []
     read_before: str = Field(default="", description="Markdown that every task's coder needs: conventions, commands.")
-    do_not_touch: list[str] = Field(default=[], description="Paths that no task may change, in .gitignore syntax.")
+    do_not_touch: list[Verbatim] = Field(default=[], description="Paths that no task may change, in .gitignore syntax.")
     architecture: str = ""
     testing_strategy: str = ""
     risks: list[str] = []
@@ -92,7 +93,7 @@ class PlannerReply(Reply):
 
 
 class ChangedTest(Reply):
-    path: str
+    path: Verbatim
     reason: str = Field(min_length=1)
 
 
@@ -125,7 +126,7 @@ class VerifierReply(Reply):
 
 
 class Reopening(Reply):
-    task: str
+    task: Verbatim
     fix: str = Field(min_length=1)
 
 

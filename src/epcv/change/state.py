@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from epcv.change.plan import PlanStatus, TaskStatus
 from epcv.change.replies import CoderReply, Complexity, Question, VerifierReply
 from epcv.change.spend import Call
+from epcv.workspace.masking import Verbatim
 
 FORMAT_VERSION = 1
 
@@ -30,13 +31,15 @@ class Finding(Record):
     detail: str = ""
     """Bounded output, or a list of places."""
     check: str = ""
-    """The command of the check that was red, if one was."""
-    task: str = ""
+    """The command of the check that was red, if one was. It may be masked, so it is only for reading."""
+    check_key: Verbatim = ""
+    """That check's `key`, by which it is found again."""
+    task: Verbatim = ""
     """The task whose proof failed, if one did."""
 
 
 class RuleResult(Record):
-    rule: str
+    rule: Verbatim
     outcome: Literal["passed", "warned", "failed", "not run"]
     note: str = ""
     """What was looked at, such as the commands run and their counts."""
@@ -46,7 +49,7 @@ class RuleResult(Record):
 class Failure(Record):
     """One failed round."""
 
-    source: str
+    source: Verbatim
     """A rule's name, or the role."""
     findings: list[Finding]
 

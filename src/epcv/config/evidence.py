@@ -1,5 +1,6 @@
 """The settings that decide what counts as evidence. They are top-level keys of epcv.toml."""
 
+import hashlib
 import posixpath
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -40,6 +41,11 @@ class Check(Settings):
     """The JUnit XML that it writes: a path or a glob, from `cwd`."""
     counts: bool = True
     """Compare its test counts. Turn it off for a runner that caches results or picks tests by what changed."""
+
+    @property
+    def key(self) -> str:
+        """Identifies the check without showing its command, which may hold a password."""
+        return hashlib.sha256(f"{self.run}\0{self.cwd}".encode(errors="replace")).hexdigest()[:12]
 
     @model_validator(mode="before")
     @classmethod

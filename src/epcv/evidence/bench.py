@@ -61,8 +61,11 @@ class Bench:
         return [outcome.failure() for outcome in outcomes if not outcome.ok]
 
     def recheck(self, check: str, tree: str) -> bool:
-        """Whether the check with this command is green on `tree` now, whatever it was earlier."""
-        checks = [known for known in self.checks if known.run == check] or [Check(run=check)]
+        """Whether the check with this key or command is green on `tree` now, whatever it was earlier.
+
+        Only a configured check is run: a stored command may be masked, or no longer approved.
+        """
+        checks = [known for known in self.checks if check in (known.key, known.run)]
         with self.disk.holding(None):
             return all(outcome.ok for outcome in self.judge(checks, tree, afresh=True))
 

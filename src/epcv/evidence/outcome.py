@@ -105,7 +105,9 @@ class Outcome:
     def failure(self, advice: str = "") -> Finding:
         tests = f" ({listing(self.failing)})" if self.failing else ""
         message = f"The check {self.name} {self.ending}{tests}. {advice}".strip()
-        return Finding(level="fail", message=message, detail=self.output, check=self.check.run)
+        return Finding(
+            level="fail", message=message, detail=self.output, check=self.check.run, check_key=self.check.key
+        )
 
     def __str__(self) -> str:
         counts = f" ({self.report})" if self.report else ""

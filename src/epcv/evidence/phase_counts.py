@@ -11,6 +11,7 @@ from epcv.evidence.bench import Bench
 from epcv.evidence.counts import compare_counts
 from epcv.evidence.deleted_tests import DECLARED
 from epcv.workspace.git import Git
+from epcv.workspace.masking import mask
 
 
 def phase_counts(bench: Bench, base: str | None, tasks: Collection[str], warnings: Iterable[str]) -> list[RuleResult]:
@@ -26,7 +27,7 @@ def phase_counts(bench: Bench, base: str | None, tasks: Collection[str], warning
     known = {check.run: (bench.recall(check, start), bench.recall(check, tree)) for check in deferred}
     counted = [check for check in deferred if any(outcome and outcome.report for outcome in known[check.run])]
     said = "\n".join(warnings)
-    excused = [c for c in git.changes(start, tree) if c.path in by_people or f"{DECLARED}{c.path} (" in said]
+    excused = [c for c in git.changes(start, tree) if c.path in by_people or _is_declared(c.path, said)]
     declared = [ChangedTest(path=change.path, reason="declared") for change in excused]
     whole = Attempt(Task("", ""), CoderReply(status="done", summary="", changed_tests=declared), start, tree, bench, ())
     # One task may add a test that the next declares.
@@ -34,6 +35,11 @@ def phase_counts(bench: Bench, base: str | None, tasks: Collection[str], warning
     with bench.disk.holding(tree):
         ruling = compare_counts(whole, counted, newer)
     return [ruling.result("test counts")] if ruling.note else []
+
+
+def _is_declared(path: str, warnings: str) -> bool:
+    # The warnings were masked when they were stored, so the text to find in them is masked too.
+    return mask(f"{DECLARED}{path} (") in warnings
 
 
 def _history(git: Git, base: str, tasks: Collection[str]) -> tuple[str, set[str]]:

@@ -14,6 +14,7 @@ from epcv.paths import can_match
 from epcv.run.removals import vanished
 from epcv.text import clip, some
 from epcv.workspace.git import Git
+from epcv.workspace.masking import mask
 from epcv.workspace.refs import operation_under_way
 from epcv.workspace.workspace import Workspace
 
@@ -73,7 +74,8 @@ def judge_baseline(
             f"The checks are red before any work: {some([finding.check for finding in red])}\n{told}\n"
             "Mend them first. If this change is meant to mend them, add --allow-red."
         )
-    state.allow_red, state.still_red = bool(red), red[0].check if red else None
+    state.allow_red = bool(red)
+    state.still_red = mask(red[0].check) if red else None
 
 
 def _yet_to_be_made(plan: Plan | None, home: Workspace, red: Sequence[Finding]) -> bool:

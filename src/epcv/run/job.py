@@ -2,9 +2,6 @@
 
 import time
 from dataclasses import replace
-from typing import Any, TypeVar
-
-from pydantic import BaseModel
 
 from epcv.change.plan import Task, digest
 from epcv.change.replies import CoderReply
@@ -18,12 +15,13 @@ from epcv.run.layout import Layout, lay_out
 from epcv.run.preparing import install_again, new_dependencies
 from epcv.run.session import Run
 from epcv.run.site import Site
-from epcv.text import clip, one_line, slug
-from epcv.workspace.masking import mask
+from epcv.text import one_line, slug
+from epcv.workspace.masking import mask, masked
+
+__all__ = ["BLOCKED", "Job", "failure", "masked", "work_ref"]
 
 BLOCKED = "blocked"
 """The source of a failure that ends a task at once."""
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def work_ref(task_id: str, run: int) -> str:
@@ -33,19 +31,6 @@ def work_ref(task_id: str, run: int) -> str:
 
 def failure(source: str, message: str, detail: str = "") -> Failure:
     return Failure(source=source, findings=[Finding(level="fail", message=one_line(message, 600), detail=detail)])
-
-
-def masked(model: Model, longest: int = 8000) -> Model:
-    """For whatever goes into the state, which is committed."""
-
-    def clean(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: clean(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [clean(item) for item in value]
-        return clip(mask(value.encode(errors="replace").decode()), longest) if isinstance(value, str) else value
-
-    return type(model).model_validate(clean(model.model_dump()))
 
 
 class Job:

@@ -88,10 +88,12 @@ def require_sound_environment(job: Job) -> None:
     """Before a task is failed for a red check, see that the check still passes without the task's work."""
     state, workspace = job.run.state, job.workspace
     findings = [finding for failure in job.record.failures for finding in failure.findings]
-    red = dict.fromkeys(finding.check for finding in findings if finding.check)
-    for check in () if state.allow_red else red:
+    if state.allow_red:
+        return
+    red = {finding.check_key or finding.check: finding.check for finding in findings if finding.check}
+    for key, check in red.items():
         with job.site.guarded("the checks"):
-            sound = job.bench.recheck(check, workspace.head_tree)
+            sound = job.bench.recheck(key, workspace.head_tree)
         if not sound:
             job.refund_rounds()
             raise Stopped(

@@ -1,12 +1,27 @@
-"""Keeping known secrets out of transcripts, logs and reports."""
+"""Keeping known secrets out of transcripts, logs and reports.
+
+Masking is for free text on its way out. A path, key or command that is used again is never masked.
+"""
 
 import json
 import os
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Annotated, Literal, TypeVar, get_origin
 from urllib.parse import quote
 
+from pydantic import BaseModel
+
+from epcv.text import clip
+
 MASK = "[masked]"
+
+_VERBATIM = object()
+Verbatim = Annotated[str, _VERBATIM]
+"""A field that code compares or runs, such as a path or an id. `masked` leaves it as it is."""
+
+Model = TypeVar("Model", bound=BaseModel)
 
 # Shorter values, such as "true" or "dummy", are ordinary words as well.
 _SHORTEST_GUESSED, _SHORTEST_REGISTERED = 8, 4
@@ -34,6 +49,14 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?!-----)[\s\S])*+-----END [A-Z ]{0,20}PRIVATE KEY-----"
 )
 
+_WORDS = re.compile(r"[A-Za-z][a-z]*(?:[-_][a-z]+)*")
+_SHORTEST_PASSPHRASE = 16
+# What development set-ups use as they come. Each is a product's name or an everyday word too.
+_DEFAULT_PASSWORDS = {
+    *("password", "changeme", "development", "database", "postgres", "postgresql", "minioadmin", "rabbitmq"),
+    *("keycloak", "elasticsearch", "clickhouse", "localstack"),
+}
+
 _registered: set[str] = set()
 
 
@@ -45,10 +68,58 @@ def register_secret(value: str) -> None:
 
 def mask(text: str) -> str:
     """`text` without the user's credentials, passwords in URLs and tokens of well-known shapes."""
-    for spelling in _spellings(frozenset(_registered | secrets_in_environment())):
+    secrets = secrets_in_environment()
+    words = {value for value in secrets - _registered if _reads_as_a_word(value)}
+    for spelling in _spellings(frozenset(_registered | (secrets - words))):
         text = text.replace(spelling, MASK)
+    for word in sorted(words):
+        if word in text:
+            text = _mask_word(word, text)
     text = _PRIVATE_KEY.sub(MASK, _TOKEN_SHAPES.sub(MASK, text))
     return _AUTHORIZATION.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", text))
+
+
+def masked(model: Model, longest: int = 8000) -> Model:
+    """Return a copy that is fit to be committed: its free text is masked, and cut to `longest` characters a field."""
+    fields = {}
+    for name, field in type(model).model_fields.items():
+        value = getattr(model, name)
+        if _VERBATIM in field.metadata or field.annotation == list[Verbatim]:
+            fields[name] = _cleaned(value, lambda text: text, longest)
+        elif get_origin(field.annotation) is not Literal:
+            fields[name] = _cleaned(value, lambda text: clip(mask(text), longest), longest)
+    return model.model_copy(update=fields)
+
+
+def _cleaned(value: object, clean: Callable[[str], str], longest: int) -> object:
+    if isinstance(value, BaseModel):
+        return masked(value, longest)
+    if isinstance(value, list):
+        return [_cleaned(item, clean, longest) for item in value]
+    if isinstance(value, str):
+        # JSON cannot hold the stray bytes of a name that is not UTF-8.
+        return clean(value.encode(errors="replace").decode())
+    return value
+
+
+def _reads_as_a_word(value: str) -> bool:
+    return len(value) < _SHORTEST_PASSPHRASE and _WORDS.fullmatch(value) is not None
+
+
+def _mask_word(word: str, text: str) -> str:
+    """Mask a password that is also a word, but never as a part of a path or a longer name."""
+    spelled = re.escape(word)
+    if _is_public(word):
+        assigned = rf"((?i:pass(?:wd|word)?|pwd|secret|token|key)\\?[\"']?\s?[:=]\s?\\?[\"']?){spelled}(?![\w/-])"
+        return re.sub(assigned, rf"\1{MASK}", text)
+    return re.sub(rf"(?:(?<![\w./-])|(?<=\\[nt])){spelled}(?![\w/-]|\.\w)", MASK, text)
+
+
+def _is_public(word: str) -> bool:
+    """Whether it is a default password, or also the name of something, such as the database or its user."""
+    if word.lower() in _DEFAULT_PASSWORDS:
+        return True
+    return any(value == word and not _names_a_credential(name) for name, value in os.environ.items())
 
 
 def secrets_in_environment() -> set[str]:
