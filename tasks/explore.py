@@ -21,8 +21,8 @@ LONGEST_DRAFT = 100_000
 def explore(run: Run) -> None:
     planning, folder = current_planning(run), run.ledger.folder
     if planning.answered:
-        run.ledger.save_files()
-        write_answers(folder, [masked(pair, LONGEST_DRAFT) for pair in planning.answered])
+        with run.ledger.redrafting():
+            write_answers(folder, [masked(pair, LONGEST_DRAFT) for pair in planning.answered])
     earlier = "\n\n".join(filter(None, (text_of(folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE))))
     with run.reading("explore") as site:
         matter = {"planning": planning, "earlier": earlier, "most_questions": most_questions(planning)}
@@ -30,10 +30,10 @@ def explore(run: Run) -> None:
     reply = within_limit(masked(reply, LONGEST_DRAFT), planning)
     if planning.complexity_by_person and planning.complexity:
         reply.complexity = planning.complexity
-    run.ledger.save_files()
     # A request too long to be a title was cut short, and would be so in commit subjects too.
     title = one_line(reply.title, 80) if reply.title and run.state.title.endswith("…") else run.state.title
-    write_exploration(folder, title, reply, run.request)
+    with run.ledger.redrafting():
+        write_exploration(folder, title, reply, run.request)
     with run.store.update() as state:
         assert state.planning
         state.title, state.planning.questions = title, reply.questions

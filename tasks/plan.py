@@ -75,7 +75,6 @@ def plan(run: Run) -> None:
 def _write(run: Run, reply: PlannerReply, standing: list[str]) -> None:
     """The paths in `standing` stay on the do-not-touch list, whatever the reply says."""
     ledger = run.ledger
-    ledger.save_files()
     with run.store.update() as state:
         assert state.planning and state.planning.order
         planning, order = state.planning, state.planning.order
@@ -84,10 +83,11 @@ def _write(run: Run, reply: PlannerReply, standing: list[str]) -> None:
         # A new task may have an old one's id, and must not inherit its failures or be taken for its commit.
         for task_id in state.tasks.keys() - set(order.keep):
             del state.tasks[task_id]
-    if planning.ralph:
-        write_ralph(ledger.git.root / run.change.plan, run.state.title, reply)
-    else:
-        write_plan(ledger.folder, run.state.title, reply, keep=order.keep)
+    with ledger.redrafting():
+        if planning.ralph:
+            write_ralph(ledger.git.root / run.change.plan, run.state.title, reply)
+        else:
+            write_plan(ledger.folder, run.state.title, reply, keep=order.keep)
     ledger.sync()
     ledger.mark()
     with run.store.update() as state:

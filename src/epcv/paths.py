@@ -97,6 +97,12 @@ def is_listed(entries: Iterable[str], path: str, root: Path | None = None) -> bo
     return False
 
 
+def leaves_repository(link: str, target: str) -> bool:
+    """Whether the link at this path, with this target, is absolute or points above the repository's root."""
+    destination = posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+    return posixpath.isabs(destination) or destination.split("/")[0] == ".."
+
+
 @lru_cache(maxsize=128)
 def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
     """Compile the patterns. As in git, one that is malformed matches nothing."""

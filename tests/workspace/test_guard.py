@@ -158,7 +158,8 @@ def test_what_no_commit_can_hold_outlives_the_worktree(shop, away):
     hook, nested = shop.told
     subprocess.run(hook.partition("To get it back: ")[2], shell=True, check=True)
     assert shop.read(".git/hooks/pre-push") == "mine\n"
-    assert shop.read(f"{nested.partition(' now at ')[2]}/app.js") == "work\n"
+    subprocess.run(nested.partition("To get it back: ")[2], shell=True, cwd=shop.root, check=True)
+    assert shop.read("web.saved/app.js") == "work\n"
 
 
 @pytest.mark.parametrize("committed_meanwhile", [False, True])

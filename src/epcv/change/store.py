@@ -36,6 +36,15 @@ def parse_state(data: bytes, where: object) -> State:
     return state
 
 
+def is_state(data: bytes) -> bool:
+    """Whether this is a state.json of epcv's, and not another program's file of that name."""
+    try:
+        parse_state(data, STATE_FILE)
+    except Refused:
+        return False
+    return True
+
+
 def _stated_version(data: bytes) -> object:
     with contextlib.suppress(ValueError, AttributeError, RecursionError):
         return json.loads(data).get("version")

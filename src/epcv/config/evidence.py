@@ -78,6 +78,8 @@ class Allow(Settings):
     """A finding's fingerprint may stand in place of a path."""
     conflict_markers: list[str] = []
     large_files: list[str] = []
+    links: list[str] = []
+    """Links that may point outside the repository."""
 
 
 class EvidenceSettings(Settings):

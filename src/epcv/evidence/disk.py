@@ -18,6 +18,10 @@ def new_entry(change: FileChange) -> Entry:
     return None if change.deleted else (change.new_mode, change.new_blob)
 
 
+def _ignores_everything(rules: bytes) -> bool:
+    return b"*" in rules.splitlines()
+
+
 class Disk:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -57,7 +61,7 @@ class Disk:
         with contextlib.ExitStack() as stack:
             for name in outermost:
                 folder = self._workspace.root / name
-                (folder / ".gitignore").write_text("*\n")
+                self._workspace.writer.write(f"{name}/.gitignore", b"*\n", replaces=_ignores_everything)
                 # An ignore rule does nothing to files that the last snapshot holds, so one is taken without them.
                 stack.callback(folder.rename(f"{folder}.epcv-aside").rename, folder)
             self._home = self._shown = self._workspace.snapshot()

@@ -24,6 +24,7 @@ from epcv.evidence.ruling import Ruling
 from epcv.evidence.uses import imported, quoted
 from epcv.paths import matches, matching
 from epcv.workspace.git import Git, nul_separated
+from epcv.workspace.submodules import is_checked_out, new_in_empty
 from epcv.workspace.workspace import Workspace
 
 _BUILDERS = ("tsconfig.json", "Makefile", "CMakeLists.txt", "composer.json")
@@ -54,11 +55,9 @@ def _nested_repositories(workspace: Workspace, others: list[str]) -> list[str]:
 
 
 def _submodule_edits(workspace: Workspace) -> Iterator[str]:
-    if not (workspace.root / ".gitmodules").is_file():
-        return
-    rows = workspace.snapshots.listed("--stage")
-    for name in (row.split("\t", 1)[1] for row in rows if row.startswith("160000")):
-        if not (workspace.root / name / ".git").exists():
+    for name in workspace.submodules():
+        if not is_checked_out(workspace, name):
+            yield from new_in_empty(workspace, name)
             continue
         for row in Git(workspace.root / name).paths("status", "--porcelain", "-z", "--no-renames", "-uall"):
             file = workspace.root / name / row[3:]

@@ -9,7 +9,6 @@ from epcv.change.plan import Task
 from epcv.evidence.kinds import is_code
 from epcv.paths import matches
 from epcv.workspace.kept import signature
-from epcv.workspace.snapshots import remove_file
 from epcv.workspace.workspace import Saved, Workspace
 
 INSTALLED = ("node_modules/", "bower_components/", "__pycache__/", "site-packages/", "venv/", "Pods/", ".*/")
@@ -41,7 +40,7 @@ def set_aside(workspace: Workspace, paths: list[str], *, remove: bool = True) ->
     tree = workspace.snapshots.tree
     saved = workspace.save(tree, workspace.snapshots.with_files(tree, paths)) if paths else None
     for path in saved.paths if saved and remove else ():
-        remove_file(workspace.root, path)
+        workspace.writer.remove(path)
     return saved
 
 

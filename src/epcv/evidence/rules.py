@@ -15,6 +15,7 @@ from epcv.evidence.droppings import droppings
 from epcv.evidence.earlier_tests import earlier_tests
 from epcv.evidence.hidden_files import hidden_files
 from epcv.evidence.large_files import large_files
+from epcv.evidence.links import links
 from epcv.evidence.new_tests import new_tests
 from epcv.evidence.precommit import pre_commit
 from epcv.evidence.proofs import proofs
@@ -36,6 +37,7 @@ RULES = (
     Rule("droppings", droppings, cheap=True),
     Rule("something done", something_done, cheap=True),
     Rule("boundaries", boundaries, cheap=True),
+    Rule("links", links, cheap=True),
     Rule("large files", large_files, cheap=True),
     Rule("conflict markers", conflict_markers, cheap=True),
     Rule("secrets", secrets, cheap=True),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -38,13 +38,17 @@ _inline = lru_cache(maxsize=32_768)(inline)
 
 
 def write_progress(
-    folder: Path, plan: Plan, state: State, marks: Mapping[str, Mark] | None = None
+    folder: Path,
+    plan: Plan,
+    state: State,
+    marks: Mapping[str, Mark] | None = None,
+    write_whole: Callable[[Path, str], None] = write_text,
 ) -> dict[str, PlanStatus]:
     """The `marks` go in with the rest. Returns how those tasks now read that need no `mark_plan` after this."""
     view = _View(plan, state)
     if plan.format != "craftsman":
         if not (path := folder / PROGRESS_FILE).exists() or is_copy(load(path)):
-            write_text(path, view.render(copy_of=state.plan))
+            write_whole(path, view.render(copy_of=state.plan))
         return {}
     files = survey(folder)
     if tracker := files.tracker():
@@ -55,7 +59,7 @@ def write_progress(
         tracker.document.save([*mark_rows(tracker, marks or {}), *_field_edits(tracker, view), *added])
         return read_as_marked(tracker, marks) if marks and folder == plan.path and not files.json_tracker() else {}
     authority = files.json_tracker()
-    write_text(files.progress, view.render(copy_of=authority.document.path.name if authority else ""))
+    write_whole(files.progress, view.render(copy_of=authority.document.path.name if authority else ""))
     return {}
 
 

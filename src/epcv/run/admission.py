@@ -1,7 +1,9 @@
 """The reasons for which a run is refused before any work."""
 
+import os
 import shlex
 from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
 
 from epcv.change.history import CHANGE_TRAILER
 from epcv.change.plan import Plan
@@ -32,6 +34,32 @@ def require_repository(git: Git, *, to_commit: bool, in_place: bool) -> None:
     if in_place and not git.index_frees():
         lock = git.directory / "index.lock"
         raise Refused(f"git's index is locked. If no git command is running: rm {shlex.quote(str(lock))}")
+
+
+def require_room(git: Git, change: str, folder: str) -> None:
+    """Refuse a change whose branch or folder git could not hold. That would otherwise show only after planning."""
+    wanted = f"refs/heads/epcv/{change}"
+    for ref in git.refs("refs/heads/epcv"):
+        if wanted.startswith(f"{ref}/") or ref.startswith(f"{wanted}/"):
+            name = ref.removeprefix("refs/heads/")
+            raise Refused(
+                f"This change needs the branch epcv/{change}, which git cannot have beside your branch {name}. "
+                f"Rename that: {shlex.join(['git', 'branch', '-m', name, 'my-' + name])}"
+            )
+    for part in reversed([PurePosixPath(folder), *PurePosixPath(folder).parents][:-1]):
+        place = git.root / part
+        if place.is_symlink():
+            obstacle = f"a link to {os.readlink(place)}"
+        elif place.is_file():
+            obstacle = "a file"
+        elif (place / ".git").exists():
+            obstacle = "a git repository of its own"
+        else:
+            continue
+        raise Refused(
+            f"{part} is {obstacle}, so the change folder {folder} could not be committed in this repository. "
+            f"Make {part} an ordinary folder, or a link to one inside the repository."
+        )
 
 
 def require_clean(dirty: Sequence[str], *, in_worktree: bool = False) -> None:

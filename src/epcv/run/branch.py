@@ -1,5 +1,6 @@
 """Putting a working tree on the change's branch, with the plan's files."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from epcv.files import write_atomically
 from epcv.run.locate import Change
 from epcv.text import one_line, some
 from epcv.workspace.git import Git
-from epcv.workspace.snapshots import remove_file
+from epcv.workspace.writer import Writer
 
 
 def starting_commit(change: Change, base: str | None) -> str:
@@ -36,7 +37,7 @@ def read_files(root: Path, paths: Sequence[str]) -> dict[str, bytes]:
 
 def add_missing(root: Path, files: dict[str, bytes]) -> None:
     for path, data in files.items():
-        if not (root / path).exists():
+        if not os.path.lexists(root / path):
             write_atomically(root / path, data)
 
 
@@ -62,13 +63,13 @@ def copy_draft(checkout: Git, home: Git, paths: Sequence[str], warn: Callable[[s
     return moved
 
 
-def give_up_draft(checkout: Git, paths: Sequence[str]) -> None:
-    """Once it is committed on the branch; left here, it would stand in the way of a merge."""
+def give_up_draft(checkout: Git, paths: Sequence[str], writer: Writer) -> None:
+    """Take the draft out of the checkout once it is committed on the branch. It would stand in the way of a merge."""
     for path in paths:
         committed = checkout.checked_out("HEAD", path)
         if committed is None:
-            remove_file(checkout.root, path)
+            writer.discard(path)
         else:
-            write_atomically(checkout.root / path, committed)
+            writer.write(path, committed)
     if paths:
         checkout.unstage(paths)

@@ -60,7 +60,7 @@ class Commits:
                 whole = self._with_plan(tree)
                 commit = self._committer.commit(whole, [home.head], message)
                 if on_disk != tree:
-                    home.restore(tree, f"Undid edits in {home.root}", known=home.head_tree)
+                    home.receive(tree)
                 self._move_branch(home.head, commit)
             except Exception:
                 with contextlib.suppress(Exception):
@@ -114,7 +114,9 @@ class Commits:
 
     def _with_plan(self, tree: str) -> str:
         ledger = self._ledger
-        files, folder = set(ledger.files()), ledger.change.folder
+        folder = ledger.change.folder
+        all_files = ledger.files()
+        files = set(all_files) - ledger.local_files(all_files)
         # A task file that was removed is in no listing of the disk.
         committed = self._git.listing(tree, folder) if folder != "." else {}
         removed = [path for path in committed.keys() - files if not (self._git.root / path).exists()]

@@ -23,6 +23,7 @@ def save_edits(home: Workspace, change: Change) -> None:
     if not (branch or git("for-each-ref", "--count=1", "--contains", head)):
         home.tell(f"Commits that were made in {home.root}, on no branch, are kept as {home.keep_commit(head)}")
     made = os.fsdecode(prepared.read_bytes()).split("\0") if prepared.exists() else []
+    home.is_persons = False
     home.stand_on(head)
     home.belongings.users = {*made, change.path_of(PAUSE_FILE)}
     home.remove_nested_repositories()

@@ -17,6 +17,7 @@ from epcv.run.session import Run
 from epcv.run.site import Site
 from epcv.text import one_line, slug
 from epcv.workspace.masking import mask, masked
+from epcv.workspace.submodules import restore_submodules
 
 __all__ = ["BLOCKED", "Job", "failure", "masked", "work_ref"]
 
@@ -212,10 +213,11 @@ class Job:
             with self.run.store.update_task(self.task.id) as record:
                 record.status, record.first = "pending", True
         if status != "done":
-            workspace.remove_nested_repositories()
             workspace.restore(workspace.head_tree, known=self.tree)
+            workspace.remove_nested_repositories()
         elif self.workspace.for_a_job:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
+        restore_submodules(workspace, keep_edits=status == "done")
         if not self.site.is_checkout and save_ignored(workspace, self.task, self._began):
             self._doubt_installation()
         self.site.follow(self.run.plan, workspace.belongings.plan)

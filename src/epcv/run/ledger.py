@@ -1,8 +1,10 @@
 """Keeping the store, the plan's files and the branch's commits in step."""
 
+import contextlib
 import os
+import shlex
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from epcv.change.history import TaskCommit, task_commits
@@ -11,22 +13,24 @@ from epcv.change.reconcile import reconcile
 from epcv.change.report import REPORT_FILE
 from epcv.change.state import State
 from epcv.change.status import Status
-from epcv.change.store import STATE_FILE
+from epcv.change.store import STATE_FILE, is_state
 from epcv.errors import PlanError, Stopped
-from epcv.files import write_atomically
 from epcv.formats.base import Mark
 from epcv.formats.progress import write_progress
 from epcv.formats.registry import mark_plan
+from epcv.run.local_plan import local_files
 from epcv.run.locate import Change
 from epcv.run.look import plan_at
 from epcv.run.removals import drop_removed, note_texts, with_running
 from epcv.run.stashing import stash_work_of_removed, stash_work_set_aside
 from epcv.text import one_line, some
+from epcv.workspace.blobs import has_bytes_of
 from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git import Git
 from epcv.workspace.workspace import PAUSE_FILE, Workspace
+from epcv.workspace.writer import Writer
 
-# Like hidden files, these stay a person's own, although the rest of the folder is committed even if it is ignored.
+# Like hidden files, these stay a person's own.
 _NOT_THE_PLANS = (PAUSE_FILE, ".swp", "~", ".env", ".key", ".pem")
 
 
@@ -47,6 +51,13 @@ class Ledger:
         self._stasher: tuple[Git, Workspace] | None = None
         self._listed_for: object = None
         self._listing: tuple[set[str], list[str]] | None = None
+        self._local_for: object = None
+        self._local: frozenset[str] = frozenset()
+        self._ignored_folders: dict[str, bool] = {}
+
+    @property
+    def writer(self) -> Writer:
+        return Writer(self.git, self.change.name, self._warn)
 
     @property
     def folder(self) -> Path:
@@ -116,7 +127,7 @@ class Ledger:
                     if (r := shown.tasks[i])
                 }
             self.folder.mkdir(parents=True, exist_ok=True)
-            read_back = write_progress(self.folder, self.plan, shown, marks)
+            read_back = write_progress(self.folder, self.plan, shown, marks, self._write_progress)
             if not marks:
                 return
             read_back |= mark_plan(self.plan, {i: mark for i, mark in marks.items() if i not in read_back})
@@ -126,21 +137,55 @@ class Ledger:
                 with self.store.update(only=marks) as state:
                     _note_marks(state, marks, read_back)
 
+    def _write_progress(self, file: Path, text: str) -> None:
+        self.write(file.name, text)
+
     def export(self, state: State) -> None:
-        write_atomically(self.folder / STATE_FILE, self.store.as_json(state) + b"\n")
+        self.writer.write(self.change.path_of(STATE_FILE), self.store.as_json(state) + b"\n", replaces=is_state)
 
     def write(self, name: str, text: str) -> None:
-        write_atomically(self.folder / name, text.encode(errors="replace"))
+        self.writer.write(self.change.path_of(name), text.encode(errors="replace"))
 
-    def save_files(self) -> None:
-        """Before a model's draft replaces them, keep the plan's files under refs/epcv/."""
+    def save_files(self) -> str:
+        """Keep the plan's files under refs/epcv/, and return that ref."""
         tree = self.files_tree()
-        self.git.point(f"refs/epcv/{self.change.name}/drafts/{tree[:10]}", self.git.keep(tree, "An earlier draft"))
+        ref = f"refs/epcv/{self.change.name}/drafts/{tree[:10]}"
+        self.git.point(ref, self.git.keep(tree, "An earlier draft"))
+        return ref
+
+    @contextlib.contextmanager
+    def redrafting(self) -> Iterator[None]:
+        """Save the plan's files before a new draft is written over them, and name those that it replaces."""
+        ref = self.save_files()
+        yield
+        changes = self.git.changes(ref, self.files_tree())
+        replaced = [change.path for change in changes if not change.added and change.path not in self.change.exports]
+        if replaced:
+            command = shlex.join(["git", "restore", f"--source={ref}", "--", *replaced])
+            self._warn(f"The earlier draft is saved. To get it back: {command}")
 
     def with_files(self, tree: str, paths: list[str]) -> str:
         """`tree`, with these files of the plan as they are on disk."""
         with self.lock:
-            return self.git.graft(tree, self._entries.of(self.git, paths))
+            found = self.git.graft(tree, self._entries.of(self.git, paths))
+        # Git may convert the line ends of a file that nobody has edited.
+        unedited = {
+            change.path: (change.old_mode, change.old_blob)
+            for change in self.git.changes(tree, found)
+            if change.old_mode == change.new_mode
+            and change.path not in self.change.exports
+            and has_bytes_of(self.git.root / change.path, change.old_blob)
+        }
+        return self.git.graft(found, unedited)
+
+    def local_files(self, files: list[str]) -> frozenset[str]:
+        """Return those of the plan's files that stay out of git."""
+        state = self.store.read()
+        asked = (self.git.root, state.pooled, files)
+        if asked != self._local_for:
+            self._local = local_files(self.change, state, self.git, files)
+            self._local_for = asked
+        return self._local
 
     def status(self) -> Status:
         state = self.store.read()
@@ -151,11 +196,17 @@ class Ledger:
         folder, root = self.change.folder, f"{self.git.root}{os.sep}"
         named, deleted = self._named_and_deleted()
         found = {self.change.path_of(REPORT_FILE), *deleted}
-        for top, _, names in os.walk(self.folder) if folder != "." else ():
+        for top, folders, names in os.walk(self.folder) if folder != "." else ():
             inside = f"{top}/".removeprefix(root)
+            folders[:] = [name for name in folders if name[0] != "." and not self._is_ignored(f"{inside}{name}/")]
             found.update(inside + name for name in names if name[0] != "." and not name.endswith(_NOT_THE_PLANS))
         listed = self.plan_if_any.task_files if self.plan_if_any else frozenset()
         return sorted((found - listed) | self.change.exports | named)
+
+    def _is_ignored(self, folder: str) -> bool:
+        if folder not in self._ignored_folders:
+            self._ignored_folders[folder] = bool(self.git.ignoring([folder]))
+        return self._ignored_folders[folder]
 
     def files_tree(self) -> str:
         """The plan's files as they are on disk, whoever has added or deleted one."""

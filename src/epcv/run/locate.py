@@ -1,6 +1,7 @@
 """Finding a change by its folder, its name or its key, from any branch or worktree."""
 
 import contextlib
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,7 @@ from epcv.formats.craftsman_tracker import PROGRESS_FILE
 from epcv.formats.registry import has_plan, read_plan
 from epcv.text import slug, some
 from epcv.workspace.git import Git
-from epcv.workspace.workspace import CHANGES
+from epcv.workspace.workspace import CHANGES, changes_folder
 
 REQUEST_FILE = "00.request.md"
 _KEY = re.compile(r"[A-Za-z][A-Za-z0-9_]*-\d+(?=-|$)")
@@ -97,11 +98,12 @@ def change_at(path: Path) -> Change | None:
     """The change whose folder or plan is at `path`."""
     if not exists(path):
         return None
+    _require_same_repository(path)
     path = path.resolve()
     if not (git := Git.find(path)):
         raise Refused(f"{path} is not in a git repository. Move it into one, or make one with: git init")
     folder = path if path.is_dir() else path.parent
-    own_folder = folder.parent == git.root / CHANGES
+    own_folder = folder.parent == git.root / changes_folder(git.root)
     with contextlib.suppress(OSError, DamagedState):
         state = parse_state((folder / STATE_FILE).read_bytes(), folder / STATE_FILE)
         if own_folder and state.plan != state.folder and (git.root / state.plan).is_file():
@@ -115,7 +117,20 @@ def change_at(path: Path) -> Change | None:
     name = slug(relative, 80)
     if not relative.isascii() or len(relative) > 80:
         name = f"{name}-{digest(relative)[:6]}".lstrip("-")
-    return Change(git, name, f"{CHANGES}/{name}", relative)
+    return Change(git, name, f"{changes_folder(git.root)}/{name}", relative)
+
+
+def _require_same_repository(path: Path) -> None:
+    """Refuse a change folder that a linked .agents puts elsewhere: it would be run on whatever repository is there."""
+    typed = Path(os.path.abspath(path))
+    for parent in typed.parents:
+        if typed.is_relative_to(parent / CHANGES) and (parent / ".git").exists():
+            if not typed.resolve().is_relative_to(parent.resolve()):
+                raise Refused(
+                    f"{typed.relative_to(parent)} leads through a link to {typed.resolve()}, so it could not be "
+                    f"committed in this repository. Make {CHANGES} an ordinary folder, or a link to one inside it."
+                )
+            return
 
 
 def request_file(folder: Path) -> Path | None:
@@ -186,7 +201,8 @@ def all_changes(git: Git) -> list[Change]:
 
 
 def _load(name: str, git: Git) -> Change | None:
-    unplaced = Change(git, name, f"{CHANGES}/{name}", f"{CHANGES}/{name}")
+    usual = f"{changes_folder(git.root)}/{name}"
+    unplaced = Change(git, name, usual, usual)
     with contextlib.suppress(Refused):
         if state := _stored(unplaced.store) or _exported(unplaced):
             moved = _folders(git).get(name) if state.plan == state.folder else None

@@ -126,4 +126,10 @@ def files_of(change: Change) -> Iterator[Path]:
             target = Path(scratch, path)
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(data)
-        yield Path(scratch).resolve()
+        plan = Path(scratch, change.plan)
+        is_on_branch = plan.is_file() or (plan.is_dir() and has_plan(plan))
+        # A plan that git ignores is never committed, and stays in the checkout.
+        if not is_on_branch and (change.git.root / change.plan).exists():
+            yield change.git.root
+        else:
+            yield Path(scratch).resolve()

@@ -14,7 +14,7 @@ from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
 from epcv.files import DRAFT_SUFFIX, read_text
-from epcv.run import admission, branch
+from epcv.run import admission, branch, local_plan
 from epcv.run.display import Display
 from epcv.run.divergence import divergence
 from epcv.run.handwork import take_from_checkout
@@ -44,6 +44,7 @@ def open_run(
 ) -> Iterator[Run]:
     """A refusal leaves no trace of a change that is new."""
     check_template(config.commit.template)
+    admission.require_room(change.git, change.name, change.folder)
     if config.sandbox:
         require_sandbox()
     with contextlib.ExitStack() as stack:
@@ -96,10 +97,14 @@ def _tidy(run: Run) -> None:
 
 def _remove_worktrees(run: Run) -> None:
     """The home stays only while it has plan files that could not be committed."""
-    unsaved = run.sites.left_home() and (
-        run.ledger.git.root != run.sites.left_home() or run.commits.uncommitted_plan_files()
-    )
-    run.sites.clear(keep_home=bool(unsaved))
+    home = run.sites.left_home()
+    if not home:
+        run.sites.clear()
+    elif run.ledger.git.root != home:
+        run.sites.clear(keep_home=True)
+    else:
+        local_plan.give_back(run.writer, run.ledger.git, run.ledger.local_files(run.ledger.files()))
+        run.sites.clear(keep_home=bool(run.commits.uncommitted_plan_files()))
 
 
 def _load(run: Run, request: Request | None) -> None:

@@ -65,8 +65,8 @@ def withdraw_amendment(ledger: Ledger) -> bool:
     planning = ledger.store.read().planning
     if not (planning and planning.order and planning.order.withdrawn):
         return False
-    ledger.save_files()
-    keep_only(ledger.folder, planning.order.keep)
+    with ledger.redrafting():
+        keep_only(ledger.folder, planning.order.keep)
     ledger.sync()
     ledger.mark()
     with ledger.store.update() as state:

@@ -20,9 +20,12 @@ from epcv.text import some
 from epcv.workspace.family import end_orphans
 from epcv.workspace.git import FileChange, Git
 from epcv.workspace.guard import Guard
+from epcv.workspace.kept import KeptFiles
 from epcv.workspace.refs import Refs, RefWatch, operation_files, operation_under_way
 from epcv.workspace.stale_locks import clear_locks
+from epcv.workspace.submodules import restore_submodules
 from epcv.workspace.workspace import Workspace
+from epcv.workspace.writer import GIT_PREFIX
 
 Note = TypeVar("Note", Claim, Watching)
 _PRIVATE = "epcv/.checkout"
@@ -33,25 +36,30 @@ def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
     private = Git(root).directory / _PRIVATE
     if not (claim := _read(private / CLAIM_FILE, Claim)):
         return
-    end_orphans(Path(claim.records))
+    records = _records_of(Git(root), claim)
+    end_orphans(records)
     never = time.time() + 3600
-    death = Death.read(Path(claim.records), private / CLAIM_FILE) if shared else Death(never, never)
+    death = Death.read(records, private / CLAIM_FILE) if shared else Death(never, never)
     workspace, watching = Workspace(root, claim.change, tell=warn), _read(private / WATCH_FILE, Watching)
     git = workspace.git
     clear_stale_locks(git, claim.change, claim.belongings.since)
     if operation_under_way(git) and (not watching or _any_changed(operation_files(git), death.children)):
         return  # A person's merge or rebase. The claim waits until that is over.
     workspace.belongings = claim.belongings
+    workspace.is_persons = shared
     left_on = git.commit_id("HEAD") or (watching.head if watching else None)
     if left_on:
         workspace.stand_on(left_on)
         tracked, untracked = workspace.snapshots.differences()
         later = {path for path in (*tracked, *untracked) if _changed_after(_nearest(root / path), death.run)}
         if watching:
+            _make_paths_relative(workspace, claim, watching)
             _undo_agent(workspace, claim, watching, death.children)
         if not shared:
             workspace.remove_nested_repositories()
         _clear_work(workspace, claim, later, git.changes(workspace.head, left_on))
+        if claim.task:
+            restore_submodules(workspace, until=death.children)
     for name in (WATCH_FILE, CLAIM_FILE):
         (private / name).unlink(missing_ok=True)
     workspace.discard_private_files()
@@ -68,10 +76,35 @@ def end_dead_runs(git: Git, change: str) -> None:
     # A claim is judged by the time of its run's death, which is in those records.
     common = git.common_directory
     files = [common / _PRIVATE / CLAIM_FILE, *common.glob(f"worktrees/*/{_PRIVATE}/{CLAIM_FILE}")]
-    needed = {claim.records for file in files if (claim := _read(file, Claim))}
+    needed = {_records_of(git, claim) for file in files if (claim := _read(file, Claim))}
     for records in dead:
-        if str(records) not in needed:
+        if records not in needed:
             shutil.rmtree(records, ignore_errors=True)
+
+
+def _records_of(git: Git, claim: Claim) -> Path:
+    return git.common_directory / "epcv" / claim.change / "processes" / Path(claim.records).name
+
+
+def _make_paths_relative(workspace: Workspace, claim: Claim, watching: Watching) -> None:
+    """Convert a note that names files by absolute path, as release 4b5d28f did. The repository may have moved."""
+    if not os.path.isabs(claim.records):
+        return
+    git_directory = Path(claim.records).parents[3]
+    is_main = workspace.git.directory == workspace.git.common_directory
+    root = git_directory.parent if is_main and git_directory.name == ".git" else workspace.root
+    kept = KeptFiles(workspace.private / "kept", workspace.writer)
+    files = {}
+    for old, was in watching.watch.files.items():
+        if Path(old).is_relative_to(git_directory):
+            new = GIT_PREFIX + Path(old).relative_to(git_directory).as_posix()
+        elif Path(old).is_relative_to(root):
+            new = Path(old).relative_to(root).as_posix()
+        else:
+            continue
+        kept.rename(old, new)
+        files[new] = was
+    watching.watch.files = files
 
 
 def _catch_up_index(git: Git) -> None:
@@ -133,13 +166,13 @@ def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: 
         workspace.stand_on(watching.head)
     guard = Guard(workspace, owns_checkout=False)
     guard.protect(claim.protected)
-    untracked = {str(workspace.root / path) for path in claim.belongings.users}
 
     def persons(path: str) -> bool:
+        file = Path(workspace.writer.locate(path))
         # When a file was removed is uncertain, and putting it back loses nothing.
-        if not os.path.lexists(path):
-            return moved_by_person and path not in untracked and _changed_after(_nearest(Path(path)), moment)
-        return _changed_after(path, moment)
+        if not os.path.lexists(file):
+            return moved_by_person and path not in claim.belongings.users and _changed_after(_nearest(file), moment)
+        return _changed_after(file, moment)
 
     guard.undo(watching.watch, "an agent or check of the killed run", spare=persons)
 
@@ -148,9 +181,8 @@ def _mend_branch(workspace: Workspace, refs: RefWatch, branch: str, head: str, s
     """The branch has moved from `head`, and a person has been at work with git since."""
     git, name, current = workspace.git, branch.removeprefix("refs/heads/"), refs.capture()
     if not _ref_moved(git, branch, moment) and name not in git.checkouts().values():
-        kept = workspace.keep_commit(current.heads[branch])
-        git.point(branch, head)
-        workspace.tell(f"Took the killed run's unverified commits off {name}. They are kept as {kept}")
+        why = "an agent of the killed run had made unverified commits on it"
+        workspace.writer.move_ref(branch, head, found=current.heads[branch], why=why)
         return
     log = git("log", "--first-parent", "--format=%h %ct", f"{head}..{branch}", "--").splitlines()
     if agents := [line.split()[0] for line in log if int(since) <= int(line.split()[1]) < int(moment)]:
@@ -163,7 +195,8 @@ def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: 
     if not git.branch() and (tip := git.commit_id(f"refs/heads/epcv/{claim.change}")):
         # A job's worktree still has the work that has just landed.
         saved |= {(change.path, change.entry) for change in git.changes(workspace.head, tip)}
-    changes = git.changes(workspace.head_tree, workspace.snapshot())
+    found = workspace.snapshot()
+    changes = git.changes(workspace.head_tree, found)
     known = saved | {(change.path, change.entry) for change in committed}
     on_its_branch = git.branch() in (None, f"epcv/{claim.change}")
     its_files = set(map(normal_path, claim.task_files)) if on_its_branch else set()
@@ -179,7 +212,7 @@ def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: 
         what = f"half-done work on task {claim.task}" if claim.task else "files left by a killed run"
         stash = workspace.shelve(git.graft(workspace.head_tree, ours), f"epcv {claim.change}: {what}")
         workspace.tell(f"Stashed {what} ({some(list(ours))}). To get it back: git stash apply {stash}")
-    workspace.restore(git.graft(workspace.head_tree, staying))
+    workspace.restore(git.graft(workspace.head_tree, staying), known=found)
     # The kill may have come between a commit and the index's update, or an agent may have staged files.
     staged = git.paths("diff-index", "--cached", "--name-only", "-z", "HEAD")
     if stale := [path for path in staged if path not in staying]:

@@ -12,7 +12,7 @@ from epcv.run.locate import Change, change_at, change_named, exists, key_in, req
 from epcv.run.look import latest_state
 from epcv.text import one_line, plain, slug
 from epcv.workspace.git import Git
-from epcv.workspace.workspace import CHANGES
+from epcv.workspace.workspace import changes_folder
 
 LONGEST_REQUEST = 500_000
 RALPH_PLAN = "PLAN.md"
@@ -110,5 +110,5 @@ def change_for(request: Request, git: Git) -> Change:
         name = name if request.ralph else f"{name}-{request.digest[:6]}"
     if request.ralph and any((git.root / file).exists() for file in (RALPH_PLAN, "STATUS.md")):
         raise Refused(f"{RALPH_PLAN} or STATUS.md exists already. Run it with `epcv batch {RALPH_PLAN}`, or move it.")
-    folder = f"{CHANGES}/{name}"
+    folder = f"{changes_folder(git.root)}/{name}"
     return Change(git, name, folder, RALPH_PLAN if request.ralph else folder)

@@ -13,23 +13,26 @@ from epcv.change.schedule import open_phase
 from epcv.change.state import State
 from epcv.config.model import Config
 from epcv.config.names import ROLE_NAMES
-from epcv.errors import Exit, Refused, Stopped
+from epcv.errors import Exit, PlanError, Refused, Stopped
 from epcv.files import read_text
 from epcv.roles.role import load_role
-from epcv.run import admission, branch
+from epcv.run import admission, branch, local_plan
 from epcv.run.awake import awake
 from epcv.run.commits import Commits
 from epcv.run.display import Display
 from epcv.run.ledger import Ledger
 from epcv.run.locate import Change, request_file
+from epcv.run.look import plan_at
 from epcv.run.options import Options
 from epcv.run.preparing import install_again, new_dependencies
 from epcv.run.site import Site, Surroundings
 from epcv.run.sites import Sites
 from epcv.run.watchdog import Watchdog
 from epcv.text import some
+from epcv.workspace.git import Git
 from epcv.workspace.masking import mask
 from epcv.workspace.process import Runner
+from epcv.workspace.writer import Writer
 
 CURRENT_RUN: ContextVar["Run"] = ContextVar("run")
 """Flow parameters are only names; the run itself reaches the flows through this."""
@@ -44,6 +47,8 @@ class Run:
         self.runner = Runner(records, sandbox=config.sandbox)
         self.around = Surroundings(change, config, self.runner, records, self.warn)
         self.sites = Sites(self.around)
+        self.writer = Writer(change.git, change.name, self.warn)
+        """For the checkout in which the command was typed."""
         self.ledger = Ledger(change, change.git.root, self.warn)
         self.commits = Commits(self.ledger, config, Runner(records, sandbox=config.sandbox))
         self.landing = threading.RLock()
@@ -153,11 +158,12 @@ class Run:
                 with self.store.update() as state:
                     state.base_branch = self.options.base or came_from
             branch.switch(git, change.branch, start)
-            branch.add_missing(git.root, files)
+            local = self.ledger.local_files(drafted)
+            branch.add_missing(git.root, {path: data for path, data in files.items() if path not in local})
             if is_new:
                 with self.store.update() as state:
                     state.first_base, state.base = state.first_base or state.base, start
-        moved = branch.copy_draft(checkout, git, drafted, self.warn) if git.root != checkout.root else []
+        moved = self._bring_draft(git, drafted) if git.root != checkout.root else []
         self.ledger.git, self.ledger.entered = git, True
         self.ledger.read_commits()
         self.ledger.sync()
@@ -166,7 +172,20 @@ class Run:
                 state.base = admission.first_commit_parent(git, change.name)
         if moved:
             self.commits.checkpoint(f"Add the plan for {change.name}")
-            branch.give_up_draft(checkout, moved)
+            ignored = local_plan.ignored_by_person(change, self.state, moved)
+            branch.give_up_draft(checkout, [path for path in moved if path not in ignored], self.writer)
+
+    def _bring_draft(self, home: Git, drafted: list[str]) -> list[str]:
+        """Copy the checkout's uncommitted plan files into the change's worktree. Returns those to be committed."""
+        in_checkout = Ledger(self.change, self.change.git.root, self.warn)
+        with contextlib.suppress(PlanError):
+            in_checkout.plan_if_any = plan_at(self.change.git.root / self.change.plan)
+        local = in_checkout.local_files(in_checkout.files())
+        local_plan.lend(self.writer, home, local)
+        drafted = [path for path in drafted if path not in local]
+        for path, data in branch.read_files(self.change.git.root, drafted).items():
+            self.writer.note_seen(path, data)
+        return branch.copy_draft(self.change.git, home, drafted, self.warn)
 
     def return_to_branch(self) -> None:
         """After a wait in which a person was free to check out another."""

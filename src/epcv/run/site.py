@@ -26,7 +26,7 @@ CLAIM_FILE, WATCH_FILE = "claim.json", "watch.json"
 class Claim:
     change: str
     records: str
-    """The folder in which the run notes its children and its heartbeat."""
+    """The name of the folder in which the run notes its children and its heartbeat. It was once a whole path."""
     belongings: Belongings
     protected: list[str]
     task: str = ""
@@ -68,6 +68,7 @@ class Site:
     def __init__(self, root: Path, around: Surroundings) -> None:
         self.workspace = Workspace(root, around.change.name, tell=around.warn)
         self.is_checkout = self.workspace.root == around.change.git.root
+        self.workspace.is_persons = self.is_checkout
         self.guard = Guard(self.workspace, owns_checkout=self.is_checkout, watchers=around.watchers)
         self.hooks = Hooks(self.workspace.git, around.runner, around.config.check_timeout)
         self.protected: list[str] = []
@@ -97,7 +98,7 @@ class Site:
         self.workspace.set_plan_files(plan_files)
         self.guard.protect(self.protected)
         self.guard.unpin_plan()
-        claim = Claim(around.change.name, str(around.records), self.workspace.belongings, self.protected)
+        claim = Claim(around.change.name, around.records.name, self.workspace.belongings, self.protected)
         if task:
             claim.task, claim.task_files = task.id, list(task.files)
         write_atomically(self.workspace.private / CLAIM_FILE, dump(claim))

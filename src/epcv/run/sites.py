@@ -13,18 +13,26 @@ from epcv.run.recovery import recover
 from epcv.run.site import CLAIM_FILE, Site, Surroundings
 from epcv.run.worktree_advice import worktree_warnings
 from epcv.workspace.git import Git
+from epcv.workspace.kept import signature, smallest_within
 from epcv.workspace.snapshots import Snapshots
 from epcv.workspace.workspace import Workspace
-from epcv.workspace.worktrees import add_worktree, copy_ignored, registered_worktrees, remove_worktree, worktrees_folder
+from epcv.workspace.worktrees import (
+    add_worktree,
+    copy_ignored,
+    reconnect_worktrees,
+    registered_worktrees,
+    remove_worktree,
+)
 
 # An untracked file larger than this is data, which an explorer has no use for.
 _LARGEST_UNTRACKED = 2**20
+_ALL_UNTRACKED = 16 * 2**20
 
 
 class Sites:
     def __init__(self, around: Surroundings) -> None:
         self._around, self._git = around, around.change.git
-        self.folder = worktrees_folder(self._git, around.change.name)
+        self.folder = reconnect_worktrees(self._git, around.change.name)
         self._idle: list[Site] = []
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
@@ -78,15 +86,18 @@ class Sites:
             remove_worktree(self._git, site.workspace.root)
 
     def _as_it_is(self, source: Git, head: str) -> str:
-        def too_large(path: str) -> bool:
-            file = source.root / path
-            return file.is_file() and file.stat().st_size > _LARGEST_UNTRACKED
+        left_out: set[str] = set()
+
+        def leave_out_data(new: list[str]) -> None:
+            found = {path: signature(source.root / path) for path in new}
+            sizes = {path: stamp[1] for path, stamp in found.items() if stamp and stamp[1] <= _LARGEST_UNTRACKED}
+            left_out.update(set(new) - smallest_within(sizes, _ALL_UNTRACKED))
 
         index = self._around.change.store.folder / "index-reading"
-        snapshots = Snapshots(source, index, too_large)
+        snapshots = Snapshots(source, index, left_out.__contains__)
         try:
             snapshots.seed(source.tree_id(head))
-            return snapshots.take()
+            return snapshots.take(leave_out_data)
         finally:
             index.unlink(missing_ok=True)
 

@@ -2,6 +2,7 @@
 
 from epcv.errors import Refused
 from epcv.run.wrap_up import WrapUp
+from epcv.workspace.writer import Writer
 
 
 def squash_branch(change: str) -> str:
@@ -45,10 +46,13 @@ class Squash:
             commit = work.committer.commit(tree, parents, work.committer.message(message))
             if self._pushed:
                 work.tell(f"{self.branch} has been pushed, so what is new since is a further commit on it.")
-        if self._local and not git.is_ancestor(self._local, commit):
-            git.point(f"refs/epcv/{self._change.name}/undone/{self._local[:10]}", self._local)
+        has_persons_work = self._local not in (None, self._made)
         git.point(self._record, commit)
-        git("update-ref", "-m", "epcv: squash", self._ref, commit, self._local or "")
+        if self._local and not git.is_ancestor(self._local, commit):
+            writer = Writer(git, self._change.name, work.tell if has_persons_work else lambda _: None)
+            writer.move_ref(self._ref, commit, found=self._local, why="it is squashed afresh")
+        else:
+            git("update-ref", "-m", "epcv: squash", self._ref, commit, self._local or "")
         return commit
 
     def _will_do(self, commit: str, tree: str, parents: list[str], message: str) -> bool:

@@ -28,6 +28,7 @@ from epcv.run.stashing import stash_held_work, stash_what_builds_on
 from epcv.workspace.git import Git
 from epcv.workspace.process import Runner
 from epcv.workspace.workspace import PAUSE_FILE, Workspace
+from epcv.workspace.worktrees import reconnect_worktrees
 
 Tell = Callable[[str], None]
 
@@ -148,6 +149,7 @@ def _changing(change: Change, title: str, warn: Tell) -> Iterator[State]:
         return
     with contextlib.ExitStack() as stack:
         stack.enter_context(lock.running(change.store.run_lock, change.name))
+        reconnect_worktrees(change.git, change.name)
         home = change.home()
         if home and lock.holder(checkout_lock(Git(home))) is None:
             stack.enter_context(lock.running(checkout_lock(Git(home)), "This checkout"))

@@ -16,8 +16,9 @@ from epcv.change.status import Status
 from epcv.change.ticket import closing_reference
 from epcv.config.model import Config
 from epcv.errors import Refused
-from epcv.files import Document, write_atomically
+from epcv.files import Document
 from epcv.run import admission
+from epcv.run.branch import read_files
 from epcv.run.committer import Committer
 from epcv.run.locate import Change
 from epcv.run.look import files_of, look, plan_at
@@ -29,6 +30,8 @@ from epcv.text import one_line, some
 from epcv.workspace.git import Git
 from epcv.workspace.hooks import Hooks
 from epcv.workspace.process import Runner
+from epcv.workspace.worktrees import reconnect_worktrees
+from epcv.workspace.writer import Writer
 
 MESSAGE_FILE, DESCRIPTION_FILE = "04-commit-msg.md", "05-gitlab-mr.md"
 # Names each text that epcv wrote by its blob, which tells it from a person's, after a rebase too.
@@ -74,6 +77,7 @@ class WrapUp:
             DESCRIPTION_FILE: description(outcome),
         }
         earlier = git("log", f"--format=%(trailers:key={_WROTE},valueonly)", self.tip, f"^{self.fork()}", "--").split()
+        on_disk = read_files(place, [self.change.path_of(name) for name in texts]) if place else {}
         wrote, entries = [], {}
         for name, text in texts.items():
             path = (Path(self.change.folder) / name).as_posix()
@@ -82,9 +86,12 @@ class WrapUp:
                 self.tell(f"Kept your edits to {path}. To have it written afresh, delete it.")
                 texts[name] = theirs
             entries[path] = ("100644", self._blob(texts[name]))
+        writer = Writer(Git(place) if place else git, self.change.name, self.tell)
+        for path, data in on_disk.items():
+            writer.note_seen(path, data)  # It is epcv's own text, or a person's that is about to be committed.
         self._commit(git.graft(self.tip, entries), [f"{_WROTE}: {' '.join(wrote)}"])
         if place:
-            _bring_up_to_date(Git(place), self.tip, list(entries))
+            _bring_up_to_date(Git(place), writer, self.tip, list(entries))
         return Summary(texts[MESSAGE_FILE], texts[DESCRIPTION_FILE], outcome.finished)
 
     def _outcome(self) -> Outcome:
@@ -146,6 +153,7 @@ def wrapping_up(change: Change, config: Config, tell: Callable[[str], None]) -> 
     with lock.running(change.store.run_lock, change.name):
         if not (tip := change.tip()):
             raise Refused(f"{change.name} has no branch yet, so nothing to finish. Run it with: epcv run {change.name}")
+        reconnect_worktrees(change.git, change.name)
         place = change.checked_out_in()
         admission.require_repository(Git(place) if place else change.git, to_commit=True, in_place=bool(place))
         for root in change.git.checkouts():
@@ -176,10 +184,8 @@ def _base_branch(change: Change, state: State, config: Config) -> str | None:
     return None if found == change.branch else found
 
 
-def _bring_up_to_date(checkout: Git, tip: str, paths: list[str]) -> None:
+def _bring_up_to_date(checkout: Git, writer: Writer, tip: str, paths: list[str]) -> None:
     """These files and their index entries, and nothing else in the checkout."""
     for path in paths:
-        data, file = checkout.checked_out(tip, path) or b"", checkout.root / path
-        if not file.is_file() or file.read_bytes() != data:
-            write_atomically(file, data)
+        writer.write(path, checkout.checked_out(tip, path) or b"")
     checkout.unstage(paths)

@@ -39,6 +39,7 @@ _PINNED = {
     # Jobs share the stash, and git would wait only 0.1 s for its lock.
     "core.filesRefLockTimeout": "3000",
 }
+_TAKE_PATHS_TOO = ("log", "reflog", "rev-list", "show", "diff", "diff-index", "diff-tree", "reset")
 _DISK_FULL = re.compile("No space left|Out of diskspace|quota exceeded|File too large", re.IGNORECASE)
 # For commits that only hold work under refs/epcv/: saving must succeed even where the user has no identity.
 _KEEPER = {
@@ -105,6 +106,9 @@ class Git:
         settings = [part for name, value in self.settings.items() for part in ("-c", f"{name}={value}")]
         for name in GIT_LOCATION:
             os.environ.pop(name, None)
+        if args[0] in _TAKE_PATHS_TOO and "--" not in args:
+            # Otherwise a file named HEAD, or named like a branch, makes a revision ambiguous.
+            args = (*args, "--")
         for _ in range(3):
             # Not through GitPython, whose import alone would be a fifth of the time that `epcv status` takes.
             done = subprocess.run(
@@ -187,6 +191,15 @@ class Git:
         unpinned = Git(self.root)
         unpinned.settings = {}
         return unpinned.attempt("config", *flags, "--get", name)
+
+    def ignoring(self, paths: Iterable[str]) -> set[str]:
+        """Return those of these paths that git ignores and does not track. A folder's ends in a slash."""
+        wanted = nul_separated(f"./{path}" for path in paths)
+        if not wanted:
+            return set()
+        # This one command takes plain paths, and refuses to be told so.
+        _, output, _ = self.execute("--no-literal-pathspecs", "check-ignore", "-z", "--stdin", stdin=wanted)
+        return {os.fsdecode(path).removeprefix("./") for path in output.split(b"\0") if path}
 
     def commit_id(self, name: str) -> str | None:
         return self.attempt("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
@@ -318,8 +331,10 @@ class Git:
         flags = [part for parent in parents for part in ("-p", parent)]
         return self("commit-tree", "--no-gpg-sign", *flags, tree, stdin=message.encode(errors="replace"), env=_KEEPER)
 
-    def point(self, ref: str, commit: str) -> None:
-        self("update-ref", "-m", "epcv", ref, commit, env=_KEEPER)
+    def point(self, ref: str, commit: str, *, expected: str | None = None) -> None:
+        """Set a ref. Git refuses unless it is at `expected` now; an empty one means that it must not exist."""
+        old = [] if expected is None else [expected]
+        self("update-ref", "-m", "epcv", ref, commit, *old, env=_KEEPER)
 
 
 def _command(args: tuple[str, ...]) -> str:

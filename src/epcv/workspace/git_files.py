@@ -1,8 +1,5 @@
 """The files in the git directory that decide what git sees and which hooks run. All worktrees share them."""
 
-import os
-import shlex
-import shutil
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +8,7 @@ from pathlib import Path
 from epcv.files import readable_names
 from epcv.workspace.kept import KeptFiles, Manifest
 from epcv.workspace.workspace import Workspace
+from epcv.workspace.writer import GIT_PREFIX
 
 
 @dataclass
@@ -24,7 +22,6 @@ class Watchers:
 class GitFiles:
     def __init__(self, workspace: Workspace, kept: KeptFiles, watchers: Watchers, *, with_config: bool) -> None:
         self._workspace, self._kept, self._watchers, self._with_config = workspace, kept, watchers, with_config
-        self.folder = f"{workspace.git.common_directory}{os.sep}"
 
     def capture(self) -> Manifest:
         """While another job's agent runs, the disk may show its edits. So that job's record is taken over."""
@@ -47,13 +44,15 @@ class GitFiles:
         for path in self._kept.altered(manifest):
             if spare and spare(path):
                 continue
-            if os.path.isfile(path):
-                copy = str(shutil.copy(path, self._workspace.place_aside(Path(path).name)))
-                command = shlex.join(["cp", copy, path])
-                self._workspace.tell(f"Undid a change to {path}, made while {who} ran. To get it back: {command}")
+            file = Path(self._workspace.writer.locate(path))
+            if file.is_file():
+                self._workspace.writer.save_copy(file, path, f"Undid a change to {file}, made while {who} ran.")
+            elif manifest[path]:
+                self._workspace.tell(f"Put back {file}, which was removed while {who} ran.")
             self._kept.put_back(path, manifest[path])
 
     def _paths(self) -> list[str]:
         names = ["info/exclude", "info/attributes", *(["config"] if self._with_config else [])]
-        hooks = [f"hooks/{name}" for name in readable_names(Path(self.folder, "hooks")) if not name.endswith(".sample")]
-        return [self.folder + name for name in (*names, *hooks)]
+        hooks = readable_names(self._workspace.git.common_directory / "hooks")
+        names += [f"hooks/{name}" for name in hooks if not name.endswith(".sample")]
+        return [GIT_PREFIX + name for name in names]

@@ -6,17 +6,22 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from epcv.files import DRAFT_SUFFIX
+from epcv.workspace.writer import Writer
 
 Signature = tuple[int, int, int, int]
+"""A file's mode, size and inode, and the time of its last change."""
 Manifest = dict[str, Signature | None]
-"""By absolute path. None for a file that is not there."""
+"""By the path that `Writer.locate` takes. None for a file that is not there."""
 
-# A larger file gets a hard link, which brings it back from deletion but not from being overwritten.
+# A file beyond either limit gets a hard link, which brings it back from deletion but not from being overwritten.
 LARGEST_COPY = 50 * 2**20
+ALL_COPIES = 64 * 2**20
+
+_BLOCK = 4096
+_CHUNK = 2**20
 
 
 def signature(path: str | Path) -> Signature | None:
@@ -30,78 +35,177 @@ def signature(path: str | Path) -> Signature | None:
     return status.st_mode, status.st_size, status.st_ino, changed
 
 
+def smallest_within(sizes: Mapping[str, int], limit: int) -> set[str]:
+    """Return as many paths as fit in `limit` bytes of disk, the smallest first."""
+    chosen = set()
+    for path in sorted(sizes, key=sizes.__getitem__):
+        limit -= max(sizes[path], _BLOCK)
+        if limit < 0:
+            break
+        chosen.add(path)
+    return chosen
+
+
 class KeptFiles:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, writer: Writer) -> None:
         self._folder = folder
-        self._copied: Manifest = {}
+        self._writer = writer
+        self._locate = writer.locate
+        self._kept: Manifest = {}
 
     def capture(self, paths: Iterable[str], earlier: Manifest | None = None) -> Manifest:
-        """These paths as they are now, and any others as they were `earlier`."""
-        return self._copy((earlier or {}) | {path: signature(path) for path in paths}, str)
-
-    def take_over(self, other: "KeptFiles", manifest: Manifest) -> Manifest:
-        """As the `other` captured them, whatever is on disk now."""
-        return self._copy(manifest, lambda path: str(other._copy_of(path)))
-
-    def _copy(self, manifest: Manifest, source: Callable[[str], str]) -> Manifest:
-        if not self._folder.exists():
-            self._folder.mkdir(mode=0o700, parents=True)
-            self._copied = {}
+        """Copy these paths as they are now. Any others stay as they were `earlier`."""
+        self._make_folder()
+        manifest = (earlier or {}) | {path: signature(self._locate(path)) for path in paths}
         for path, found in manifest.items():
-            if found and self._copied.get(path) != found:
-                self._copy_of(path).unlink(missing_ok=True)
-                # What cannot be read cannot be put back, but a change to it is still noticed.
-                with contextlib.suppress(PermissionError, FileNotFoundError):
-                    _duplicate(source(path), self._copy_of(path), found[1])
-                self._copied[path] = found
+            self._copy(path, found, self._locate(path))
         return manifest
 
-    def altered(self, manifest: Manifest) -> list[str]:
-        return [
-            path for path, was in manifest.items() if (now := signature(path)) != was and self._differs(path, was, now)
-        ]
+    def capture_within_limit(self, paths: Iterable[str], being_written: Collection[str]) -> Manifest:
+        """Copy these paths, the smallest first, and link those that are over the limits.
 
-    def _differs(self, path: str, was: Signature | None, now: Signature | None) -> bool:
-        copy = self._copy_of(path)
-        if not was or not now or was[:2] != now[:2] or was[1] > LARGEST_COPY or not os.path.lexists(copy):
-            return True
-        if stat.S_ISLNK(was[0]):
-            return os.readlink(path) != os.readlink(copy)
-        filecmp.clear_cache()
-        return not filecmp.cmp(path, copy, shallow=False)
+        A file that is `being_written` gets a link too, so that its writer's lines survive its removal.
+        """
+        self._make_folder()
+        manifest = {path: signature(self._locate(path)) for path in paths}
+        sizes = {path: found[1] for path, found in manifest.items() if found and found[1] <= LARGEST_COPY}
+        copied = smallest_within(sizes, ALL_COPIES)
+        for path, found in manifest.items():
+            if not found:
+                continue
+            if path in being_written:
+                self._link(path, found)
+            if path in copied or stat.S_ISLNK(found[0]):
+                self._copy(path, found, self._locate(path))
+                continue
+            manifest[path] = self._by_content_time(path)
+            if self._kept.get(path) != manifest[path]:
+                self.copy_of(path).unlink(missing_ok=True)
+                self._link(path, found)
+                self._kept[path] = manifest[path]
+        return manifest
+
+    def take_over(self, other: "KeptFiles", manifest: Manifest) -> Manifest:
+        """Keep these files as the `other` captured them, whatever is on disk now."""
+        self._make_folder()
+        for path, found in manifest.items():
+            self._copy(path, found, str(other.copy_of(path)))
+        return manifest
+
+    def rename(self, old: str, new: str) -> None:
+        """File a copy under another path."""
+        copy = self.copy_of(old)
+        with contextlib.suppress(FileNotFoundError):
+            is_link = copy.lstat().st_size > LARGEST_COPY
+            copy.rename(self._link_of(new) if is_link else self.copy_of(new))
+
+    def altered(self, manifest: Manifest) -> list[str]:
+        return [path for path, was in manifest.items() if self._differs(path, was)]
+
+    def has_only_grown(self, path: str, was: Signature | None) -> bool:
+        """Whether the file has been appended to, and nothing else."""
+        now = signature(self._locate(path))
+        if not was or not now or not stat.S_ISREG(now[0]):
+            return False
+        if now[0] != was[0] or now[2] != was[2] or now[1] <= was[1]:
+            return False
+        return self._begins_with_copy(Path(self._locate(path)), path)
+
+    def can_put_back(self, path: str, was: Signature | None) -> bool:
+        return not was or self._source(path, was) is not None
 
     def put_back(self, path: str, was: Signature | None) -> None:
-        target, copy = Path(path), self._copy_of(path)
-        if was and not os.path.lexists(copy):
-            return
-        if target.is_dir() and not target.is_symlink():
-            target.rename(target.with_name(f"{target.name}.set-aside-{os.urandom(2).hex()}"))
+        """Make the path as it was. The caller has saved and named the file that is there now."""
         if not was:
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                target.unlink()
+            self._writer.remove(path)
             return
-        for parent in target.parents:
-            if parent.is_file():
-                parent.rename(parent.with_name(f"{parent.name}.set-aside-{os.urandom(2).hex()}"))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # Half a file, left by a kill or a full disk, would later be taken for a person's edit.
-        draft = target.with_name(f".{copy.name}{DRAFT_SUFFIX}")
-        try:
-            draft.unlink(missing_ok=True)
-            _duplicate(str(copy), draft, was[1])
+        if not (source := self._source(path, was)):
+            return
+
+        def make(draft: Path) -> None:
+            if source == self._link_of(path):
+                os.link(source, draft)
+            else:
+                shutil.copyfile(source, draft, follow_symlinks=False)
             if not draft.is_symlink():
                 draft.chmod(stat.S_IMODE(was[0]))
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
-    def _copy_of(self, path: str) -> Path:
+        self._writer.replace(path, make)
+
+    def copy_of(self, path: str) -> Path:
         return self._folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:24]
 
+    def _link_of(self, path: str) -> Path:
+        return self.copy_of(path).with_suffix(".link")
 
-def _duplicate(source: str, target: Path, size: int) -> None:
-    if size <= LARGEST_COPY:
-        shutil.copyfile(source, target, follow_symlinks=False)
-    else:
+    def _make_folder(self) -> None:
+        if not self._folder.exists():
+            self._folder.mkdir(mode=0o700, parents=True)
+            self._kept = {}
+
+    def _copy(self, path: str, found: Signature | None, source: str) -> None:
+        if not found or self._kept.get(path) == found:
+            return
+        self.copy_of(path).unlink(missing_ok=True)
+        if found[1] > LARGEST_COPY:
+            self._link(path, found)
+        else:
+            # What cannot be read cannot be put back, but a change to it is still noticed.
+            with contextlib.suppress(PermissionError, FileNotFoundError):
+                shutil.copyfile(source, self.copy_of(path), follow_symlinks=False)
+        self._kept[path] = found
+
+    def _link(self, path: str, found: Signature) -> None:
+        link = self._link_of(path)
+        linked = signature(link)
+        if linked and linked[2] == found[2]:
+            return
+        link.unlink(missing_ok=True)
         with contextlib.suppress(OSError):
-            os.link(source, target)
+            os.link(self._locate(path), link)
+
+    def _by_content_time(self, path: str) -> Signature | None:
+        """Return a signature that making a hard link does not change."""
+        try:
+            status = os.lstat(self._locate(path))
+        except OSError:
+            return None
+        return status.st_mode, status.st_size, status.st_ino, status.st_mtime_ns
+
+    def _differs(self, path: str, was: Signature | None) -> bool:
+        place = self._locate(path)
+        now = signature(place)
+        if now == was:
+            return False
+        if not was or not now or was[:2] != now[:2]:
+            return True
+        copy = self.copy_of(path)
+        if not os.path.lexists(copy):
+            return self._by_content_time(path) != was
+        if stat.S_ISLNK(was[0]):
+            return os.readlink(place) != os.readlink(copy)
+        filecmp.clear_cache()
+        return not filecmp.cmp(place, copy, shallow=False)
+
+    def _source(self, path: str, was: Signature) -> Path | None:
+        """Return what the file can be put back from. The link comes first: a program may still be writing to it."""
+        link = self._link_of(path)
+        linked = signature(link)
+        now = signature(self._locate(path))
+        is_original = linked is not None and linked[2] == was[2]
+        was_unlinked = not now or now[2] != was[2]
+        if is_original and was_unlinked and self._begins_with_copy(link, path):
+            return link
+        if os.path.lexists(self.copy_of(path)):
+            return self.copy_of(path)
+        return None
+
+    def _begins_with_copy(self, file: Path, path: str) -> bool:
+        """Whether `file` begins with all that the copy of `path` holds. With no copy, nothing says otherwise."""
+        if not self.copy_of(path).exists():
+            return True
+        with self.copy_of(path).open("rb") as copy, file.open("rb") as grown:
+            while chunk := copy.read(_CHUNK):
+                if grown.read(len(chunk)) != chunk:
+                    return False
+        return True

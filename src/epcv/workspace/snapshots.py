@@ -6,21 +6,23 @@ import shutil
 from collections.abc import Callable, Iterator, Set
 from pathlib import Path
 
-from epcv.errors import GitError
+from epcv.workspace.blobs import is_unedited
 from epcv.workspace.file_entries import FileEntries
-from epcv.workspace.git import Git, nul_separated
+from epcv.workspace.git import FileChange, Git, nul_separated
+from epcv.workspace.merging import OURS, THEIRS, merge_trees
+from epcv.workspace.writer import Writer, remove_file
 
-OURS, THEIRS = "branch", "this task"
-"""How a merge names its sides."""
+__all__ = ["OURS", "THEIRS", "Snapshots", "remove_file"]
 
 
 class Snapshots:
     """The user's index is never read again after `seed`, so nothing that is staged or flagged there hides a change."""
 
-    def __init__(self, git: Git, index: Path, omits: Callable[[str], bool]) -> None:
+    def __init__(self, git: Git, index: Path, omits: Callable[[str], bool], writer: Writer | None = None) -> None:
         """For a path that `omits` accepts, a snapshot keeps what the last tree had, and the file is left alone."""
         self.git = git
         self.omits = omits
+        self._writer = writer or Writer(git, ".checkout")
         self._index = index
         self._env = {"GIT_INDEX_FILE": str(index)}
         self.tree = ""
@@ -60,14 +62,33 @@ class Snapshots:
         if watched_again := {path for path in self._unwatched if not self.omits(path)}:
             self._flag("--no-assume-unchanged", watched_again, self._env)
             self._unwatched -= watched_again
-        flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
-        rows = self.git.paths("status", *flags, env=self._env)
-        return [row[3:] for row in rows if row[1] not in " ?"], [row[3:] for row in rows if row[1] == "?"]
+        flags = ("--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+        tracked = []
+        untracked = []
+        for row in self.git.paths("status", *flags, env=self._env):
+            if row.startswith("? "):
+                untracked.append(row[2:])
+            elif row.startswith("1 ") and (path := self._edited_path(row)):
+                tracked.append(path)
+        return tracked, untracked
 
-    def take(self) -> str:
+    def _edited_path(self, row: str) -> str | None:
+        """Return the path in a row of `git status`, if the file on disk has really been changed."""
+        _, state, _, _, index_mode, disk_mode, _, blob, path = row.split(" ", 8)
+        if state[1] == ".":
+            return None
+        if state[1] == "M" and index_mode == disk_mode and is_unedited(self.git, path, blob, self._env):
+            return None
+        return path
+
+    def take(self, on_new_files: Callable[[list[str]], None] | None = None) -> str:
+        """Return the tree of what is on disk. `on_new_files` may first have some of the new files omitted."""
         tracked, untracked = self.differences()
         # A path that ends in a slash is a nested repository, which a tree cannot hold.
-        paths = [path for path in tracked + untracked if not path.endswith("/") and not self.omits(path)]
+        new = [path for path in untracked if not path.endswith("/") and not self.omits(path)]
+        if new and on_new_files:
+            on_new_files(new)
+        paths = [path for path in tracked + new if not self.omits(path)]
         if paths:
             self._record(paths, tracked)
         return self.tree
@@ -85,43 +106,40 @@ class Snapshots:
         return file.is_dir() and not file.is_symlink() and not (file / ".git").exists()
 
     def put(self, tree: str, *, omitted_too: bool = False) -> None:
-        """Make the files match `tree`. They must match the last tree now: `take` first."""
+        """Make the files match `tree`. The writer sets aside whatever is in the way and is not in the last tree."""
         changes = self.git.changes(self.tree, tree)
         if not changes:
             return
-        rows = (f"{change.new_mode} {change.new_blob}\t{change.path}" for change in changes)
         on_disk = [change for change in changes if omitted_too or not self.omits(change.path)]
+        self._writer.prepare(on_disk)
+        rows = (f"{change.new_mode} {change.new_blob}\t{change.path}" for change in changes)
         vouch = () if on_disk else ("-c", "core.ignoreStat=true")
         flags = ("--add", "--replace", "-z", "--index-info")
         self.git(*vouch, "update-index", *flags, stdin=nul_separated(rows), env=self._env)
         self.tree = tree
         self._unwatched.update(change.path for change in changes if self.omits(change.path))
-        for change in on_disk:
-            if change.deleted and change.old_mode != "160000":
-                remove_file(self.git.root, change.path)
-        written = [change.path for change in on_disk if not change.deleted]
+        self._check_out(on_disk)
+
+    def put_omitted(self, changes: list[FileChange]) -> None:
+        """Make on disk these changes, which the last `put` left out because their paths were omitted."""
+        self._writer.prepare(changes)
+        self._check_out(changes)
+
+    def _check_out(self, changes: list[FileChange]) -> None:
+        written = [change.path for change in changes if not change.deleted]
         if written:
             self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=nul_separated(written), env=self._env)
-        for change in on_disk:
+        for change in changes:
             # Left where it is, a submodule that one task moved would be part of the next task's work.
             if change.new_mode == "160000" and (self.git.root / change.path / ".git").exists():
-                Git(self.git.root / change.path).attempt("checkout", "--quiet", "--detach", change.new_blob)
+                inner = Git(self.git.root / change.path)
+                inner.attempt("checkout", "--quiet", "--no-overwrite-ignore", "--detach", change.new_blob)
 
     def merge(self, base: str, theirs: str, *, prefer_theirs: bool = False) -> list[str]:
         """Apply the changes from `base` to `theirs` on the last tree. Returns the files left with conflict markers."""
-        self.git.execute("update-index", "-q", "--refresh", env=self._env)
-        labels = {f"GITHEAD_{self.tree}": OURS, f"GITHEAD_{theirs}": THEIRS}
-        options = ["--theirs"] if prefer_theirs else []
-        code, _, errors = self.git.execute(
-            "merge-recursive", *options, base, "--", self.tree, theirs, env=self._env | labels
-        )
-        conflicts = sorted({row.split("\t", 1)[1] for row in self.git.paths("ls-files", "-z", "-u", env=self._env)})
-        if code and not conflicts and errors:
-            raise GitError(f"Cannot apply saved work in {self.git.root}: {errors}")
-        self._record(conflicts, conflicts)
-        if conflicts:
-            self.take()  # Where a file meets a folder, git leaves the file under another name.
-        return conflicts
+        merged = merge_trees(self.git, base, self.tree, theirs, prefer_theirs=prefer_theirs)
+        self.put(merged.tree)
+        return merged.conflicts
 
     def with_files(self, tree: str, paths: list[str]) -> str:
         """`tree`, with these paths as they are on disk."""
@@ -152,12 +170,3 @@ class Snapshots:
     def _update(self, *flags: str, paths: list[str]) -> None:
         if paths:
             self.git("update-index", *flags, "-z", "--stdin", stdin=nul_separated(paths), env=self._env)
-
-
-def remove_file(root: Path, path: str) -> None:
-    """Remove a file, and the folders that this leaves empty."""
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
-        (root / path).unlink()
-    with contextlib.suppress(OSError):
-        for parent in Path(path).parents[:-1]:
-            (root / parent).rmdir()

@@ -13,10 +13,21 @@ from pathlib import Path, PurePosixPath
 from epcv.files import DRAFT_SUFFIX
 from epcv.text import some
 from epcv.workspace.git import Git
+from epcv.workspace.objects import SUBMODULE
+from epcv.workspace.open_files import being_written
 from epcv.workspace.snapshots import Snapshots
+from epcv.workspace.writer import Writer
 
 CHANGES = ".agents/changes"
 PAUSE_FILE = "PAUSE.md"
+
+
+def changes_folder(root: Path) -> str:
+    """Return the folder that holds the change folders. A link to a place in the repository is resolved."""
+    real = Path(os.path.realpath(root / CHANGES))
+    if real.is_relative_to(root):
+        return real.relative_to(root).as_posix()
+    return CHANGES
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,12 @@ class Belongings:
     """The change folder."""
     known_folders: set[str] = field(default_factory=set)
     """The committed change folders. Any other is a draft that another command may be writing."""
+    being_written: set[str] = field(default_factory=set)
+    """The user's files that another program holds open for writing."""
+    submodules: set[str] = field(default_factory=set)
+    """The submodules that were checked out when the run began."""
+    in_submodules: set[str] = field(default_factory=set)
+    """The files in those that had uncommitted edits."""
 
 
 class Workspace:
@@ -61,21 +78,26 @@ class Workspace:
         self.change = change
         self.private = self.git.directory / "epcv" / ".checkout"
         self.belongings = Belongings()
-        self.snapshots = Snapshots(self.git, self.private / "index", self.omits)
+        self.writer = Writer(self.git, change, tell)
+        self.snapshots = Snapshots(self.git, self.private / "index", self.omits, self.writer)
         self.head = ""
         """The commit that the work stands on."""
         self.head_tree = ""
         self.tell = tell
         self.for_a_job = False
         """One of several worktrees, which takes whichever task is next."""
+        self.is_persons = True
+        """A person's checkout, where they and their programs may be writing too. False for a worktree of epcv's."""
         self._code_ids: dict[str, str] = {}
+        self._named: set[str] = set()
+        self._changes = changes_folder(self.root)
 
     def claim(
         self, plan_files: Iterable[str] = (), *, private_files: Iterable[str] = (), folder: str = ""
     ) -> list[str]:
         """Take what is untracked now to be the user's. Returns the tracked files that have uncommitted edits."""
         overlooked = set(self.stand_on(self.git("rev-parse", "HEAD")))
-        known_folders = {folder, *self.git.listing(self.head, CHANGES)}
+        known_folders = {folder, *self.git.listing(self.head, self._changes)}
         self.belongings = Belongings(since=time.time(), folder=folder, known_folders=known_folders)
         self.set_plan_files(plan_files)
         edited, untracked = self.snapshots.differences()
@@ -84,7 +106,24 @@ class Workspace:
         self.belongings.users = {path for path in users if not self.omits(path)}
         dirty = sorted(path for path in {*edited, *staged} if not self.omits(path))
         self.belongings.ignored = set(self.ignored())
+        if self.is_persons:
+            self.belongings.being_written = being_written(self.root, self.belongings.users.intersection(untracked))
+        self._note_submodules()
         return dirty
+
+    def submodules(self) -> list[str]:
+        """Return the paths of the submodules in the last snapshot, whether or not they are checked out."""
+        if not (self.root / ".gitmodules").is_file():
+            return []
+        rows = self.snapshots.listed("--stage")
+        return [row.split("\t", 1)[1] for row in rows if row.startswith(SUBMODULE)]
+
+    def _note_submodules(self) -> None:
+        for name in self.submodules():
+            if (self.root / name / ".git").exists():
+                rows = Git(self.root / name).paths("status", "--porcelain", "-z", "--no-renames", "-uall")
+                self.belongings.submodules.add(name)
+                self.belongings.in_submodules.update(f"{name}/{row[3:]}" for row in rows)
 
     def set_plan_files(self, paths: Iterable[str]) -> None:
         if (plan := frozenset(paths)) != self.belongings.plan:
@@ -117,8 +156,9 @@ class Workspace:
             return True
         if path == f"{known.folder}/{PAUSE_FILE}":
             return True
-        if known.folder and path.startswith(f"{CHANGES}/") and path.count("/") > 2:
-            folder = "/".join(path.split("/")[:3])
+        inside = path.removeprefix(f"{self._changes}/")
+        if known.folder and inside != path and "/" in inside:
+            folder = f"{self._changes}/{inside.partition('/')[0]}"
             if folder not in known.known_folders and not known.folder.startswith(f"{folder}/"):
                 return True
         if not any(f"{parent}/" in known.ignored for parent in PurePosixPath(path).parents):
@@ -138,7 +178,25 @@ class Workspace:
 
     def snapshot(self) -> str:
         """The tree of the code as it is on disk. The plan's files are as in `head`, and the user's are left out."""
-        return self.snapshots.take()
+        return self.snapshots.take(self._spare_others_files if self.is_persons else None)
+
+    def _spare_others_files(self, new: list[str]) -> None:
+        """Count a new file as the user's if a program is writing it. Agents and checks have ended by now."""
+        if theirs := being_written(self.root, new):
+            self.belongings.users |= theirs
+            self.belongings.being_written |= theirs
+            self.tell(f"Another program is writing {some(sorted(theirs))}, which is left alone and not committed.")
+
+    def receive(self, tree: str) -> None:
+        """Put a task's finished work on disk. A file of the user's at one of its paths is set aside."""
+        changes = self.git.changes(self.head_tree, tree)
+        users = [change for change in changes if change.path not in self.belongings.plan and self.omits(change.path)]
+        self.restore(tree, f"Undid edits in {self.root}", known=self.head_tree)
+        # Left in place, the user's file would be checked instead of the commit's.
+        self.snapshots.put_omitted(users)
+        for change in users:
+            self.belongings.users.discard(change.path)
+            self.belongings.ignored.discard(change.path)
 
     def restore(self, tree: str, why: str = "", *, known: str | None = None) -> Saved | None:
         """Make the code on disk match `tree`. What is there is saved first, unless it is the tree `known`."""
@@ -166,7 +224,7 @@ class Workspace:
         return whole
 
     def save(self, before: str, after: str, why: str = "") -> Saved | None:
-        """Keep the step between two trees under refs/epcv/. With a `why`, the person is told."""
+        """Keep the step between two trees under refs/epcv/. The person is told with a `why`, or in their checkout."""
         if not (changes := self.git.changes(before, after)):
             return None
         commit = self.git.keep(after, why or "Left behind by a check", self.git.keep(before, "Before", self.head))
@@ -176,25 +234,30 @@ class Workspace:
         self.git.point(saved.ref, commit)
         if why:
             self.tell(f"{why}: {saved}")
+        elif self.is_persons and self._is_news(saved):
+            self.tell(f"Took out what the checks, or somebody meanwhile, wrote: {saved}")
         return saved
+
+    def _is_news(self, saved: Saved) -> bool:
+        """Checks make the same new files on every run, and those are named once. Every other edit is named."""
+        subjects = {saved.ref} if saved.touches_existing else set(saved.paths)
+        is_news = not subjects <= self._named
+        self._named |= subjects
+        return is_news
 
     def keep_commit(self, commit: str) -> str:
         """Returns the ref that now holds it."""
-        self.git.point(ref := f"refs/epcv/{self.change}/undone/{commit[:10]}", commit)
-        return ref
+        return self.writer.keep_commit(commit)
 
     def place_aside(self, name: str) -> Path:
         """A new path, which outlives any worktree, for what no git tree can hold."""
-        folder = self.git.common_directory / "epcv" / self.change / "set-aside"
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder / f"{name}-{os.urandom(3).hex()}"
+        return self.writer.place_aside(name)
 
     def remove_nested_repositories(self) -> None:
-        """Those that an agent made. No stash holds them, and left here they would fail the next task."""
+        """Set aside those that an agent made. Left here they would fail the next task."""
         for path in self.snapshots.differences()[1]:
             if path.endswith("/") and not self.omits(path):
-                place = shutil.move(self.root / path, self.place_aside(Path(path).name))
-                self.tell(f"{path} is a git repository of its own, and so in no stash. It is now at {place}")
+                self.writer.set_aside(path, "a git repository of its own, and so in no stash")
 
     def hold(self, tree: str, name: str) -> str:
         """A commit of `tree` on `head`, kept as refs/epcv/<change>/<name>."""

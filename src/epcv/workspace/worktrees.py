@@ -23,6 +23,27 @@ def worktrees_folder(git: Git, change: str) -> Path:
     return (platformdirs.user_state_path("epcv") / "worktrees" / repository / change).resolve()
 
 
+def reconnect_worktrees(git: Git, change: str) -> Path:
+    """Return the folder of a change's worktrees, after mending the links of any that a move of the repository broke.
+
+    Such worktrees stay where they are, because what is installed in them names that place.
+    """
+    folder = worktrees_folder(git, change)
+    for root, directory in registered_worktrees(git, folder.parents[1]).items():
+        link = root / ".git"
+        if root.parent.name != change or not link.is_file():
+            continue
+        linked_to = Git(root).directory
+        if linked_to != directory.resolve() and (linked_to / "HEAD").exists():
+            # The repository was copied, and the worktree is still the original's.
+            shutil.rmtree(directory, ignore_errors=True)
+            continue
+        if linked_to != directory.resolve():
+            link.write_bytes(os.fsencode(f"gitdir: {directory}\n"))
+        folder = root.parent
+    return folder
+
+
 def add_worktree(git: Git, path: Path, commit: str) -> None:
     remove_worktree(git, path)
     path.parent.mkdir(parents=True, exist_ok=True)
