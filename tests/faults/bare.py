@@ -11,7 +11,7 @@ from pathlib import Path
 from epcv.change.schedule import next_task
 from epcv.config.load import load_config
 from epcv.run.display import Display
-from epcv.run.job import Job
+from epcv.run.job import Job, failure
 from epcv.run.locate import find_change
 from epcv.run.opening import open_run
 from epcv.run.options import Options
@@ -25,24 +25,26 @@ class Listener(Display):
 
     def warn(self, text):
         self.heard += text + "\n"
+        print(text, flush=True)  # For a run that is killed.
 
 
 def opened(root, display=None, mode="batch", name="SHOP-1", **options):
     return open_run(find_change(name, root), Options(mode, **options), load_config(root), display or Display())
 
 
-def work(root, agent=":", steps=99, **options):
-    """Returns the warnings. `agent` runs after the honest work."""
-    with opened(root, listener := Listener(), **options) as run:
+def work(root, agent=":", steps=99, ending="land", listener=None, **options):
+    """Returns the warnings. `agent` runs after the honest work, which is then to land, fail, or be held."""
+    listener = listener or Listener()
+    with opened(root, listener, **options) as run:
         with run.coding():
             while steps and (task := next_task(run.state, run.accept_plan(), 1, (), 1)):
-                _work_on(run, task, agent)
+                _work_on(run, task, agent, ending)
                 steps -= 1
         run.commits.checkpoint("Record the progress")
     return listener.heard
 
 
-def _work_on(run, task, agent):
+def _work_on(run, task, agent, ending):
     with contextlib.ExitStack() as stack:
         site = run.home if run.jobs == 1 else stack.enter_context(run.sites.for_job(run.home.workspace.head))
         job = Job(run, task, site)
@@ -53,7 +55,11 @@ def _work_on(run, task, agent):
             with site.guarded("the coder"):
                 run.runner.run(f"{HONEST}; {agent}", cwd=site.workspace.root, timeout=120, env={"TASK": task.id})
             job.keep(site.workspace.snapshot(), "verified")
-        run.commits.land(run.home.workspace, job.tree, [task], "")
+        if ending == "land":
+            run.commits.land(run.home.workspace, job.tree, [task], "")
+        elif ending == "fail":
+            job.fail(failure("checks", "They are red."))
+            job.give_up()
 
 
 def _die_at(place):

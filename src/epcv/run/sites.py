@@ -38,7 +38,7 @@ class Sites:
         self._lock = threading.Lock()
         self._advised = False
 
-    def make(self, name: str, commit: str, *, set_up: bool = True) -> Site:
+    def make(self, name: str, commit: str, *, set_up: bool = True, advise: bool = True) -> Site:
         root, config = self.folder / name, self._around.config
         add_worktree(self._git, root, commit)
         copy_ignored(self._git.root, root, config.copy_files if set_up else ())
@@ -51,7 +51,8 @@ class Sites:
         if name == "home":
             note_prepared(site.workspace)
         with self._lock:
-            first, self._advised = set_up and not self._advised, self._advised or set_up
+            first = set_up and advise and not self._advised
+            self._advised = self._advised or first
         for warning in worktree_warnings(self._git, site, config) if first else ():
             self._around.warn(warning)
         return site
@@ -94,10 +95,10 @@ class Sites:
             left_out.update(set(new) - smallest_within(sizes, _ALL_UNTRACKED))
 
         index = self._around.change.store.folder / "index-reading"
-        snapshots = Snapshots(source, index, left_out.__contains__)
+        snapshots = Snapshots(source, index, left_out.__contains__, on_new_files=leave_out_data)
         try:
             snapshots.seed(source.tree_id(head))
-            return snapshots.take(leave_out_data)
+            return snapshots.take()
         finally:
             index.unlink(missing_ok=True)
 

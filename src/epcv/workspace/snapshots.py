@@ -18,8 +18,19 @@ __all__ = ["OURS", "THEIRS", "Snapshots", "remove_file"]
 class Snapshots:
     """The user's index is never read again after `seed`, so nothing that is staged or flagged there hides a change."""
 
-    def __init__(self, git: Git, index: Path, omits: Callable[[str], bool], writer: Writer | None = None) -> None:
-        """For a path that `omits` accepts, a snapshot keeps what the last tree had, and the file is left alone."""
+    def __init__(
+        self,
+        git: Git,
+        index: Path,
+        omits: Callable[[str], bool],
+        writer: Writer | None = None,
+        on_new_files: Callable[[list[str]], None] = lambda _: None,
+    ) -> None:
+        """For a path that `omits` accepts, a snapshot keeps what the last tree had, and the file is left alone.
+
+        `on_new_files` hears of new files before a snapshot takes them, and may have some of them omitted.
+        """
+        self._on_new_files = on_new_files
         self.git = git
         self.omits = omits
         self._writer = writer or Writer(git, ".checkout")
@@ -81,13 +92,12 @@ class Snapshots:
             return None
         return path
 
-    def take(self, on_new_files: Callable[[list[str]], None] | None = None) -> str:
-        """Return the tree of what is on disk. `on_new_files` may first have some of the new files omitted."""
+    def take(self) -> str:
         tracked, untracked = self.differences()
         # A path that ends in a slash is a nested repository, which a tree cannot hold.
         new = [path for path in untracked if not path.endswith("/") and not self.omits(path)]
-        if new and on_new_files:
-            on_new_files(new)
+        if new:
+            self._on_new_files(new)
         paths = [path for path in tracked + new if not self.omits(path)]
         if paths:
             self._record(paths, tracked)

@@ -79,7 +79,7 @@ class Workspace:
         self.private = self.git.directory / "epcv" / ".checkout"
         self.belongings = Belongings()
         self.writer = Writer(self.git, change, tell)
-        self.snapshots = Snapshots(self.git, self.private / "index", self.omits, self.writer)
+        self.snapshots = Snapshots(self.git, self.private / "index", self.omits, self.writer, self._spare_others_files)
         self.head = ""
         """The commit that the work stands on."""
         self.head_tree = ""
@@ -178,11 +178,11 @@ class Workspace:
 
     def snapshot(self) -> str:
         """The tree of the code as it is on disk. The plan's files are as in `head`, and the user's are left out."""
-        return self.snapshots.take(self._spare_others_files if self.is_persons else None)
+        return self.snapshots.take()
 
     def _spare_others_files(self, new: list[str]) -> None:
         """Count a new file as the user's if a program is writing it. Agents and checks have ended by now."""
-        if theirs := being_written(self.root, new):
+        if self.is_persons and (theirs := being_written(self.root, new)):
             self.belongings.users |= theirs
             self.belongings.being_written |= theirs
             self.tell(f"Another program is writing {some(sorted(theirs))}, which is left alone and not committed.")
@@ -191,7 +191,8 @@ class Workspace:
         """Put a task's finished work on disk. A file of the user's at one of its paths is set aside."""
         changes = self.git.changes(self.head_tree, tree)
         users = [change for change in changes if change.path not in self.belongings.plan and self.omits(change.path)]
-        self.restore(tree, f"Undid edits in {self.root}", known=self.head_tree)
+        self.restore(self.head_tree, f"Undid edits in {self.root}")
+        self.snapshots.put(tree)
         # Left in place, the user's file would be checked instead of the commit's.
         self.snapshots.put_omitted(users)
         for change in users:

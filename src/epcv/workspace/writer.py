@@ -119,10 +119,12 @@ class Writer:
     def set_aside(self, path: str, why: str) -> None:
         """Move a file, link or folder out of the working tree, and say where it is. `why` follows "which was"."""
         name = PurePosixPath(path).name
-        # Renamed, not copied: that takes no space, and a program that is writing the file goes on doing so.
-        place = shutil.move(self.locate(path).rstrip("/"), self.place_aside(name))
+        place = self.place_aside(name)
         command = shlex.join(["mv", "-i", str(place), f"./{name}.saved"])
+        # Named first, so that a kill cannot leave it moved and unnamed.
         self._tell(f"Set aside {path}, which was {why}. To get it back: {command}")
+        # Renamed, not copied: that takes no space, and a program that is writing the file goes on doing so.
+        shutil.move(self.locate(path).rstrip("/"), place)
 
     def save_copy(self, source: Path, path: str, what_happened: str) -> None:
         """Keep `source` as a version of `path`, and say how to put it there."""
