@@ -6,6 +6,7 @@
     for each phase:   plan its tasks if still an outline → GATE plan
       for each task, in dependency order:          see task_loop.py and rounds.py
       inspect the phase → (GATE phase, with --hitl)
+    verify the branch's tip
     report
 
 Each step asks the state what is due, so a flow can start again from the top at any moment, and repeats nothing.
@@ -14,7 +15,7 @@ Each step asks the state what is due, so a flow can start again from the top at 
 from prefect import State, flow
 
 from epcv.change.decisions import drop_moot_gate
-from epcv.change.schedule import escalated, inspection_due, open_phase, waiting_tasks
+from epcv.change.schedule import escalated, inspection_due, is_finished, open_phase, waiting_tasks
 from epcv.errors import Stopped
 from epcv.flows.attend import attend
 from epcv.flows.by_hand import one_step
@@ -27,6 +28,7 @@ from epcv.tasks.explore import explore
 from epcv.tasks.inspect import inspect
 from epcv.tasks.plan import plan
 from epcv.tasks.report import post_specification
+from epcv.tasks.verify_tip import verify_tip
 
 
 @flow(name="epcv-change", flow_run_name="{change}", persist_result=False)
@@ -45,6 +47,8 @@ def follow(run: Run) -> None:
         settle_plan(run)
     if run.options.mode != "plan":
         build(run)
+        if is_finished(run.state) and not run.ledger.status().verified:
+            verify_tip(run)
 
 
 def settle_direction(run: Run) -> None:

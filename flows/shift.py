@@ -15,6 +15,7 @@ from epcv.blocks.agents.diagnosis import require_agents
 from epcv.blocks.repository import Repository
 from epcv.change import lock
 from epcv.change.plan import Task
+from epcv.change.schedule import is_finished
 from epcv.change.state import State as ChangeState
 from epcv.change.status import Status
 from epcv.config.model import Config
@@ -25,7 +26,8 @@ from epcv.flows.change import follow
 from epcv.flows.order import Order
 from epcv.flows.prefect_link import server
 from epcv.run.display import Display
-from epcv.run.look import latest_state
+from epcv.run.locate import Change
+from epcv.run.look import latest_state, look
 from epcv.run.opening import open_run
 from epcv.run.request import Request
 from epcv.run.session import Run
@@ -134,6 +136,9 @@ class _Shift:
             if run.exit_code == Exit.DONE:
                 ending = self._propose(clone) if order.pull_request else ending
                 clone.shrink()
+            elif run.exit_code == Exit.FAILED and order.pull_request and is_finished(run.state):
+                # Its tip is red, so the request is a draft that says so.
+                self._log.warn(self._propose(clone).message or "")
         return ending
 
     @contextlib.contextmanager
@@ -145,7 +150,7 @@ class _Shift:
                 with cache.fresh() as self._config:
                     found, request = self._order.change_in(cache.git, self._config)
                     self._be_called(found.name)
-                    self._require_due(latest_state(found, None))
+                    self._require_due(found, latest_state(found, None))
                     clone = Clone(cache, found, self._log.warn)
                     try:
                         stack.enter_context(lock.running(clone.lock, f"This worker's clone of {found.name}"))
@@ -164,9 +169,10 @@ class _Shift:
         labelled = sorted({*self._flow_run["tags"], pool.TAG, pool.change_tag(change)})
         self._api.request("PATCH", f"/flow_runs/{self._id}", {"name": change, "tags": labelled})
 
-    def _require_due(self, state: ChangeState) -> None:
+    def _require_due(self, change: Change, state: ChangeState) -> None:
         require_unclaimed(self._api, state, but_by=self._id)
-        if Status(state).standing == "done" and not self._order.pull_request:
+        is_done = Status(state).standing == "done" and (not change.tip() or look(change, self._config).verified)
+        if is_done and not self._order.pull_request:
             raise _NothingToDo(f"{state.change} is done already.")
         if self._order.queued_only and not state.queued:
             raise _NothingToDo(f"{state.change} is not queued.")
@@ -239,11 +245,13 @@ class _Shift:
         if token := os.environ.get("EPCV_GIT_TOKEN"):
             os.environ.update({name: token for name in _FORGE_TOKENS if name not in os.environ})
         try:
-            request = finish_change(clone.change, self._config, pr=True, hooks=False, tell=self._log.warn).request
+            # The run has just verified the tip, and no check is to see the token.
+            result = finish_change(clone.change, self._config, pr=True, hooks=False, verify=False, tell=self._log.warn)
         except EpcvError as error:
-            message = f"{self._name} is done, but has no pull request. {mask(str(error))}"
+            message = f"{self._name} has no tasks left, but has no pull request. {mask(str(error))}"
             return Failed(name="NoPullRequest", message=one_line(message, 1000))
-        return Completed(message=f"{self._name} is done: {request.url if request else clone.change.branch}")
+        address = result.request.url if result.request else clone.change.branch
+        return Completed(message=f"{self._name} is {'done' if result.complete else 'a draft'}: {address}")
 
     def _announce(self, ending: State[None]) -> None:
         """A night's changes share one digest, unless one ends after a gate, when that has gone out."""

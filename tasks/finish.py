@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from epcv.blocks.forges.base import Forge, PullRequest
 from epcv.blocks.forges.choose import forge_for
 from epcv.blocks.service import Rejected
+from epcv.change.status import Status
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
 from epcv.run.locate import Change
@@ -21,9 +22,10 @@ class Finished:
     """The one to merge: the change's own, or its squash."""
     commit: str
     complete: bool
-    """Nothing in the change is unfinished."""
+    """Nothing in the change is unfinished, and its tip is verified."""
     request: PullRequest | None = None
     base: str | None = None
+    status: Status | None = field(default=None, compare=False)
 
 
 def finish_change(
@@ -34,19 +36,27 @@ def finish_change(
     with_folder: bool | None = None,
     pr: bool = False,
     hooks: bool = True,
+    verify: bool = True,
     tell: Callable[[str], None] = lambda _: None,
+    say: Callable[[str], None] = lambda _: None,
 ) -> Finished:
-    """Takes the change's run lock, so it is called after a run and not within one. Only `pr` reaches the network."""
+    """Verify the tip, write the two files, and squash or open a pull request if asked.
+
+    It takes the change's run lock, so it is called after a run and not within one. Only `pr` reaches the network.
+    Without `verify` no command is run, and the tip counts as verified only if the record says so.
+    """
     if with_folder is not None and not squash:
         raise Refused("--with-folder and --without-folder say what goes into the squash. Add --squash.")
     with wrapping_up(change, config, tell) as work:
         branch = squash_branch(change.name) if squash else change.branch
         proposal = _Proposal(work, branch) if pr else None
         squashed = Squash(work) if squash else None
+        if verify:
+            work.verify(say)
         summary = work.write()
         commit = squashed.make(summary.message, with_folder) if squashed else work.tip
         request = proposal.submit(commit, summary, hooks=hooks) if proposal else None
-        return Finished(branch, commit, summary.finished, request, work.base_branch)
+        return Finished(branch, commit, summary.finished, request, work.base_branch, work.status)
 
 
 class _Proposal:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from epcv.change.plan import Task, criteria_of
 from epcv.change.replies import InspectorReply, Reopening
 from epcv.change.report import phase_report
-from epcv.change.state import RuleResult, now
+from epcv.change.state import RuleResult, State, now
 from epcv.change.transitions import people_have_said, reopen
 from epcv.errors import Stopped
 from epcv.evidence.bench import Bench
@@ -35,7 +35,8 @@ def inspect(run: Run, number: int) -> None:
             if site is not run.home:
                 _require_fair_site(run, bench, found)
         results = [masked(result) for result in found]
-        reply = _overruled(masked(_ask_inspector(run, site, number, tasks, results)), results, landed)
+        said = masked(_ask_inspector(run, site, number, tasks, results))
+        reply = _overruled(said, results, landed)
     report = f"06-phase-report-{number:02}.md"
     run.ledger.write(report, phase_report(number, run.state.phases[number].title, results, reply))
     with run.store.update() as state:
@@ -45,6 +46,8 @@ def inspect(run: Run, number: int) -> None:
         record.status = "passed" if reply.verdict == "PASS" else "failed"
         record.validated_by, record.validated = ("inspector", now()) if reply.verdict == "PASS" else ("", None)
         state.record(f"Phase {number} inspection: {reply.verdict}", actor="inspector", details=one_line(reply.summary))
+        if said.verdict == "PASS":
+            _keep_findings(state, number, said.findings)
         again = reply.reopen if reply.verdict == "FAIL" and record.inspections < MOST_INSPECTIONS else []
         for task_id in dict.fromkeys(item.task for item in again):
             fixes = "\n".join(item.fix for item in again if item.task == task_id)
@@ -52,6 +55,14 @@ def inspect(run: Run, number: int) -> None:
             reopen(state, task_id, actor="inspector", note=note)
             record.status, record.needs_inspection = "open", True
     run.say(f"Phase {number} inspection: {reply.verdict}. {reply.summary}")
+
+
+def _keep_findings(state: State, number: int, findings: Sequence[str]) -> None:
+    """Make the findings of an inspector that passed warnings of the change. No later inspection removes one."""
+    for finding in filter(None, findings):
+        warning = f"The inspector of phase {number} found: {one_line(finding, 1000)}"
+        if warning not in state.warnings:
+            state.warnings.append(warning)
 
 
 def _require_fair_site(run: Run, bench: Bench, results: Sequence[RuleResult]) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from epcv.change.plan_review import PlanReview, requirements_left
 from epcv.change.replies import PlannerReply
+from epcv.change.state import Finding
 from epcv.change.transitions import people_have_said
 from epcv.evidence.commands import all_checks
 from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
@@ -12,6 +13,7 @@ from epcv.run.gate_views import SPECIFICATION_FILE, text_of
 from epcv.run.look import EXPLORATION_FILE
 from epcv.run.orders import current_planning
 from epcv.run.session import Run
+from epcv.run.tip_check import verify_in_run
 from epcv.tasks.ask import Asking, ask
 from epcv.tasks.explore import LONGEST_DRAFT
 from epcv.tasks.phase import phase
@@ -46,6 +48,7 @@ def plan(run: Run) -> None:
         and order.scope != "amendment"
         and not (planning.plan_all or planning.ralph),
     )
+    red = _failures_of_tip(run) if order.scope == "amendment" else []
     with run.reading("plan") as site:
         reply = ask(
             Asking(run, "planner", site),
@@ -57,6 +60,7 @@ def plan(run: Run) -> None:
             specification=text_of(folder / SPECIFICATION_FILE) or (earlier.specification if earlier else ""),
             planning=planning,
             order=order,
+            red=red,
             notes=[*planning.notes, *people_have_said(state)],
             checks=[check.run for check in all_checks(run.config)],
             serve=run.config.serve,
@@ -70,6 +74,19 @@ def plan(run: Run) -> None:
             outlines_allowed=review.outlines_allowed,
         )
     _write(run, masked(review.tidy(reply), LONGEST_DRAFT), standing)
+
+
+def _failures_of_tip(run: Run) -> list[Finding]:
+    """Return what is red on the branch. Follow-up tasks are often for just that, so they may start from it."""
+    if not run.change.tip():
+        return []
+    record = verify_in_run(run).verification
+    if not record or not record.failures:
+        return []
+    run.warn(f"The tip of {run.change.branch} is red, and the planner is told so. {record.failures[0].message}")
+    with run.store.update() as state:
+        state.allow_red = True
+    return record.failures
 
 
 def _write(run: Run, reply: PlannerReply, standing: list[str]) -> None:

@@ -26,8 +26,10 @@ def report(run: Run) -> str | None:
     run.ledger.write(REPORT_FILE, markdown)
     if run.options.codes and run.options.mode not in BY_HAND:
         run.display.show(markdown)
-    if status.standing in ("done", "failed"):
-        _post(run, "report" if status.standing == "done" else "failure report", markdown)
+    if status.standing == "failed":
+        _post(run, "failure report", markdown)
+    elif status.standing == "done" and status.verified:
+        _post(run, "report", markdown)
     run.commits.checkpoint(f"Record the progress of {run.change.name}")
     return markdown
 

@@ -29,7 +29,7 @@ TASKS = [
         "objective": title,
         "files": [f"{i}.py"],
         "acceptance": ["It | works"],
-        "proof": [f"./{i}"],
+        "proof": [f"cat {i}.py"],
     }
     for i, title in (("01", "Store refunds"), ("02", "Show refunds"))
 ]
@@ -41,7 +41,7 @@ def git(root, *args):
 
 class Shop:
     def __init__(self, root):
-        self.root, self.config, self.told = root, Config(), []
+        self.root, self.config, self.told = root, Config(checks=["test -f README.md"]), []
 
     def git(self, *args):
         return git(self.root, *args)

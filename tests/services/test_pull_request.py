@@ -17,7 +17,7 @@ def forge(request, shop, serve, tmp_path):
     shop.git("push", "-q", "origin", "main")
     git(tmp_path / "remote.git", "config", "receive.denyNonFastForwards", "true")
     server = serve(getattr(request, "param", GitHubServer)(tmp_path / "remote.git"))
-    shop.config = Config(forge=server.settings)
+    shop.config = Config(checks=shop.config.checks, forge=server.settings)
     return server
 
 

@@ -25,7 +25,7 @@ def test_the_files_tell_the_specification_and_the_evidence(shop):
         "This fixes (#12).",
         "- **R1**: An order can be refunded.",
         "| 01 Store refunds | PASS with warnings | 1 |",
-        "```sh\n./01\n./02\n```",
+        "```sh\ncat 01.py\ncat 02.py\n```",
         "Files changed: `01.py`, `02.py`.\n\n**Out of scope**\n\n- Partial refunds.",
         "| 1. It \\| works | yes | Saw 02 run |",
     ):
@@ -172,7 +172,7 @@ def test_the_template_and_message_hook_apply(shop):
     with pytest.raises(Stopped, match="commit-msg hook refused"):
         shop.finish(squash=True)
     assert shop.git("status", "--porcelain") == ""
-    shop.config = Config(commit={"template": "{key} {title}\n\n{body}"})
+    shop.config = Config(checks=shop.config.checks, commit={"template": "{key} {title}\n\n{body}"})
     result = shop.finish(squash=True)
     message = shop.git("log", "-1", "--format=%B", SQUASHED)
     assert message.startswith("PAY-7 Add refunds\n") and message.endswith("Reviewed: no")

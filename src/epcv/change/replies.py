@@ -133,5 +133,5 @@ class Reopening(Reply):
 class InspectorReply(Reply):
     verdict: Literal["PASS", "FAIL"]
     summary: str
-    findings: list[str] = []
+    findings: list[str] = Field(default=[], description="Problems only. With a PASS, a reviewer sees them as warnings.")
     reopen: list[Reopening] = Field(default=[], description="For FAIL: the tasks that must be worked on again.")

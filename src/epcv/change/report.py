@@ -5,12 +5,15 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from epcv.change.replies import InspectorReply
+from epcv.change.schedule import is_finished
 from epcv.change.spend import Call
 from epcv.change.state import RuleResult, TaskRecord
 from epcv.change.status import Status
 from epcv.change.transitions import STUCK
-from epcv.text import fenced, inline
+from epcv.text import clip, fenced, inline
 
+MESSAGE_FILE = "04-commit-msg.md"
+DESCRIPTION_FILE = "05-gitlab-mr.md"
 REPORT_FILE = "06-report.md"
 _LONG = 2000
 
@@ -37,6 +40,53 @@ def verdict(status: Status, task_id: str) -> str:
     return "PASS with warnings" if status.warnings(task_id) else "PASS"
 
 
+def tip_sentence(status: Status) -> str:
+    """Say whether the branch's tip is verified, in one sentence of plain text."""
+    record = status.verification
+    if not record or record.outcome == "not run":
+        if failed := status.failed_verification:
+            return f"The tip is unverified, and was red at {failed.commit[:10]}."
+        return "The tip is unverified."
+    where = " in a fresh worktree" if record.place == "worktree" else ""
+    if record.outcome == "failed":
+        return f"The tip is red{where}, as of {record.commit[:10]}."
+    return f"The tip is verified: every check and proof passed{where} on its code, at {record.commit[:10]}."
+
+
+def tip_advice(status: Status) -> list[tuple[str, str]]:
+    """Return the ways to a verified tip, each as a sentence and its command."""
+    state = status.state
+    record = status.verification
+    verify = shlex.join(["epcv", "verify", state.change])
+    if not record:
+        return [("To verify it", verify)]
+    if record.outcome == "not run":
+        return [("Verify it in a clean checkout of the branch", f"git switch {state.branch} && {verify}")]
+    ways = []
+    if state.plan == state.folder:
+        ways.append(("To have it fixed", f"{shlex.join(['epcv', 'amend', state.change])} 'Make the checks pass'"))
+    fix = "Commit a fix on the branch"
+    if record.place == "worktree":
+        fix += " (if it needs a file that git ignores, add that to `setup` or `copy` in epcv.toml)"
+    if any(finding.task for finding in record.failures):
+        fix += ", or correct a proof that is out of date in its task's file"
+    return [*ways, (f"{fix}. Then", verify)]
+
+
+def tip_verdict(status: Status, *, with_output: bool = False) -> str:
+    """Say whether the tip is verified. If it is not, name each failure and the next command."""
+    lines = [tip_sentence(status)]
+    if record := status.verification:
+        for finding in record.failures:
+            lines.append(finding.message)
+            if with_output and finding.detail:
+                lines.append(clip(finding.detail, 2000))
+        lines += record.warnings
+    if not status.verified:
+        lines += [f"{sentence}: {command}" for sentence, command in tip_advice(status)]
+    return "\n".join(lines)
+
+
 def summary_report(status: Status) -> str:
     """What a person reads the morning after."""
     state = status.state
@@ -53,10 +103,11 @@ def summary_report(status: Status) -> str:
     )
     parts = [
         f"# Report: {inline(state.title or state.change)}",
-        f"{done} of {len(state.tasks)} tasks done on `{state.branch}`; {status.spend()}.",
+        f"{done} of {len(state.tasks)} tasks done on `{state.branch}`; {status.spend()}. {tip_sentence(status)}",
         table(("Task", "Verdict", "Attempts", "Commit or stash", "Why"), rows),
     ]
-    warnings = [
+    warnings = [f"- {paragraph(warning)}" for warning in status.change_warnings]
+    warnings += [
         f"- Task {inline(task_id)}: {inline(warning, _LONG)}"
         for task_id, record in state.tasks.items()
         for warning in (status.warnings(task_id) if record.landed else ())
@@ -95,6 +146,19 @@ def _attention(status: Status) -> Iterator[str]:
             yield fenced(shlex.join(["epcv", "plan", state.change]), "sh")
     if state.still_red:
         yield f"This check is still red: {inline(state.still_red)}"
+    yield from _about_the_tip(status)
+
+
+def _about_the_tip(status: Status) -> Iterator[str]:
+    if status.verified or not (status.verification or is_finished(status.state)):
+        return
+    for finding in status.verification.failures if status.verification else ():
+        yield paragraph(finding.message)
+        if finding.detail:
+            yield fenced(clip(finding.detail, _LONG))
+    for sentence, command in tip_advice(status):
+        yield f"{sentence}:"
+        yield fenced(command, "sh")
 
 
 def evidence_report(status: Status, only: str | None = None) -> str:

@@ -73,6 +73,17 @@ def open_phase(state: State) -> int | None:
     return None
 
 
+def is_finished(state: State) -> bool:
+    """Whether every task, inspection and approval is over. Only the verification of the tip may be left."""
+    if not state.tasks or state.rejected or open_phase(state) is not None or escalated(state):
+        return False
+    if state.planning and (state.planning.order or not state.approved):
+        return False
+    if any(phase.status == "failed" for phase in state.phases.values()):
+        return False
+    return all(record.status in SETTLED for record in state.tasks.values())
+
+
 def next_task(state: State, plan: Plan, phase: int, running: Collection[Task], jobs: int) -> Task | None:
     """Reopened tasks go first. With one job the plan's order follows; with more, the longest chain."""
     if state.carried or any(task.test_first for task in running):

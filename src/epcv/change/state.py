@@ -13,6 +13,7 @@ from epcv.workspace.masking import Verbatim
 FORMAT_VERSION = 1
 
 GateKind = Literal["interview", "direction", "plan", "phase", "escalation"]
+Place = Literal["checkout", "worktree"]
 Decision = Literal["approve", "revise", "reject", "replan", "skip"]
 
 
@@ -148,6 +149,26 @@ class PhaseRecord(Record):
     """A person's steer for the phases after it."""
 
 
+class Verification(Record):
+    """What came of every check and every finished task's proof, on the code of one commit."""
+
+    commit: Verbatim
+    code: Verbatim
+    """An id of that commit's tree without the plan's files, which later commits of the same code share."""
+    plan_paths: list[Verbatim] = []
+    """The files and the folder that `code` leaves out."""
+    task_paths: list[Verbatim] = []
+    """Files in that folder which tasks write, and which count as code."""
+    commands: list[Verbatim] = []
+    """A key for each check in epcv.toml, and one for `setup`."""
+    plan_commands: Verbatim = ""
+    """A digest of the plan's own checks and of the proofs."""
+    outcome: Literal["passed", "failed", "not run"] = "not run"
+    place: Place = "checkout"
+    failures: list[Finding] = []
+    warnings: list[str] = []
+
+
 class Answer(Record):
     decision: Decision
     note: str = ""
@@ -268,6 +289,10 @@ class State(Record):
     """Why the last run ended part-way."""
     still_red: str | None = None
     """With `allow_red`: the check that has yet to be mended."""
+    verifications: list[Verification] = []
+    """The latest last."""
+    warnings: list[str] = []
+    """The change's own: what inspectors found in work that they passed."""
     flow_run_id: str | None = None
 
     @property

@@ -9,7 +9,7 @@ from epcv.change.history import TaskCommit
 from epcv.change.plan import TaskStatus
 from epcv.change.schedule import escalated, open_phase
 from epcv.change.spend import Spend
-from epcv.change.state import Gate, State
+from epcv.change.state import Gate, State, Verification
 from epcv.change.transitions import SETTLED
 
 Standing = Literal["new", "running", "waiting", "approved", "paused", "done", "failed", "rejected"]
@@ -22,6 +22,30 @@ class Status:
     commits: Mapping[str, TaskCommit] = field(default_factory=dict)
     running: bool = False
     has_branch: bool = False
+    verification: Verification | None = None
+    """The record for the code at the branch's tip, if there is one."""
+
+    @property
+    def verified(self) -> bool:
+        return self.verification is not None and self.verification.outcome == "passed"
+
+    @property
+    def failed_verification(self) -> Verification | None:
+        """The tip's red result; or else an earlier tip's, which stands until a later one passes."""
+        if self.verified:
+            return None
+        if self.verification and self.verification.outcome == "failed":
+            return self.verification
+        decided = [record for record in self.state.verifications if record.outcome != "not run"]
+        if decided and decided[-1].outcome == "failed":
+            return decided[-1]
+        return None
+
+    @property
+    def change_warnings(self) -> list[str]:
+        """The warnings that belong to no task."""
+        of_the_tip = self.verification.warnings if self.verification else []
+        return [*self.state.warnings, *of_the_tip]
 
     @property
     def gate(self) -> Gate | None:
@@ -43,7 +67,12 @@ class Status:
             apply_answer(state, state.gate, state.gate.answer)
         if state.rejected:
             return "rejected"
-        return "running" if self.running else _at_rest(state)
+        if self.running:
+            return "running"
+        standing = _at_rest(state)
+        if standing == "done" and self.failed_verification:
+            return "failed"
+        return standing
 
     def task_status(self, task_id: str) -> TaskStatus:
         status = self.state.tasks[task_id].status
@@ -68,6 +97,8 @@ class Status:
             "change": state.change,
             "title": state.title,
             "state": self.standing,
+            "verified": self.verified,
+            "warnings": self.change_warnings,
             "gate": self.gate.kind if self.gate else None,
             "branch": state.branch,
             "flow_run_id": state.flow_run_id,

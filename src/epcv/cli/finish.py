@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from epcv.cli.output import say, warn
+from epcv.errors import Exit
 
 
 def finish(
@@ -20,7 +21,8 @@ def finish(
     ] = None,
     pr: Annotated[bool, typer.Option("--pr", help="Push, and open or update a pull or merge request.")] = False,
 ) -> None:
-    """Write a change's commit message and description; squash it or open a pull request."""
+    """Verify a change's tip and write its commit message and description; squash it or open a pull request."""
+    from epcv.change.report import tip_verdict
     from epcv.cli.handing import require_unclaimed
     from epcv.config.load import load_config
     from epcv.run.locate import find_change
@@ -32,7 +34,9 @@ def finish(
 
     found = find_change(change, Path.cwd())
     require_unclaimed(found)
-    result = finish_change(found, load_config(found.git.root), squash=squash, with_folder=with_folder, pr=pr, tell=warn)
+    result = finish_change(
+        found, load_config(found.git.root), squash=squash, with_folder=with_folder, pr=pr, tell=warn, say=say
+    )
     say(f"{MESSAGE_FILE} and {DESCRIPTION_FILE} are in {found.folder} on {found.branch}.")
     if squash:
         say(f"The squash is {result.commit[:10]} on {result.branch}.")
@@ -43,3 +47,8 @@ def finish(
         say(f"It is for merging into {result.base}.")
     else:
         say(f"Nothing was pushed. For a pull request: epcv finish {found.name}{' --squash' if squash else ''} --pr")
+    assert result.status
+    if not result.status.verified:
+        warn(tip_verdict(result.status, with_output=True))
+        raise typer.Exit(Exit.FAILED)
+    say(tip_verdict(result.status))

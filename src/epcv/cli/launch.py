@@ -9,11 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NoReturn
 
 import typer
 
 from epcv.change import lock
-from epcv.change.report import summary_report
+from epcv.change.report import summary_report, tip_verdict
+from epcv.change.schedule import is_finished
+from epcv.change.status import Status
 from epcv.change.ticket import parse_ticket
 from epcv.cli import handing
 from epcv.cli.choosing import choose_change
@@ -32,6 +35,7 @@ from epcv.run.opening import open_run
 from epcv.run.options import Options
 from epcv.run.request import Request, change_for, existing_change, read_request
 from epcv.run.session import Run
+from epcv.run.tip_check import verify_at_rest
 from epcv.server.connection import activate, connect
 from epcv.workspace.git import Git
 
@@ -73,10 +77,10 @@ class Launch:
 
     def start(self, change: Change, config: Config, request: Request | None = None) -> None:
         if self.options.mode in ("run", "batch") and _over_and_put_away(change):
-            status = look(change)
-            show_markdown(summary_report(status))
-            say(final_word(status)[1])
-            return
+            self._conclude_without_switching(change, config)
+        if self.options.mode == "verify" and not self.options.task and _has_no_task_waiting(change):
+            status = _verified(change, config)
+            _exit_with(Exit.DONE if status.verified else Exit.FAILED, tip_verdict(status, with_output=True))
         if self.detach:
             handing.submit(change, config, self.options, request, self.local)
             return
@@ -87,9 +91,14 @@ class Launch:
         ):
             self._remember(change)
             self._run_flow(run)
-        if run.last_words:
-            (say if run.exit_code == Exit.DONE else warn)(run.last_words)
-        raise typer.Exit(run.exit_code or 0)
+        _exit_with(run.exit_code or Exit.DONE, run.last_words)
+
+    def _conclude_without_switching(self, change: Change, config: Config) -> None:
+        """End the command without checking the branch out, unless that is the only way to verify its tip."""
+        status = _verified(change, config)
+        if status.verification and status.verification.outcome != "not run":
+            show_markdown(summary_report(status))
+            _exit_with(*final_word(status))
 
     def _connect(self, tell: Callable[[str], None] = say) -> None:
         if not self._connected:
@@ -163,7 +172,37 @@ def deadline(text: str | None) -> datetime | None:
 def _over_and_put_away(change: Change) -> bool:
     """A finished change is not checked out again just to be told so."""
     put_away = change.store.exists() and not change.checked_out_in() and bool(change.tip())
-    return put_away and look(change).standing == "done" and not divergence(change)
+    if not put_away:
+        return False
+    status = look(change)
+    return is_finished(status.state) and not (status.running or status.state.gate or divergence(change))
+
+
+def _has_no_task_waiting(change: Change) -> bool:
+    state = look(change).state
+    has_begun = bool(change.tip()) or is_finished(state)
+    waiting = any(record.status in ("pending", "running") for record in state.tasks.values())
+    return has_begun and bool(state.tasks) and not waiting
+
+
+def _verified(change: Change, config: Config) -> Status:
+    """Return the change's status, after verifying its tip if that is unverified."""
+    status = look(change, config)
+    if status.verified:
+        return status
+    if notice := divergence(change):
+        raise Refused(notice)
+    handing.require_unclaimed(change)
+    with lock.running(change.store.run_lock, change.name):
+        return verify_at_rest(change, config, say, warn)
+
+
+def _exit_with(code: Exit, message: str) -> NoReturn:
+    if message and code == Exit.DONE:
+        say(message)
+    elif message:
+        warn(message)
+    raise typer.Exit(code)
 
 
 def _silence_prefect() -> None:

@@ -67,6 +67,8 @@ def _list_changes(as_json: bool) -> None:
 
 def _standing(status: "Status") -> str:
     standing = f"waiting at the {status.gate.kind} gate" if status.gate else status.standing
+    if standing == "done" and not status.verified:
+        return "done, unverified"
     return f"{standing}, queued" if status.state.queued and standing != "done" else standing
 
 
@@ -76,6 +78,9 @@ def _tally(status: "Status") -> str:
 
 
 def _describe(status: "Status") -> None:
+    from epcv.change.report import tip_verdict
+    from epcv.change.schedule import is_finished
+
     state = status.state
     say(f"{state.change}: {_standing(status)}. {_tally(status)} tasks done; {status.spend()}.")
     rows = [
@@ -92,6 +97,10 @@ def _describe(status: "Status") -> None:
     ]
     if rows:
         show_table(("Task", "Phase", "Title", "Status", "Attempts", "Commit", "Notes"), rows)
+    for warning in state.warnings:
+        say(f"Warning: {warning}")
+    if status.verification or (status.has_branch and is_finished(state)):
+        say(tip_verdict(status))
     if status.standing == "paused" and state.stopped:
         say(f"Stopped: {state.stopped}")
     if hint := _HINTS.get(status.standing):

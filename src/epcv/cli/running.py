@@ -180,7 +180,7 @@ def verify(
     local: arg.Local = False,
     verbose: arg.Verbose = False,
 ) -> None:
-    """Judge the work in the checkout, whoever wrote it."""
+    """Judge the work in the checkout, whoever wrote it. With no task waiting, verify the branch's tip."""
     from epcv.cli.launch import Launch, Options
 
     options = Options("verify", task=task, changed_tests=tuple(changed_test or ()), allow_red=allow_red)

@@ -19,7 +19,13 @@ from epcv.cli.prompt import Prompt
 from epcv.run.display import Display, GateView
 from epcv.text import one_line, plain
 
-_STEP_NAMES = {"checks": "Running the checks", "explore": "Exploring", "plan": "Planning", "inspect": "Inspecting"}
+_STEP_NAMES = {
+    "checks": "Running the checks",
+    "explore": "Exploring",
+    "plan": "Planning",
+    "inspect": "Inspecting",
+    "verify": "Verifying the tip",
+}
 
 
 def display_for_terminal() -> Display:

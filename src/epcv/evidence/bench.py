@@ -83,12 +83,22 @@ class Bench:
                 elif not outcome.ok:
                     checks.findings.append(outcome.failure())
             for task in tasks:
-                for outcome in self.prove(task.proof, tree):
+                for outcome in self._prove_once(task.proof, tree):
                     proofs.say(f"Task {task.id}: {outcome}.")
                     if not outcome.ok:
                         message = f"Task {task.id}'s proof no longer holds: {outcome.name} {outcome.ending}."
                         proofs.fail(message, outcome.output, task=task.id)
         return [checks.result("checks"), proofs.result("proofs")]
+
+    def _prove_once(self, commands: tuple[str, ...], tree: str) -> list[Outcome]:
+        """Run a proof, unless it has passed on this code at the end of a phase."""
+        key = (self.workspace.code_id(tree), commands)
+        if key in self.memory.proved:
+            return self.memory.proved[key]
+        outcomes = self.prove(commands, tree)
+        if all(outcome.ok for outcome in outcomes):
+            self.memory.proved[key] = outcomes
+        return outcomes
 
     def _in_company(self, outcome: Outcome, tree: str) -> Outcome:
         """A test that passes alone but fails in every whole run is not flaky."""

@@ -25,6 +25,8 @@ class CheckMemory:
         """Some check changes tracked files, so the tree is looked at after each one."""
         self.litter: frozenset[str] = frozenset()
         """The files that the checks made, unignored, before any work was done."""
+        self.proved: dict[tuple[str, tuple[str, ...]], list[Outcome]] = {}
+        """The proofs that passed at the end of a phase, by the code and their commands."""
 
     def recall(self, code: str, check: Check) -> Outcome | None:
         with self._lock:

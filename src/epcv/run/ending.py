@@ -1,5 +1,7 @@
 """How a run ends: its exit code, and its last words."""
 
+from epcv.change.report import tip_sentence, tip_verdict
+from epcv.change.schedule import is_finished
 from epcv.change.status import Status
 from epcv.errors import Exit
 from epcv.run.gate_views import outline_notice
@@ -21,11 +23,19 @@ def ending_of(run: Run) -> tuple[Exit, str]:
         return Exit.DONE, f"{approved}\n{outline_notice(run.plan, name)}".strip()
     if run.options.mode not in ("run", "batch", "plan") or run.exit_code is not None:
         return run.exit_code or Exit.DONE, ""
+    if run.options.mode == "plan":
+        return Exit.DONE, f"{name} has nothing left to plan. {tip_sentence(status)}"
     return final_word(status)
 
 
 def final_word(status: Status) -> tuple[Exit, str]:
     state = status.state
-    if status.standing == "done":
-        return Exit.DONE, f"{state.change} is done, on {state.branch}.\nThe evidence: epcv report {state.change}"
+    if status.standing == "done" and status.verified:
+        return (
+            Exit.DONE,
+            f"{state.change} is done, on {state.branch}. {tip_sentence(status)}\n"
+            f"The evidence: epcv report {state.change}",
+        )
+    if is_finished(state):
+        return Exit.FAILED, f"{state.change} has no tasks left, but is not done. {tip_verdict(status)}"
     return Exit.FAILED, f"{state.change} is not finished, and needs a person.\nThe details: epcv report {state.change}"

@@ -14,6 +14,7 @@ from epcv.change.report import REPORT_FILE
 from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.change.store import STATE_FILE, is_state
+from epcv.config.model import Config
 from epcv.errors import PlanError, Stopped
 from epcv.formats.base import Mark
 from epcv.formats.progress import write_progress
@@ -23,6 +24,7 @@ from epcv.run.locate import Change
 from epcv.run.look import plan_at
 from epcv.run.removals import drop_removed, note_texts, with_running
 from epcv.run.stashing import stash_work_of_removed, stash_work_set_aside
+from epcv.run.verification import find_verification
 from epcv.text import one_line, some
 from epcv.workspace.blobs import has_bytes_of
 from epcv.workspace.file_entries import FileEntries
@@ -35,7 +37,8 @@ _NOT_THE_PLANS = (PAUSE_FILE, ".swp", "~", ".env", ".key", ".pem")
 
 
 class Ledger:
-    def __init__(self, change: Change, root: Path, warn: Callable[[str], None]) -> None:
+    def __init__(self, change: Change, root: Path, warn: Callable[[str], None], config: Config | None = None) -> None:
+        self._config = config
         self.change, self.store = change, change.store
         self.git = Git(root)
         """The working tree that has the plan's files."""
@@ -189,7 +192,9 @@ class Ledger:
 
     def status(self) -> Status:
         state = self.store.read()
-        return Status(state, self.commits, has_branch=bool(state.base))
+        plan = self.plan_if_any
+        verification = find_verification(self.change, state, plan, self._config) if plan else None
+        return Status(state, self.commits, has_branch=bool(state.base), verification=verification)
 
     def files(self) -> list[str]:
         """The plan's own files, from the root: the change folder, less what tasks are to write there."""

@@ -1,6 +1,7 @@
 """Reading where a change stands, changing nothing."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -8,14 +9,17 @@ from epcv.change import lock
 from epcv.change.history import task_commits
 from epcv.change.plan import Plan
 from epcv.change.reconcile import reconcile
-from epcv.change.state import Planning, PlanOrder, State
+from epcv.change.state import Planning, PlanOrder, State, Verification
 from epcv.change.status import Status
 from epcv.change.store import STATE_FILE, DamagedState, parse_state
-from epcv.errors import PlanError
+from epcv.config.load import load_config
+from epcv.config.model import Config
+from epcv.errors import ConfigError, PlanError
 from epcv.formats.registry import has_plan, read_plan
 from epcv.run.divergence import divergence
 from epcv.run.locate import Change, exists, find_change
 from epcv.run.removals import without_removed
+from epcv.run.verification import find_verification
 from epcv.text import slug
 from epcv.workspace.git import Git
 
@@ -66,8 +70,9 @@ def latest_state(change: Change, home: Path | None, tell: Callable[[str], None] 
     return state
 
 
-def look(change: Change) -> Status:
-    running = lock.holder(change.store.run_lock) is not None
+def look(change: Change, config: Config | None = None) -> Status:
+    """Read where a change stands. Without a `config`, the checkout's epcv.toml says which checks count."""
+    running = lock.holder(change.store.run_lock) not in (None, os.getpid())
     home = change.home()
     state = latest_state(change, home).model_copy(deep=True)
     tip = change.tip() if state.base or not change.store.exists() else None
@@ -78,16 +83,27 @@ def look(change: Change) -> Status:
     )
     # A live run keeps the store current, and the plan may be in an agent's hands; after a kill it may still be.
     unsettled = (running and state.tasks) or (home and (Git(home).directory / "epcv/.checkout/watch.json").exists())
+    verification = None
     try:
         if state.gate or not unsettled:
             with contextlib.nullcontext(home) if home else files_of(change) as root:
                 if plan := plan_at(root / change.plan):
                     reconcile(state, without_removed(plan, state), commits)
                     state.title = state.title or plan.title
+                    verification = _verification(change, state, plan, config)
     except PlanError:
         if not (state.gate or running):
             raise
-    return Status(state, commits, running or state.on_worker, has_branch=bool(tip))
+    return Status(state, commits, running or state.on_worker, has_branch=bool(tip), verification=verification)
+
+
+def _verification(change: Change, state: State, plan: Plan, config: Config | None) -> Verification | None:
+    if not state.verifications:
+        return None
+    if not config:
+        with contextlib.suppress(ConfigError):
+            config = load_config(change.git.root)
+    return find_verification(change, state, plan, config)
 
 
 def look_up(text: str, cwd: Path, warn: Callable[[str], None]) -> Status:

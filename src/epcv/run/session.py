@@ -49,7 +49,7 @@ class Run:
         self.sites = Sites(self.around)
         self.writer = Writer(change.git, change.name, self.warn)
         """For the checkout in which the command was typed."""
-        self.ledger = Ledger(change, change.git.root, self.warn)
+        self.ledger = Ledger(change, change.git.root, self.warn, config)
         self.commits = Commits(self.ledger, config, Runner(records, sandbox=config.sandbox))
         self.landing = threading.RLock()
         """The one queue in which finished tasks reach the branch."""

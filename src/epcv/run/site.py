@@ -113,13 +113,13 @@ class Site:
             (private / CLAIM_FILE).unlink(missing_ok=True)
             self.workspace.discard_private_files()
 
-    def bench(self, on_activity: Callable[[str], None]) -> Bench:
+    def bench(self, on_activity: Callable[[str], None], memory: CheckMemory | None = None) -> Bench:
         around = self._around
         return Bench(
             self.workspace,
             around.runner,
             around.config,
-            around.memory,
+            memory or around.memory,
             hooks=self.hooks,
             plan_checks=self._plan_checks,
             on_activity=on_activity,

@@ -20,13 +20,18 @@ def worktree_warnings(checkout: Git, site: Site, config: Config) -> Iterator[str
             f"A worktree lacks your {' and '.join(missing)} hook ({theirs.folder} is not committed), so it will not "
             "run. Add its folder to `copy`, or the command that installs it to `setup`, in epcv.toml."
         )
-    environments = {env for check in config.checks for env in _environments(check.run, site.workspace.root)}
-    for environment in sorted(environments):
-        if pointer := _editable_install(environment, checkout.root):
-            yield (
-                f"{pointer} is an editable install of {checkout.root}, so checks in a worktree may import that code "
-                "and not the task's. Give each worktree its own environment with `setup` in epcv.toml."
-            )
+    for pointer in editable_installs(checkout.root, site.workspace.root, config):
+        yield (
+            f"{pointer} is an editable install of {checkout.root}, so checks in a worktree may import that code "
+            "and not the task's. Give each worktree its own environment with `setup` in epcv.toml."
+        )
+
+
+def editable_installs(source: Path, worktree: Path, config: Config) -> list[Path]:
+    """Return the files that make a check's Python, run in `worktree`, import the code in `source`."""
+    environments = {env for check in config.checks for env in _environments(check.run, worktree)}
+    pointers = (_editable_install(environment, source) for environment in sorted(environments))
+    return [pointer for pointer in pointers if pointer]
 
 
 def _environments(command: str, worktree: Path) -> Iterator[Path]:

@@ -10,12 +10,13 @@ from pathlib import Path
 from epcv.change import lock
 from epcv.change.history import CHANGE_TRAILER
 from epcv.change.reconcile import reconcile
+from epcv.change.report import DESCRIPTION_FILE, MESSAGE_FILE
 from epcv.change.sites import find_repository
 from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.change.ticket import closing_reference
 from epcv.config.model import Config
-from epcv.errors import Refused
+from epcv.errors import Refused, Stopped
 from epcv.files import Document
 from epcv.run import admission
 from epcv.run.branch import read_files
@@ -25,6 +26,7 @@ from epcv.run.look import files_of, look, plan_at
 from epcv.run.messages import check_template, compose, trailers
 from epcv.run.removals import as_looked_at
 from epcv.run.site import CLAIM_FILE
+from epcv.run.tip_check import verify_at_rest
 from epcv.run.wrap_up_text import Outcome, commit_message, description
 from epcv.text import one_line, some
 from epcv.workspace.git import Git
@@ -33,7 +35,8 @@ from epcv.workspace.process import Runner
 from epcv.workspace.worktrees import reconnect_worktrees
 from epcv.workspace.writer import Writer
 
-MESSAGE_FILE, DESCRIPTION_FILE = "04-commit-msg.md", "05-gitlab-mr.md"
+__all__ = ["DESCRIPTION_FILE", "MESSAGE_FILE", "Summary", "WrapUp", "wrapping_up"]
+
 # Names each text that epcv wrote by its blob, which tells it from a person's, after a rebase too.
 _WROTE = "Epcv-Wrote"
 
@@ -68,6 +71,13 @@ class WrapUp:
         if fork == self.tip:
             raise Refused(f"{self.change.branch} has nothing that {self.base_branch or 'its base'} lacks.")
         return fork
+
+    def verify(self, say: Callable[[str], None]) -> None:
+        """Verify the tip, unless it is verified already."""
+        self.fork()  # A branch with nothing to finish is refused before any check runs.
+        self.status = verify_at_rest(self.change, self.config, say, self.tell)
+        if self.change.tip() != self.tip:
+            raise Stopped(f"{self.change.branch} was moved while it was being verified. Run the same command again.")
 
     def write(self) -> Summary:
         """Commits the two files, unless the branch has them as they should be. A person's edits to them stand."""
@@ -110,7 +120,7 @@ class WrapUp:
         touched = (found.path for found in self.git.changes(self.fork(), self.tip))
         own = (f"{change.folder}/", MESSAGE_FILE, DESCRIPTION_FILE)
         if unverified := self._unverified_commits(own):
-            self.tell(f"epcv has not verified {some(unverified)}. The description says so.")
+            self.tell(f"No verifier has judged {some(unverified)}, which epcv did not make. The description says so.")
         return Outcome(self.status, plan, reference, [path for path in touched if not path.startswith(own)], unverified)
 
     def _unverified_commits(self, own: tuple[str, ...]) -> list[str]:
@@ -158,7 +168,7 @@ def wrapping_up(change: Change, config: Config, tell: Callable[[str], None]) -> 
         admission.require_repository(Git(place) if place else change.git, to_commit=True, in_place=bool(place))
         for root in change.git.checkouts():
             _require_at_rest(Git(root), change)
-        yield WrapUp(change, config, replace(look(change), running=False), tip, tell)
+        yield WrapUp(change, config, replace(look(change, config), running=False), tip, tell)
 
 
 def _require_at_rest(checkout: Git, change: Change) -> None:

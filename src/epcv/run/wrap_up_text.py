@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from epcv.change.plan import Plan, Task
-from epcv.change.report import table, task_evidence, verdict
+from epcv.change.report import paragraph, table, task_evidence, tip_sentence, verdict
+from epcv.change.schedule import is_finished
 from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.change.transitions import SETTLED
@@ -40,7 +41,7 @@ class Outcome:
 
     @property
     def finished(self) -> bool:
-        return self.status.standing == "done"
+        return self.status.standing == "done" and self.status.verified
 
     @property
     def done(self) -> list[Task]:
@@ -72,19 +73,21 @@ def description(outcome: Outcome) -> str:
     """What decides a review comes first, since a forge may cut the end."""
     status, state = outcome.status, outcome.state
     rows = ((f"{inline(i)} {inline(r.title, 120)}", verdict(status, i), r.attempts) for i, r in state.tasks.items())
-    warnings = (f"- Task {inline(i)}: {inline(warning, 1000)}" for i in state.tasks for warning in status.warnings(i))
-    proved = (task for task in outcome.done if state.tasks[task.id].landed)
+    warnings = [f"- {paragraph(warning, 1000)}" for warning in status.change_warnings]
+    warnings += [f"- Not made by epcv, and judged by no verifier: {inline(commit)}" for commit in outcome.unverified]
+    warnings += [f"- Task {inline(i)}: {inline(warning, 1000)}" for i in state.tasks for warning in status.warnings(i)]
+    proved = (task for task in outcome.done if state.tasks[task.id].landed and status.verified)
     proofs = "\n".join(dict.fromkeys(command for task in proved for command in task.proof))
     sections = {
         "Not finished": "\n".join(f"- {inline(reason, 1000)}" for reason in _unfinished(outcome)),
-        "Warnings": "\n".join([*(f"- Not verified by epcv: {inline(c)}" for c in outcome.unverified), *warnings]),
+        "Warnings": "\n".join(warnings),
         "Context": _quoted_from(outcome, {"overview": "", "core functionality": "Requirements"}),
         "Changes": table(("Task", "Verdict", "Attempts"), rows),
         "Usage": f"These commands proved the tasks:\n\n{fenced(proofs, 'sh')}" if proofs else "",
         "Impact": _impact(outcome),
         "Evidence": "\n\n".join(_evidence(outcome)),
     }
-    summary = f"{len(outcome.done)} of {len(state.tasks)} tasks done; {status.spend()}."
+    summary = f"{len(outcome.done)} of {len(state.tasks)} tasks done; {status.spend()}. {tip_sentence(status)}"
     ticket = " ".join(filter(None, [_ticket_line(outcome), f"(<{state.ticket}>)" if state.ticket else ""]))
     body = _closing_nothing(parts(sections), state.key)
     title = _closing_nothing(inline(state.title or state.change), state.key)
@@ -122,7 +125,13 @@ def _unfinished(outcome: Outcome) -> Iterator[str]:
         reasons.append(f"The {status.gate.kind} gate waits for an answer")
     if state.rejected:
         reasons.append(f"The change was rejected at its {state.rejected} gate")
-    yield from reasons or ["The run stopped before its last inspection or approval"]
+    if not reasons and not is_finished(state):
+        reasons.append("The run stopped before its last inspection or approval")
+    if not status.verified:
+        reasons.append(tip_sentence(status))
+    if status.verification:
+        reasons += [finding.message for finding in status.verification.failures]
+    yield from reasons
 
 
 def _wrapped(text: str, bullet: str = "") -> str:
@@ -152,7 +161,9 @@ def _impact(outcome: Outcome) -> str:
 def _evidence(outcome: Outcome) -> Iterator[str]:
     """Without the rules that had nothing to say, or a failed command's output, which tells of the machine it ran on."""
     for task_id, record in outcome.state.tasks.items():
-        rules = [result for result in record.evidence if result.findings or result.rule == "checks"]
+        # That the checks passed for a task says nothing of a tip that is red or unverified.
+        shows_checks = outcome.status.verified or record.status != "done"
+        rules = [result for result in record.evidence if result.findings or (result.rule == "checks" and shows_checks)]
         if evidence := list(task_evidence(record.model_copy(update={"evidence": rules, "failures": []}))):
             yield f"### Task {inline(task_id)}: {inline(record.title)}"
             yield from evidence

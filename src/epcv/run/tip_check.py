@@ -1,0 +1,256 @@
+"""Running every check and every finished task's proof on the branch's tip. No model is called."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from epcv.change import lock
+from epcv.change.plan import Plan, Task
+from epcv.change.state import Finding, Place, Verification
+from epcv.change.status import Status
+from epcv.config.model import Config
+from epcv.errors import EpcvError, Interrupted, Refused, explain
+from epcv.evidence.bench import Bench, CheckMemory
+from epcv.run.awake import awake
+from epcv.run.ledger import Ledger
+from epcv.run.locate import Change
+from epcv.run.look import files_of, latest_state, look, plan_at
+from epcv.run.opening import checkout_lock
+from epcv.run.preparing import install_again
+from epcv.run.recovery import end_dead_runs, recover
+from epcv.run.removals import as_looked_at
+from epcv.run.session import Run
+from epcv.run.signals import interrupting
+from epcv.run.site import Site, Surroundings
+from epcv.run.sites import Sites
+from epcv.run.verification import add_verification, finished_tasks, new_verification, tip_of
+from epcv.run.watchdog import watchdog
+from epcv.run.worktree_advice import editable_installs
+from epcv.text import one_line, some
+from epcv.workspace.git import Git
+from epcv.workspace.masking import mask, masked
+from epcv.workspace.process import Runner
+from epcv.workspace.refs import operation_under_way
+from epcv.workspace.worktrees import reconnect_worktrees, remove_worktree
+
+Tell = Callable[[str], None]
+
+_WORKTREE = "tip"
+_MOST_FAILURES = 10
+
+
+class _Unusable(Exception):
+    """A working tree can say nothing about the tip. The message is a sentence that says why."""
+
+
+@dataclass(frozen=True)
+class _Checkout:
+    """A working tree that is on the tip already, with the project's dependencies installed."""
+
+    site: Site
+    plan_files: list[str]
+    memory: CheckMemory
+
+
+def verify_in_run(run: Run) -> Status:
+    """Verify the tip, unless it is verified already. Returns the change's status after that."""
+    plan = run.ledger.sync()
+    status = run.ledger.status()
+    tip = tip_of(run.change)
+    if status.verified or not plan or not tip:
+        return status
+    # A pass in a job's worktree may rest on files that are only there.
+    memory = run.around.memory if run.jobs == 1 else CheckMemory()
+    checkout = _Checkout(run.home, run.ledger.files(), memory)
+    record = new_verification(run.change, run.state, plan, run.ledger.git.root, run.config, tip)
+    with awake(), run.stepping("verify"):
+        tasks = finished_tasks(plan, run.state)
+        show = partial(run.display.activity, None)
+        _TipCheck(run.around, run.sites, plan, tasks, record, show).run(checkout)
+    return run.ledger.status()
+
+
+def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Status:
+    """Verify the tip outside a run, switching no branch. The caller holds the change's run lock."""
+    reconnect_worktrees(change.git, change.name)
+    status = replace(look(change, config), running=False)
+    tip = tip_of(change)
+    if status.verified or not tip:
+        return status
+    place = change.checked_out_in() if change.tip() else change.git.root
+    if place:
+        change = replace(change, git=Git(place))
+
+    with contextlib.ExitStack() as stack:
+        end_dead_runs(change.git, change.name)
+        can_use_checkout = place is not None and _hold_checkout(stack, change.git)
+        if can_use_checkout:
+            recover(change.git.root, warn, shared=True)
+        records = change.store.folder / "processes" / f"{os.getpid()}-{os.urandom(3).hex()}"
+        stack.enter_context(watchdog(records, change.name))
+        runner = Runner(records, sandbox=config.sandbox)
+        stack.enter_context(interrupting(runner))
+        around = Surroundings(change, config, runner, records, lambda text: warn(mask(text)))
+        sites = Sites(around)
+        sites.clear(keep_home=True)
+        stack.callback(sites.clear, keep_home=True)
+
+        change.store.replace(latest_state(change, change.home(), warn))
+        stack.callback(change.store.fold_updates)
+        state = look(change, config).state
+        root = stack.enter_context(files_of(change))
+        if not (plan := plan_at(root / change.plan)):
+            raise Refused(f"{change.name} has no tasks yet. Plan it with: epcv plan {change.name}")
+        plan = as_looked_at(plan, state)
+        record = new_verification(change, state, plan, root, config, tip_of(change) or tip)
+        checkout = _checkout_at_rest(around, plan) if can_use_checkout else None
+        say(f"Verifying the tip of {change.name}, {record.commit[:10]}")
+        tasks = finished_tasks(plan, state)
+        _TipCheck(around, sites, plan, tasks, record, lambda text: say(f"  {text}")).run(checkout)
+    return replace(look(change, config), running=False)
+
+
+def _hold_checkout(stack: contextlib.ExitStack, git: Git) -> bool:
+    """Take the checkout's lock. False if another run has it."""
+    try:
+        stack.enter_context(lock.running(checkout_lock(git), "This checkout"))
+    except Refused:
+        return False
+    return True
+
+
+def _checkout_at_rest(around: Surroundings, plan: Plan) -> _Checkout:
+    root = around.change.git.root
+    ledger = Ledger(around.change, root, around.warn)
+    ledger.plan_if_any = plan
+    return _Checkout(Site(root, around), ledger.files(), around.memory)
+
+
+class _TipCheck:
+    """One verification, which ends in a record in the store."""
+
+    def __init__(
+        self,
+        around: Surroundings,
+        sites: Sites,
+        plan: Plan,
+        tasks: list[Task],
+        record: Verification,
+        on_activity: Tell,
+    ) -> None:
+        self._around = around
+        self._sites = sites
+        self._plan = plan
+        self._tasks = tasks
+        self._record = record
+        self._on_activity: Tell = lambda text: on_activity(mask(text))
+
+    def run(self, checkout: _Checkout | None) -> None:
+        """Use the first working tree that can judge the tip. With `setup`, a fresh one comes first."""
+        config = self._around.config
+        ways = [lambda: self._in_checkout(checkout), self._in_fresh_worktree]
+        if config.setup:
+            ways.reverse()
+        obstacles = []
+        if not (config.checks or self._plan.checks or config.allow_no_checks):
+            obstacles.append("There are no checks in epcv.toml.")
+            ways = []
+        for way in ways:
+            try:
+                way()
+                break
+            except _Unusable as obstacle:
+                obstacles.append(str(obstacle))
+
+        record = self._record
+        if record.outcome == "not run":
+            record.warnings.append(f"The tip could not be checked here. {' '.join(obstacles)}")
+        elif config.setup and record.place == "checkout":
+            record.warnings.append(
+                f"The tip was checked in the checkout, so files that are in no commit may have helped. {obstacles[0]}"
+            )
+        with self._around.change.store.update() as state:
+            add_verification(state, masked(record))
+
+    def _in_checkout(self, checkout: _Checkout | None) -> None:
+        if not checkout or checkout.site.workspace.git.commit_id("HEAD") != self._record.commit:
+            raise _Unusable(f"No checkout that is free has {self._around.change.branch}.")
+        site = checkout.site
+        if operation := operation_under_way(site.workspace.git):
+            raise _Unusable(f"A {operation} is under way in the checkout.")
+        if dirty := site.claim(self._plan, checkout.plan_files):
+            raise _Unusable(f"The checkout has uncommitted edits to {some(dirty)}.")
+        try:
+            if not site.is_checkout:
+                install_again(site, site.workspace.head_tree, self._around)
+            with site.guarded("the checks"):
+                findings = self._judge(site.bench(self._on_activity, checkout.memory))
+        finally:
+            site.release()
+        self._conclude(findings, "checkout")
+
+    def _in_fresh_worktree(self) -> None:
+        with self._fresh_worktree() as site, site.guarded("the checks"):
+            bench = site.bench(self._on_activity, CheckMemory())
+            findings = self._judge(bench)
+            red = [finding for finding in findings if finding.level == "fail" and finding.check_key]
+            if red and not any(self._is_green_at_base(bench, finding) for finding in red):
+                raise _Unusable(
+                    f"In a fresh worktree `{one_line(red[0].check)}` is red without the change too. Give worktrees "
+                    "what it needs with `setup` or `copy` in epcv.toml."
+                )
+        self._conclude(findings, "worktree")
+
+    @contextlib.contextmanager
+    def _fresh_worktree(self) -> Iterator[Site]:
+        git = self._around.change.git
+        root = self._sites.folder / _WORKTREE
+        self._on_activity("Setting up a fresh worktree")
+        try:
+            site = self._set_up()
+            if pointers := editable_installs(git.root, root, self._around.config):
+                raise _Unusable(f"In a fresh worktree, {pointers[0].name} makes the checks import the checkout's code.")
+            site.claim(self._plan, ())
+            site.follow(self._plan, ())
+            yield site
+        finally:
+            self._warn_of_shared_install(root)
+            remove_worktree(git, root)
+
+    def _set_up(self) -> Site:
+        try:
+            return self._sites.make(_WORKTREE, self._record.commit, advise=False)
+        except Interrupted:
+            raise
+        except (EpcvError, OSError) as error:
+            raise _Unusable(f"A fresh worktree could not be set up. {one_line(explain(error), 500)}") from error
+
+    def _warn_of_shared_install(self, root: Path) -> None:
+        for pointer in editable_installs(root, root, self._around.config):
+            if not pointer.is_relative_to(root):
+                self._around.warn(
+                    f"`setup` has pointed {pointer} at a worktree that is now removed. Install your project there "
+                    "again, and have `setup` make an environment inside the worktree."
+                )
+
+    def _judge(self, bench: Bench) -> list[Finding]:
+        results = bench.phase_end(bench.workspace.head_tree, self._tasks, allow_red=False)
+        return [finding for result in results for finding in result.findings]
+
+    def _is_green_at_base(self, bench: Bench, red: Finding) -> bool:
+        """Whether this worktree can run the check at all, as shown by the commit at which the branch began."""
+        git = bench.workspace.git
+        base = self._around.change.store.read().base
+        if not base or not git.commit_id(base):
+            return False
+        return bench.recheck(red.check_key, git.tree_id(base))
+
+    def _conclude(self, findings: list[Finding], place: Place) -> None:
+        record = self._record
+        record.place = place
+        record.failures = [finding for finding in findings if finding.level == "fail"][:_MOST_FAILURES]
+        record.warnings = [finding.message for finding in findings if finding.level == "warning"]
+        record.outcome = "failed" if record.failures else "passed"

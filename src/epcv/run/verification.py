@@ -1,0 +1,109 @@
+"""The verification record: which code has passed which commands.
+
+"Verified" is never stored as a flag. It is looked up for the branch's tip, as that is now, whenever it is asked.
+"""
+
+import posixpath
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+from epcv.change.plan import Plan, Task, digest
+from epcv.change.report import DESCRIPTION_FILE, MESSAGE_FILE, REPORT_FILE
+from epcv.change.state import State, Verification
+from epcv.config.model import Config
+from epcv.run.locate import Change
+from epcv.workspace.git import Git
+
+_MOST_RECORDS = 8
+
+
+def tip_of(change: Change) -> str | None:
+    """Return the commit that stands for the change. With no branch, as after a merge, that is HEAD."""
+    return change.tip() or change.git.commit_id("HEAD")
+
+
+def finished_tasks(plan: Plan, state: State) -> list[Task]:
+    return [task for task in plan.tasks if task.id in state.tasks and state.tasks[task.id].status == "done"]
+
+
+def find_verification(change: Change, state: State, plan: Plan, config: Config | None) -> Verification | None:
+    """Return the record for the tip's code: a pass if there is one, or else the latest.
+
+    With no `config`, the checks are taken to be those that a record names.
+    """
+    if not state.verifications or not (tip := tip_of(change)):
+        return None
+    required = set(_configured_commands(config)) if config else set()
+    proofs = _plan_commands(plan, state)
+    codes: dict[object, str] = {}
+    found = None
+    for record in state.verifications:
+        if record.plan_commands != proofs or not required.issubset(record.commands):
+            continue
+        paths = (tuple(record.plan_paths), tuple(record.task_paths))
+        if paths not in codes:
+            codes[paths] = _code_id(change.git, tip, record.plan_paths, record.task_paths)
+        if codes[paths] != record.code:
+            continue
+        if record.outcome == "passed":
+            return record
+        found = record
+    return found
+
+
+def new_verification(change: Change, state: State, plan: Plan, root: Path, config: Config, tip: str) -> Verification:
+    """Return a record for `tip` that has no outcome yet. The plan was read under `root`."""
+    plan_paths = {file.relative_to(root).as_posix() for file in plan.files if file.is_relative_to(root)}
+    if change.folder == ".":
+        plan_paths |= {*change.exports, REPORT_FILE, MESSAGE_FILE, DESCRIPTION_FILE}
+        task_paths = []
+    else:
+        inside = f"{change.folder}/"
+        # What a task is to write in the change folder is code.
+        task_paths = sorted(path for path in plan.task_files - plan_paths - change.exports if path.startswith(inside))
+        plan_paths = {change.folder, *(path for path in plan_paths if not path.startswith(inside))}
+    return Verification(
+        commit=tip,
+        code=_code_id(change.git, tip, plan_paths, task_paths),
+        plan_paths=sorted(plan_paths),
+        task_paths=task_paths,
+        commands=_configured_commands(config),
+        plan_commands=_plan_commands(plan, state),
+    )
+
+
+def add_verification(state: State, record: Verification) -> None:
+    """Keep the latest few, so that going back to a commit that has passed costs nothing."""
+    key = (record.code, record.commands, record.plan_commands)
+    earlier = [
+        old
+        for old in state.verifications
+        if old.outcome != "not run"
+        and (record.outcome == "not run" or (old.code, old.commands, old.plan_commands) != key)
+    ]
+    state.verifications = [*earlier, record][-_MOST_RECORDS:]
+    if record.outcome == "passed":
+        state.still_red = None
+
+
+def _configured_commands(config: Config) -> list[str]:
+    keys = [check.key for check in config.checks]
+    if config.setup:
+        # A pass from before there was a `setup` was not made in a fresh worktree.
+        keys.append(digest("setup", *config.setup))
+    return sorted(keys)
+
+
+def _plan_commands(plan: Plan, state: State) -> str:
+    proofs = {digest(*task.proof) for task in finished_tasks(plan, state) if task.proof}
+    return digest(*plan.checks, "proofs", *sorted(proofs))
+
+
+def _code_id(git: Git, commit: str, plan_paths: Collection[str], task_paths: Collection[str]) -> str:
+    """Return an id that is the same for commits that differ only in the plan's own files."""
+    folders = {str(parent) for path in plan_paths for parent in PurePosixPath(path).parents}
+    entries = git.entries(commit, "--", *(posixpath.join(folder, "") for folder in sorted(folders)))
+    code = {path: entry for path, entry in entries.items() if path not in plan_paths and path not in folders}
+    if task_paths:
+        code |= git.files(commit, *task_paths)
+    return digest(repr(sorted(code.items())))
