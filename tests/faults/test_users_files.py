@@ -171,7 +171,7 @@ def with_library(shop):
 
 
 @pytest.mark.parametrize(
-    "removal", ["git rm -qf library", "rm -rf library", "git submodule deinit -qf library", "rm -r library/shop"]
+    "removal", ["git rm -qf library", "rm -rf library", "git submodule deinit -f library", "rm -r library/shop"]
 )
 def test_a_submodule_that_a_failed_task_removed_comes_back(with_library, removal):
     shop = with_library

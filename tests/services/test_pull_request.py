@@ -45,6 +45,17 @@ def test_a_draft_becomes_ready(shop, forge):
     assert pushed(forge) == [BRANCH, "main"] and forge.tip(BRANCH) == result.commit
 
 
+@pytest.mark.parametrize("forge", [GitHubServer, GitLabServer], indirect=True)
+def test_a_red_tip_makes_it_a_draft_again(shop, forge):
+    shop.land("02")
+    assert not shop.finish(pr=True).request.draft
+    shop.git("rm", "-q", "02.py")
+    shop.git("commit", "-qm", "Tidy")
+    assert shop.finish(pr=True).request.draft
+    (pull,) = forge.pulls
+    assert "proof no longer holds" in pull["body"] and "Closes" not in pull["body"]
+
+
 def test_a_pushed_squash_is_added_to(shop, forge):
     first = shop.finish(squash=True, with_folder=False, pr=True).commit
     other = teammate(forge, "main")
@@ -149,7 +160,9 @@ def test_a_persons_commit_is_not_presented_as_verified(shop, forge):
     shop.commit(f"{FOLDER}/notes.md", "Only the plan\n")
     theirs = shop.commit("01.py", "broken(\n", "Tweak it")
     shop.finish(squash=True, pr=True)
-    assert re.findall("Not verified by epcv: (.*)", forge.pulls[0]["body"]) == [f"{theirs[:10]} (Tweak it)"]
+    assert re.findall("Not made by epcv, and judged by no verifier: (.*)", forge.pulls[0]["body"]) == [
+        f"{theirs[:10]} (Tweak it)"
+    ]
 
 
 def test_a_worker_runs_no_pre_push_hook(shop, forge):
