@@ -10,7 +10,7 @@ from typing import Any
 import pydantic_ai
 from pydantic_ai import exceptions as errors
 from pydantic_ai.messages import FunctionToolCallEvent, FunctionToolResultEvent, ModelResponse
-from pydantic_ai.models import Model
+from pydantic_ai.models import Model, infer_model_profile
 from pydantic_ai.usage import RunUsage, UsageLimits
 
 from epcv.blocks.agents.base import AgentCall, AgentFailure, AgentResult
@@ -18,6 +18,7 @@ from epcv.blocks.agents.endpoint import KEY_VARIABLES, Endpoint
 from epcv.blocks.agents.launch import IDLE_TIMEOUT, access_for, last_words, timeout_failure
 from epcv.blocks.agents.limits import kind_of_status, wait_in_error
 from epcv.blocks.agents.program import LONGEST_OWN_WAIT, spent
+from epcv.blocks.agents.retirement import retirement_of
 from epcv.blocks.agents.toolbox import Toolbox
 from epcv.blocks.agents.transcript import Transcript
 from epcv.config.agent import AgentSettings
@@ -43,6 +44,7 @@ class Conversation:
         self._call, self._settings, self._endpoint = call, settings, endpoint
         self._transcript = Transcript(call)
         self._toolbox = Toolbox(call, access_for(call, settings), {endpoint.key_variable, *KEY_VARIABLES.values()})
+        self._retirement = retirement_of(endpoint)
         self._usage = RunUsage()
         self._history: list[pydantic_ai.ModelMessage] = []
         self._watch = Stopwatch()
@@ -52,6 +54,9 @@ class Conversation:
     def hold(self) -> AgentResult:
         # Its advice to programmers, such as a setting that this model ignores, would land in the live table.
         warnings.filterwarnings("ignore", category=UserWarning, module="pydantic_ai")
+        # That filter also hides its warning about a deprecated model, which a person does need.
+        if self._retirement:
+            self._transcript.trouble(self._retirement.message)
         self._call.runner.raise_if_interrupted()
         outcome = asyncio.run(self._supervise())
         self._call.runner.raise_if_interrupted()
@@ -104,6 +109,9 @@ class Conversation:
             settings["temperature"] = self._call.role.temperature
         if self._endpoint.provider == "anthropic":
             settings |= {"anthropic_cache_instructions": True, "anthropic_cache_messages": True}
+        elif _uses_responses_api(self._endpoint):
+            # OpenAI would otherwise keep each response, with the project's code in it.
+            settings["openai_store"] = False
         reply = pydantic_ai.StructuredDict(self._call.reply_schema)
         return pydantic_ai.Agent(
             model,
@@ -178,7 +186,19 @@ class Conversation:
         elif isinstance(error, errors.ModelConnectionError | errors.ModelNotFoundError):
             place = self._endpoint.base_url or self._endpoint.provider
             message += f"\nCheck that {place} can be reached and serves {self._endpoint.model} (`base_url`, `model`)."
+        if self._retirement and getattr(error, "status_code", None) == 404:
+            message += f"\n{self._retirement.message}"
         return AgentFailure(kind, message, getattr(error, "retry_after", None) or wait_in_error(message))
+
+
+def _uses_responses_api(endpoint: Endpoint) -> bool:
+    """Whether an OpenAI-style endpoint is called through the Responses API, which most other servers lack."""
+    if endpoint.is_providers_own:
+        return True
+    # On any server, these models cannot call tools through Chat Completions.
+    profile = infer_model_profile(f"openai:{endpoint.model}")
+    reasons_by_default = profile.get("thinking_enabled_by_default")
+    return bool(reasons_by_default and profile.get("openai_chat_function_tools_require_reasoning_off"))
 
 
 @contextlib.asynccontextmanager
@@ -195,8 +215,12 @@ async def _connect(endpoint: Endpoint) -> AsyncIterator[Model]:
             yield AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic))
     else:
         from openai import AsyncOpenAI
-        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
         async with AsyncOpenAI(**options) as openai:
-            yield OpenAIChatModel(endpoint.model, provider=OpenAIProvider(openai_client=openai))
+            provider = OpenAIProvider(openai_client=openai)
+            if _uses_responses_api(endpoint):
+                yield OpenAIResponsesModel(endpoint.model, provider=provider)
+            else:
+                yield OpenAIChatModel(endpoint.model, provider=provider)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from epcv.blocks.agents.endpoint import Endpoint
 from epcv.blocks.agents.registry import agent_for
+from epcv.blocks.agents.retirement import retirement_of
 from epcv.config.agent import AgentSettings
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.config.names import ROLE_NAMES, ROLES_FOLDER
@@ -33,7 +35,10 @@ def diagnose(config: Config, root: Path) -> list[Diagnosis]:
 
 def require_agents(config: Config, root: Path) -> None:
     """Raise ConfigError for whatever would stop a call."""
-    if errors := [found.message for found in diagnose(config, root) if found.level == "error"]:
+    # A fallback gives only warnings, and looking up its model would add seconds to the start of every run.
+    agents = config.agent.model_copy(update={"fallback": None})
+    findings = diagnose(config.model_copy(update={"agent": agents}), root)
+    if errors := [found.message for found in findings if found.level == "error"]:
         raise ConfigError("\n".join(errors))
 
 
@@ -78,6 +83,8 @@ def _agent(settings: AgentSettings, role: Role, root: Path) -> Iterator[Diagnosi
         yield Diagnosis("error", obstacle)
     else:
         yield Diagnosis("ok", f"The {settings.kind} agent is {'set up' if settings.kind == 'api' else 'installed'}.")
+    if settings.kind == "api":
+        yield from _retired_models(settings, role)
     for gap in agent.cannot_honour(role):
         yield Diagnosis("warning", f"The {settings.kind} agent cannot honour {gap}.")
     for key in ("command",) if settings.kind == "api" else _FOR_API_ONLY:
@@ -85,6 +92,17 @@ def _agent(settings: AgentSettings, role: Role, root: Path) -> Iterator[Diagnosi
             yield Diagnosis(
                 "warning", f"`{key}` does nothing for the {settings.kind} agent. Remove it from {CONFIG_FILE}."
             )
+
+
+def _retired_models(settings: AgentSettings, role: Role) -> Iterator[Diagnosis]:
+    for model in (settings.model or role.model, settings.last_round_model):
+        if not model:
+            continue
+        retirement = retirement_of(Endpoint.of(model, settings))
+        if retirement and retirement.calls_fail:
+            yield Diagnosis("error", retirement.message)
+        elif retirement:
+            yield Diagnosis("warning", retirement.message)
 
 
 def _strays(config: Config, root: Path) -> Iterator[Diagnosis]:

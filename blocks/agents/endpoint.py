@@ -2,10 +2,12 @@
 
 import os
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from epcv.config.agent import AgentSettings
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+_PROVIDER_HOSTS = {"anthropic": "api.anthropic.com", "openai": "api.openai.com"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,17 @@ class Endpoint:
             provider, name = "anthropic" if model.startswith("claude") and not settings.base_url else "openai", model
         base_url = settings.base_url or os.environ.get(f"{provider.upper()}_BASE_URL")
         return cls(provider, name, base_url or None, settings.api_key_env or KEY_VARIABLES[provider])
+
+    @property
+    def is_providers_own(self) -> bool:
+        """Whether requests go to Anthropic or OpenAI itself, including a regional address."""
+        if not self.base_url:
+            return True
+        try:
+            host = urlsplit(self.base_url).hostname
+        except ValueError:
+            return False
+        return f".{host}".endswith(f".{_PROVIDER_HOSTS[self.provider]}")
 
     @property
     def key(self) -> str:

@@ -50,6 +50,7 @@ class Hang:
 class Request:
     body: dict
     headers: dict
+    path: str
 
     @property
     def text(self):
@@ -100,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         api = next((api for ending, api in wire.ENDPOINTS.items() if path.endswith(ending)), None)
         if not api:
             return self._send(404, "{}")
-        request = Request(json.loads(body), {name.lower(): value for name, value in self.headers.items()})
+        request = Request(json.loads(body), {name.lower(): value for name, value in self.headers.items()}, path)
         self.server.requests.append(request)
         turn = self.server.script(request)
         if isinstance(turn, Hang):

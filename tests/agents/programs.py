@@ -72,7 +72,7 @@ def _gemini(url):
 
 
 def _api_anthropic(url):
-    return Setup({"kind": "api", "model": "anthropic/claude-sonnet-4-5", "base_url": url}, {"ANTHROPIC_API_KEY": KEY})
+    return Setup({"kind": "api", "model": "anthropic/claude-sonnet-4-6", "base_url": url}, {"ANTHROPIC_API_KEY": KEY})
 
 
 def _api_openai(url):

@@ -58,9 +58,14 @@ def responses(model, text, tool):
         item["arguments"] = json.dumps(tool[1])
     response = {"id": _id("resp"), "object": "response", "model": model}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
+    deltas = []
+    if not tool:
+        place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+        deltas.append({"type": "response.output_text.delta", "delta": text} | place)
     return _named(
         {"type": "response.created", "response": response},
         {"type": "response.output_item.added", "output_index": 0, "item": item},
+        *deltas,
         {"type": "response.output_item.done", "output_index": 0, "item": item},
         {
             "type": "response.completed",
@@ -88,7 +93,7 @@ ENDPOINTS = {
     "/responses": responses,
     ":streamGenerateContent": gemini,
 }
-CHUNKS_BEFORE_A_CUT = {anthropic: 3, chat: 1, responses: 2, gemini: 1}
+CHUNKS_BEFORE_A_CUT = {anthropic: 3, chat: 1, responses: 3, gemini: 1}
 
 
 def refusal(api, status, retry_after):

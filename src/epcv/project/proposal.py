@@ -16,7 +16,7 @@ from epcv.workspace.git import Git
 
 LANGUAGES = (python.detect, node.detect, toolchains.go, toolchains.rust)
 AGENT_PROGRAMS = ("claude", "codex", "opencode", "gemini", "copilot")
-API_MODELS = {"ANTHROPIC_API_KEY": "anthropic/claude-sonnet-4-5", "OPENAI_API_KEY": "openai/gpt-5"}
+API_MODELS = {"ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5", "OPENAI_API_KEY": "openai/gpt-6.1-sol"}
 NO_CHECKS = (
     f"No checks were found, so nothing will be tested. Add your test command to `checks` in {CONFIG_FILE}, "
     "or go on without any by setting: allow_no_checks = true"
