@@ -73,4 +73,6 @@ def explain(error: BaseException) -> str:
         return f"The disk is full{f', at {error.filename}' if error.filename else ''}. Free some space."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"The operating system reports: {error.strerror}."
     return f"Unexpected {type(error).__name__}: {error}. For the traceback, run again with EPCV_DEBUG=1."

@@ -1,5 +1,6 @@
 """The `epcv` command."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable
@@ -10,7 +11,8 @@ import typer
 
 from epcv.cli import demo, finish, reading, running, server, setup, steering, team
 from epcv.cli.output import say, warn
-from epcv.errors import EpcvError, Exit, explain
+from epcv.cli.streams import prepare_streams
+from epcv.errors import EpcvError, Exit, Refused, explain
 from epcv.team.teammate import catch_up
 
 GROUPS: dict[str, list[Callable[..., None]]] = {
@@ -23,6 +25,7 @@ GROUPS: dict[str, list[Callable[..., None]]] = {
     "Setting up": [setup.init, setup.doctor, demo.demo],
 }
 _ABOUT_NO_CHANGE = ("init", "doctor", "demo", "server", "ui", "deploy", "worker")
+_IN_ANY_FOLDER = ("server",)
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for group, commands in GROUPS.items():
@@ -45,17 +48,43 @@ def epcv(
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
     """Take a change request to verified git commits, with the coding agent you already have."""
-    if context.invoked_subcommand not in _ABOUT_NO_CHANGE and "--help" not in sys.argv:
-        catch_up(Path.cwd(), warn)
+    if "--help" in sys.argv or context.invoked_subcommand in _IN_ANY_FOLDER:
+        return
+    folder = _current_folder()
+    if context.invoked_subcommand not in _ABOUT_NO_CHANGE:
+        catch_up(folder, warn)
+
+
+def _current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError as error:
+        raise Refused("The current folder no longer exists. Change to one that does, with cd.") from error
+
+
+def _ensure_home_has_a_name() -> None:
+    """Name a missing folder as HOME for a user who has none, because Prefect's import fails without a name."""
+    if os.path.expanduser("~") == "~":
+        os.environ["HOME"] = "/nonexistent"
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    prepare_streams()
+    _ensure_home_has_a_name()
     try:
         app(prog_name="epcv")
     except Exception as error:
         if os.environ.get("EPCV_DEBUG"):
             raise
         warn(explain(error))
+        _drop_unwritable_output()
         sys.exit(error.exit_code if isinstance(error, EpcvError) else Exit.STOPPED)
+
+
+def _drop_unwritable_output() -> None:
+    """Discard output that a full disk did not take. Python would try it again at exit, and change the exit code."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
