@@ -11,7 +11,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from epcv.errors import ConfigError, ServiceError
+from epcv.errors import ConfigError, Refused, ServiceError
 from epcv.server import embedded
 from epcv.server.connection import Connection, activate, connect, find
 from epcv.server.home import Home, Identity, Record
@@ -136,5 +136,5 @@ def test_a_damaged_record_means_no_server(content):
 
 def test_a_home_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "epcv").write_text("a file")
-    with pytest.raises(ServiceError, match="EPCV_HOME"):
+    with pytest.raises(Refused, match="EPCV_HOME"):
         embedded.ensure(print)

@@ -16,6 +16,7 @@ from epcv.project.proposal import NO_CHECKS
 from epcv.text import one_line
 from epcv.workspace.git import Git
 from epcv.workspace.process import Runner
+from epcv.workspace.worktrees import require_room_for_worktrees, worktrees_folder
 
 OLDEST_GIT = (2, 31)
 _SHELL_WORDS = set(
@@ -46,6 +47,7 @@ def examine(start: Path, agents: AgentExam, *, local: bool = False) -> Iterator[
             yield Finding("ok", f"{CONFIG_FILE} is valid.")
             yield from _checks(config, git.root)
             yield from agents(config, git.root)
+        yield from _worktrees(git)
     elif shutil.which("git"):
         yield Finding("error", f"{start} is not in a git repository. Make one with: git init")
     yield _server(local)
@@ -74,6 +76,13 @@ def _repository(git: Git) -> Iterator[Finding]:
         yield Finding("error", f"git does not know who you are. Tell it: {remedy}")
     if not git.commit_id("HEAD"):
         yield Finding("error", 'There is no commit yet. Make the first: git add -A && git commit -m "Start"')
+
+
+def _worktrees(git: Git) -> Iterator[Finding]:
+    try:
+        require_room_for_worktrees(worktrees_folder(git, "").parent)
+    except EpcvError as error:
+        yield Finding("warning", f"Planning, --jobs and --worktree will be refused. {error}")
 
 
 def _checks(config: Config, root: Path) -> Iterator[Finding]:
@@ -145,7 +154,8 @@ def _server(local: bool) -> Finding:
             if api.healthy():
                 return Finding("ok", f"epcv's own Prefect server is running at {server.ui_url}")
         return Finding("warning", f"epcv's own Prefect server does not answer; a run replaces it. See {home.log}")
-    nearest = next(folder for folder in (home.server, *home.server.parents) if os.path.exists(folder))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        return Finding("error", f"The server cannot keep its data in {home.root}. Set EPCV_HOME to a writable folder.")
+    try:
+        home.require_writable()
+    except EpcvError as error:
+        return Finding("error", str(error))
     return Finding("ok", "epcv's own Prefect server will start when a run needs it.")

@@ -24,6 +24,7 @@ STOP_SECONDS = 10
 
 def ensure(say: Callable[[str], None]) -> Connection:
     home = Home()
+    home.require_writable()
     with _exclusively(home):
         home.last_use.touch()
         record = _reusable(home, say)

@@ -1,14 +1,13 @@
 """The embedded server's folder, and the record of the process that serves it."""
 
 import json
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import platformdirs
 import psutil
 
 from epcv.files import write_atomically
+from epcv.folders import data_folder, require_writable
 from epcv.server.address import Connection
 
 HOST = "127.0.0.1"
@@ -55,8 +54,7 @@ class Record:
 
 class Home:
     def __init__(self, root: Path | None = None) -> None:
-        chosen = root or os.environ.get("EPCV_HOME") or platformdirs.user_data_path("epcv")
-        self.root = Path(chosen).expanduser().resolve()
+        self.root = Path(root).expanduser().resolve() if root else data_folder()
         self.server = self.root / "server"
         self.prefect = self.server / "prefect"
         self.database = self.prefect / "prefect.db"
@@ -65,6 +63,9 @@ class Home:
         self.lock = self.server / "start.lock"
         self.last_use = self.server / "last-use"
         self._record = self.server / "server.json"
+
+    def require_writable(self) -> None:
+        require_writable(self.server, "its server's data")
 
     def prepare(self) -> None:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
+from epcv.files import readable_names
+from epcv.folders import data_folder, is_writable, require_writable
 from epcv.workspace.git import Git
 
 # Git reads every worktree's files while it adds or removes one, and fails on one that is half made.
@@ -18,9 +20,25 @@ _DISCARDED = ".discarded-"
 
 
 def worktrees_folder(git: Git, change: str) -> Path:
-    """Outside the repository, because test runners skip any path that holds `.git`, and find any that does not."""
+    """Return the folder for a change's worktrees: in the user's state folder, or else in epcv's data folder.
+
+    It is outside the repository, because test runners skip any path that holds `.git`, and find any that does not.
+    """
     repository = hashlib.sha256(os.fsencode(git.common_directory)).hexdigest()[:10]
-    return (platformdirs.user_state_path("epcv") / "worktrees" / repository / change).resolve()
+    roots = (platformdirs.user_state_path("epcv"), data_folder())
+    candidates = [(root / "worktrees" / repository / change).resolve() for root in roots]
+    # Worktrees that an earlier run left may hold work, so their folder comes first.
+    for folder in candidates:
+        if readable_names(folder):
+            return folder
+    for folder in candidates:
+        if is_writable(folder):
+            return folder
+    return candidates[0]
+
+
+def require_room_for_worktrees(folder: Path) -> None:
+    require_writable(folder, "worktrees", "EPCV_HOME or XDG_STATE_HOME")
 
 
 def reconnect_worktrees(git: Git, change: str) -> Path:
@@ -45,6 +63,7 @@ def reconnect_worktrees(git: Git, change: str) -> Path:
 
 
 def add_worktree(git: Git, path: Path, commit: str) -> None:
+    require_room_for_worktrees(path.parent)
     remove_worktree(git, path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with _ONE_AT_A_TIME:
