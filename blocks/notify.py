@@ -14,7 +14,8 @@ from prefect.blocks.core import Block
 from prefect.blocks.webhook import Webhook
 
 from epcv.config.team import Event
-from epcv.errors import ServiceError
+from epcv.errors import EpcvError, ServiceError
+from epcv.proxies import http_client
 from epcv.workspace.masking import register_secret
 
 _SECONDS = 30
@@ -49,7 +50,7 @@ def send(notice: Notice, target: str) -> None:
         sent.result(_SECONDS)
     except Exception as error:
         name = httpx.URL(target).host if "://" in target else target
-        reason = str(error) if isinstance(error, ServiceError) else type(error).__name__
+        reason = str(error).rstrip(".") if isinstance(error, EpcvError) else type(error).__name__
         raise ServiceError(f"The notification to {name} was not sent: {reason}.") from error
 
 
@@ -58,7 +59,8 @@ def _deliver(notice: Notice, target: str) -> None:
         if not (url := os.environ.get(target[1:], "").strip() if target.startswith("$") else target):
             raise ServiceError("that variable is not set")
         register_secret(url)
-        _require_success(httpx.post(url, json=notice.as_json(), timeout=_SECONDS))
+        with http_client(timeout=_SECONDS) as client:
+            _require_success(client.post(url, json=notice.as_json()))
         return
     try:
         block = Block.load(target)

@@ -15,6 +15,7 @@ import httpx
 from pydantic import BaseModel, ConfigDict, SecretStr, TypeAdapter, ValidationError
 
 from epcv.errors import Refused, ServiceError
+from epcv.proxies import REQUEST_ERRORS, http_client, through_proxy
 from epcv.text import one_line
 from epcv.workspace.masking import mask, register_secret
 
@@ -113,8 +114,9 @@ class Api:
             pause = 2.0 ** (attempt - 1)
             try:
                 response = self._follow(method, url, body)
-            except httpx.RequestError as error:
-                trouble = f"could not be reached at {url.netloc.decode()}: {_safe(str(error) or type(error).__name__)}"
+            except REQUEST_ERRORS as error:
+                place = f"{url.netloc.decode()}{through_proxy(str(url))}"
+                trouble = f"could not be reached at {place}: {_safe(str(error) or type(error).__name__)}"
                 again = repeatable or isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
             else:
                 if _is_rate_limit(response):
@@ -188,11 +190,10 @@ _certificates = cache(httpx.create_ssl_context)
 
 def _client(headers: Mapping[str, str]) -> httpx.Client:
     try:
-        return httpx.Client(headers=headers, timeout=_TIMEOUT, verify=_certificates(), follow_redirects=False)
-    except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
-        raise Refused(
-            f"No request can be made: {_safe(str(error))}. Check SSL_CERT_FILE and the proxy variables."
-        ) from None
+        certificates = _certificates()
+    except OSError as error:
+        raise Refused(f"No request can be made: {_safe(str(error))}. Check SSL_CERT_FILE.") from None
+    return http_client(headers=headers, timeout=_TIMEOUT, verify=certificates, follow_redirects=False)
 
 
 def _json(response: httpx.Response) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
 from epcv.blocks.agents.endpoint import Endpoint
 from epcv.config.model import CONFIG_FILE
+from epcv.proxies import unusable_proxy
 from epcv.roles.role import Role
 from epcv.workspace.masking import register_secret
 
@@ -43,4 +44,6 @@ class ApiAgent(Agent):
             return AgentFailure("unauthorised", f"The built-in agent has no key: {variable} is not set. {fix}")
         if not (endpoint.key.isascii() and endpoint.key.isprintable()):
             return AgentFailure("unauthorised", f"{variable} holds characters that no key has. Copy the key again.")
+        if not endpoint.is_local and (problem := unusable_proxy()):
+            return AgentFailure("missing", f"The built-in agent cannot reach its model: {problem}")
         return endpoint

@@ -205,21 +205,26 @@ def _uses_responses_api(endpoint: Endpoint) -> bool:
 async def _connect(endpoint: Endpoint) -> AsyncIterator[Model]:
     """A client for this call alone, as one belongs to its event loop. Retries and time-outs are the caller's."""
     options: Any = {"api_key": endpoint.key or "none", "base_url": endpoint.base_url, "max_retries": 0, "timeout": None}
+    # No proxy can reach a model on this machine.
+    use_proxies = not endpoint.is_local
     if endpoint.provider == "anthropic":
-        from anthropic import AsyncAnthropic
+        import anthropic
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
+        options["http_client"] = anthropic.DefaultAsyncHttpxClient(trust_env=use_proxies)
         # Later versions of the API take no temperature, and compatible servers speak this one.
-        async with AsyncAnthropic(**options, default_headers={"anthropic-version": "2023-06-01"}) as anthropic:
-            yield AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic))
+        options["default_headers"] = {"anthropic-version": "2023-06-01"}
+        async with anthropic.AsyncAnthropic(**options) as anthropic_client:
+            yield AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic_client))
     else:
-        from openai import AsyncOpenAI
+        import openai
         from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        async with AsyncOpenAI(**options) as openai:
-            provider = OpenAIProvider(openai_client=openai)
+        options["http_client"] = openai.DefaultAsyncHttpxClient(trust_env=use_proxies)
+        async with openai.AsyncOpenAI(**options) as openai_client:
+            provider = OpenAIProvider(openai_client=openai_client)
             if _uses_responses_api(endpoint):
                 yield OpenAIResponsesModel(endpoint.model, provider=provider)
             else:

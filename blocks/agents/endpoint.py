@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from epcv.config.agent import AgentSettings
+from epcv.server.address import is_loopback
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 _PROVIDER_HOSTS = {"anthropic": "api.anthropic.com", "openai": "api.openai.com"}
@@ -36,6 +37,10 @@ class Endpoint:
         except ValueError:
             return False
         return f".{host}".endswith(f".{_PROVIDER_HOSTS[self.provider]}")
+
+    @property
+    def is_local(self) -> bool:
+        return is_loopback(self.base_url or "")
 
     @property
     def key(self) -> str:

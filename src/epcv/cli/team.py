@@ -62,6 +62,8 @@ def worker(
     """Run the pool's changes on this machine, until stopped. Whoever can start a run can run commands here."""
     from epcv.cli.handing import prefect
     from epcv.errors import Refused
+    from epcv.folders import data_folder, require_writable
+    from epcv.proxies import http_client
     from epcv.run.steering import config_or_defaults
     from epcv.team.naming import Place
     from epcv.team.pool import require_deployment
@@ -70,6 +72,9 @@ def worker(
     git = Git.find(Path.cwd())
     if not (pool or git):
         raise Refused("Outside a repository, name the pool that `epcv deploy` printed: epcv worker --pool NAME")
+    require_writable(data_folder(), "a worker's clones")
+    # Each run is a process of Prefect's own, whose client reads the proxy variables.
+    http_client().close()
     os.environ.setdefault("PREFECT_WORKER_QUERY_SECONDS", "3")
     with prefect(local) as api:
         from epcv.flows.working import run_worker

@@ -21,11 +21,7 @@ class Connection:
 
     @property
     def loopback(self) -> bool:
-        host = urlsplit(self.api_url).hostname or ""
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return is_loopback(self.api_url)
 
     @property
     def name(self) -> str:
@@ -41,6 +37,15 @@ class Connection:
 
     def artifact_url(self, artifact_id: object) -> str:
         return self.page_url(f"artifacts/artifact/{artifact_id}")
+
+
+def is_loopback(url: str) -> bool:
+    """Whether the address is on this machine, where no proxy could reach it."""
+    try:
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def _without_login(url: str) -> str:

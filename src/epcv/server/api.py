@@ -13,6 +13,7 @@ from urllib.parse import quote
 import httpx
 
 from epcv.errors import ConfigError, ServiceError
+from epcv.proxies import REQUEST_ERRORS, http_client, through_proxy
 from epcv.server.address import Connection
 from epcv.server.profile import UserSettings
 from epcv.text import one_line
@@ -154,9 +155,10 @@ class Api:
             with contextlib.suppress(httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
                 return self._client.request(method, path, json=json, headers=headers)
             return self._client.request(method, path, json=json, headers=headers)
-        except httpx.HTTPError as error:
+        except REQUEST_ERRORS as error:
             reason = one_line(str(error)) or type(error).__name__
-            raise ServiceError(f"Prefect at {self.connection.name} cannot be reached: {reason}.") from error
+            route = "" if self.connection.loopback else through_proxy(self.connection.api_url)
+            raise ServiceError(f"Prefect at {self.connection.name} cannot be reached{route}: {reason}.") from error
 
     def _read(self, reply: httpx.Response, call: str) -> Any:
         if not reply.is_success:
@@ -179,7 +181,7 @@ def _client(connection: Connection, timeout: float) -> httpx.Client:
         headers["Authorization"] = f"Basic {base64.b64encode(connection.auth.encode()).decode()}"
     elif connection.api_key:
         headers["Authorization"] = f"Bearer {connection.api_key}"
-    return httpx.Client(
+    return http_client(
         base_url=connection.api_url,
         headers=headers,
         verify=verify,
