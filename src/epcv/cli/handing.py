@@ -40,7 +40,7 @@ def _server_of(flow_run_id: str | None) -> "Api":
         with Api(own) as api, contextlib.suppress(ServiceError):
             if api.flow_run(flow_run_id):
                 return Api(own)
-    return prefect()
+    return Api(connect(say=say))
 
 
 def is_pooled(change: Change) -> bool:

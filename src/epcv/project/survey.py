@@ -1,6 +1,7 @@
 """What a detector looks at, and what it reports."""
 
 import json
+import os
 import re
 import tomllib
 from dataclasses import dataclass, field
@@ -33,6 +34,9 @@ class Folder:
 
     def text(self, name: str) -> str:
         """Empty if it cannot be read: a proposal is a guess, and no reason to fail."""
+        # Opening a named pipe would wait for a writer.
+        if not os.path.isfile(self.path / name):
+            return ""
         try:
             return (self.path / name).read_text(encoding="utf-8-sig", errors="replace")
         except OSError:

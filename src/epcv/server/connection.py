@@ -1,7 +1,9 @@
 """Choosing the Prefect server, and pointing Prefect's client at it."""
 
+import atexit
 import contextlib
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,6 +11,7 @@ from urllib.parse import urlsplit
 
 from epcv.errors import Refused, ServiceError
 from epcv.files import write_atomically
+from epcv.folders import is_writable
 from epcv.server import embedded
 from epcv.server.address import Connection
 from epcv.server.home import Home
@@ -62,32 +65,65 @@ def find(*, local: bool = False) -> Connection | None:
 
 
 def activate(connection: Connection) -> None:
-    """Call it before Prefect is imported: Prefect reads its settings once."""
+    """Import Prefect, with its client pointed at this server. Call it first: Prefect reads its settings once."""
+    from epcv.server.importing import ignore_proxies, import_prefect
+
     settings = _CLIENT | {"PREFECT_API_URL": connection.api_url, "PREFECT_UI_URL": connection.ui_url}
+    settings_files = {}
     if connection.embedded:
         _forget_other_servers()
         settings |= embedded.private_settings(Home()) | {"PREFECT_API_SSL_CERT_FILE": str(_one_certificate())}
+    else:
+        user = UserSettings()
+        settings = _variables_for_prefect(user) | settings
+        settings_files = user.toml_files
     if connection.auth:
         settings["PREFECT_API_AUTH_STRING"] = connection.auth
     if connection.api_key:
         settings["PREFECT_API_KEY"] = connection.api_key
     os.environ.update(settings)
+    import_prefect(settings_files)
     if connection.loopback:
         _bypass_proxies(connection)
+        ignore_proxies()
 
 
 @contextlib.contextmanager
 def without_a_server() -> Iterator[None]:
     """For a command that imports Prefect only for its blocks: the import writes and reports nothing."""
+    from epcv.server.importing import import_prefect
+
     before = dict(os.environ)
     with tempfile.TemporaryDirectory() as scratch:
         _forget_other_servers()
         os.environ.update(PREFECT_HOME=scratch, DO_NOT_TRACK="1")
         try:
+            import_prefect({})
             yield
         finally:
             os.environ.clear()
             os.environ.update(before)
+
+
+def _variables_for_prefect(user: UserSettings) -> dict[str, str]:
+    """Return what Prefect needs in the environment, since it is imported away from the project's folder."""
+    variables = {name: value for name, value in user.dotenv.items() if user.origin(name) == ".env"}
+    profiles = user.profiles_path()
+    if os.path.isfile(profiles):
+        variables["PREFECT_PROFILES_PATH"] = str(profiles.absolute())
+    else:
+        # Prefect fails if it may not even look for the file.
+        variables["PREFECT_PROFILES_PATH"] = os.devnull
+    if not is_writable(user.home()):
+        variables["PREFECT_HOME"] = _temporary_home()
+    return variables
+
+
+def _temporary_home() -> str:
+    """Make a home for Prefect's client that lasts as long as this process. A run keeps no progress there."""
+    folder = tempfile.mkdtemp(prefix="epcv-prefect-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _one_certificate() -> Path:
@@ -106,7 +142,11 @@ def _forget_other_servers() -> None:
 
 def _users_server() -> Connection | None:
     """After `activate`, and in a worker's children, the environment names the embedded server itself."""
-    named, record = UserSettings().connection(), Home().record()
+    record = Home().record()
+    # With --local, the user's settings files are not read at all.
+    if record and os.environ.get("PREFECT_API_URL") == record.connection.api_url:
+        return None
+    named = UserSettings().connection()
     return None if named and record and named.api_url == record.connection.api_url else named
 
 

@@ -91,6 +91,9 @@ def main() -> None:
     if not record or record.process.pid != os.getpid():
         sys.exit("The command that started this server ended before recording it.")
     os.environ.update(settings(home, record))
+    # Prefect's import fails if this names no file.
+    if not os.path.isfile(os.environ.get("SSL_CERT_FILE", "")):
+        os.environ.pop("SSL_CERT_FILE", None)
     # Importing Prefect makes a great many objects that live for good; looking through them only costs time.
     gc.disable()
     try:

@@ -1,9 +1,11 @@
 """The user's Prefect settings, read from the places that Prefect reads, without importing it."""
 
+import io
 import json
 import os
+import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,13 +18,20 @@ Source = tuple[str, Mapping[str, str]]
 """Where settings came from, in words, and their values by variable name."""
 
 _SHIPPED_PROFILES = {"local": {"PREFECT_API_URL": "http://127.0.0.1:4200/api"}}
+_PREFECT_TABLE = re.compile(r"^[\s\[]*tool\.prefect\b", re.MULTILINE)
 
 
 class UserSettings:
     """The first source that has a setting wins."""
 
     def __init__(self) -> None:
-        self._sources: list[Source] = [("the environment", _flat(os.environ)), *_project_sources()]
+        self.dotenv = _dotenv()
+        """The Prefect variables in the current folder's .env."""
+        self.toml_files: dict[str, str] = {}
+        """The text of each TOML file in the current folder that has Prefect settings, by name."""
+        self._sources: list[Source] = [("the environment", _flat(os.environ)), (".env", self.dotenv)]
+        self._add_toml_file("prefect.toml", _toml(Path("prefect.toml")))
+        self._add_toml_file("pyproject.toml", _pyproject_settings())
         self._sources.append(self._profile())
 
     def get(self, name: str) -> str | None:
@@ -49,32 +58,67 @@ class UserSettings:
         except (ValueError, AttributeError) as error:
             raise ConfigError("PREFECT_CLIENT_CUSTOM_HEADERS must be a JSON object.") from error
 
-    def _profile(self) -> Source:
+    def home(self) -> Path:
+        return Path(os.path.expanduser(self.get("PREFECT_HOME") or "~/.prefect"))
+
+    def profiles_path(self) -> Path:
         home = Path(os.environ.get("PREFECT_HOME") or "~/.prefect")
-        path = Path(self.get("PREFECT_PROFILES_PATH") or home / "profiles.toml").expanduser()
-        saved = _toml(path)
+        return Path(os.path.expanduser(self.get("PREFECT_PROFILES_PATH") or home / "profiles.toml"))
+
+    def _add_toml_file(self, name: str, settings: Mapping[str, Any]) -> None:
+        if settings:
+            self.toml_files[name] = read_text(Path(name))
+            self._sources.append((name, _flat(settings, "PREFECT_")))
+
+    def _profile(self) -> Source:
+        saved = _toml(self.profiles_path())
         active = os.environ.get("PREFECT_PROFILE") or saved.get("active", "")
         profiles = saved.get("profiles", {}) if saved else _SHIPPED_PROFILES
         return f"the Prefect profile '{active}'", _flat(profiles.get(active, {}))
 
 
-def _project_sources() -> Iterator[Source]:
-    """Prefect looks for these in the folder that it was started from."""
-    if (path := Path(".env")).is_file() and os.access(path, os.R_OK) and b"PREFECT_" in path.read_bytes().upper():
-        from dotenv import dotenv_values
+def _dotenv() -> dict[str, str]:
+    text = _text_if_readable(Path(".env"))
+    # The parser warns about each line that it does not understand, and most such files are not meant for Prefect.
+    if "PREFECT_" not in text.upper():
+        return {}
+    from dotenv import dotenv_values
 
-        yield ".env", _flat(dotenv_values(path, encoding="latin-1"))
-    yield "prefect.toml", _flat(_toml(Path("prefect.toml")), "PREFECT_")
-    yield "pyproject.toml", _flat(_toml(Path("pyproject.toml")).get("tool", {}).get("prefect", {}), "PREFECT_")
+    variables = _flat(dotenv_values(stream=io.StringIO(text)))
+    return {name: value for name, value in variables.items() if name.startswith("PREFECT_")}
+
+
+def _pyproject_settings() -> dict[str, Any]:
+    """Return [tool.prefect]. A file without it may be broken, since fixing that can be the change's own task."""
+    path = Path("pyproject.toml")
+    try:
+        settings = _toml(path)["tool"]["prefect"]
+    except (KeyError, TypeError):
+        return {}
+    except ConfigError:
+        if _PREFECT_TABLE.search(_text_if_readable(path)):
+            raise
+        return {}
+    return settings if isinstance(settings, dict) else {}
+
+
+def _text_if_readable(path: Path) -> str:
+    """Return a regular file's text, or nothing. Opening a named pipe would wait, or make a secret manager prompt."""
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        return read_text(path)
+    return ""
 
 
 def _toml(path: Path) -> dict[str, Any]:
+    if not os.path.isfile(path):
+        return {}
     try:
         return tomllib.loads(read_text(path))
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
     except (OSError, ValueError) as error:
-        raise ConfigError(f"Prefect reads its settings from {path.absolute()}, which is unreadable: {error}") from error
+        raise ConfigError(
+            f"Prefect reads its settings from {path.absolute()}, which is unreadable: {error}. "
+            "Correct it, or use epcv's own server with --local."
+        ) from error
 
 
 def _flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
