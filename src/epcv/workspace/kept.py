@@ -126,7 +126,7 @@ class KeptFiles:
             if source == self._link_of(path):
                 os.link(source, draft)
             else:
-                shutil.copyfile(source, draft, follow_symlinks=False)
+                _duplicate(source, draft)
             if not draft.is_symlink():
                 draft.chmod(stat.S_IMODE(was[0]))
 
@@ -152,7 +152,7 @@ class KeptFiles:
         else:
             # What cannot be read cannot be put back, but a change to it is still noticed.
             with contextlib.suppress(PermissionError, FileNotFoundError):
-                shutil.copyfile(source, self.copy_of(path), follow_symlinks=False)
+                _duplicate(source, self.copy_of(path))
         self._kept[path] = found
 
     def _link(self, path: str, found: Signature) -> None:
@@ -209,3 +209,11 @@ class KeptFiles:
                 if grown.read(len(chunk)) != chunk:
                     return False
         return True
+
+
+def _duplicate(source: str | Path, target: Path) -> None:
+    if os.path.islink(source):
+        # shutil.copyfile refuses a link to a named pipe, even when it is not to follow links.
+        os.symlink(os.readlink(source), target)
+    else:
+        shutil.copyfile(source, target)

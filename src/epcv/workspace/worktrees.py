@@ -104,6 +104,16 @@ def copy_ignored(source: Path, target: Path, patterns: Sequence[str]) -> None:
             destination = target / found.relative_to(source)
             destination.parent.mkdir(parents=True, exist_ok=True)
             if found.is_dir():
-                shutil.copytree(found, destination, symlinks=True, ignore=present, dirs_exist_ok=True)
+                shutil.copytree(
+                    found, destination, symlinks=True, ignore=present, copy_function=_copy_file, dirs_exist_ok=True
+                )
             elif found.exists() and not destination.exists():
-                shutil.copy2(found, destination)
+                _copy_file(found, destination)
+
+
+def _copy_file(source: str | Path, destination: str | Path) -> None:
+    """Copy a file. A named pipe or a socket, such as a secret manager's .env, is linked to instead."""
+    if os.path.isfile(source):
+        shutil.copy2(source, destination)
+    else:
+        os.symlink(source, destination)
