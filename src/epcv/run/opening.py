@@ -32,6 +32,7 @@ from epcv.workspace.git import Git
 from epcv.workspace.kept import signature
 from epcv.workspace.sandbox import require_sandbox
 from epcv.workspace.workspace import Workspace
+from epcv.workspace.worktrees import require_room_for_worktrees
 
 
 def checkout_lock(git: Git) -> Path:
@@ -63,6 +64,8 @@ def open_run(
         try:
             _load(run, request)
             stack.enter_context(take_from_checkout(run))
+            if run.jobs > 1:
+                require_room_for_worktrees(run.sites.folder)
             _admit(run)
             _write_request(run, request)
             yield run

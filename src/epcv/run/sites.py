@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -123,4 +124,4 @@ class Sites:
     def left_home(self) -> Path | None:
         """The home of an earlier --worktree run that could not commit the plan's files."""
         home = self.folder / "home"
-        return home if (home / ".git").exists() and Git(home).is_on(self._around.change.branch) else None
+        return home if os.path.exists(home / ".git") and Git(home).is_on(self._around.change.branch) else None

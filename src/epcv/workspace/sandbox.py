@@ -92,7 +92,7 @@ def _git_paths(workspace: Path) -> Iterator[Path]:
 def _credential_folders() -> set[Path]:
     named = [Path(value).expanduser() for name in ("EPCV_HOME", "PREFECT_HOME") if (value := os.environ.get(name))]
     usual = [platformdirs.user_data_path("epcv"), Path.home() / ".prefect"]
-    return {folder.resolve() for folder in named + usual if folder.is_dir()}
+    return {folder.resolve() for folder in named + usual if os.path.isdir(folder)}
 
 
 def _needed_from_tmp(argv: Sequence[str], known: list[Path]) -> set[Path]:

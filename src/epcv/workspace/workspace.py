@@ -146,7 +146,7 @@ class Workspace:
     def _copy_of_global_ignores(self) -> Path:
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
         source, copy = self.root / (self.git.setting("core.excludesFile", "--path") or usual), self.private / "ignore"
-        copy.write_bytes(source.read_bytes() if source.is_file() else b"")
+        copy.write_bytes(source.read_bytes() if os.path.isfile(source) else b"")
         return copy
 
     def omits(self, path: str) -> bool:
