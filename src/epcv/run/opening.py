@@ -64,7 +64,7 @@ def open_run(
         try:
             _load(run, request)
             stack.enter_context(take_from_checkout(run))
-            if run.jobs > 1:
+            if options.jobs > 1:
                 require_room_for_worktrees(run.sites.folder)
             _admit(run)
             _write_request(run, request)
