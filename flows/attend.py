@@ -36,7 +36,7 @@ def attend(work: Callable[[Run], None]) -> State[None]:
             _conclude(run)
             raise
         except Exception as error:
-            if not isinstance(error, EpcvError):
+            if not isinstance(error, EpcvError | OSError):
                 logger.exception("Unexpected error")
             run.stop_reason = explain(error)
             if isinstance(error, Refused) and len(run.state.calls) == calls and not run.steps:

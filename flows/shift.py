@@ -96,7 +96,7 @@ class _Shift:
         except (Claimed, _NothingToDo) as reason:
             return Cancelled(name="Skipped", message=one_line(str(reason), 1000))
         except Exception as error:
-            if not isinstance(error, EpcvError):
+            if not isinstance(error, EpcvError | OSError):
                 self._log.logger.exception("Unexpected error")
             self._log.warn(explain(error))
             self._note_interruption(isinstance(error, Interrupted))

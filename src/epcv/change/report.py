@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from epcv.change.replies import InspectorReply
 from epcv.change.schedule import is_finished
 from epcv.change.spend import Call
-from epcv.change.state import RuleResult, TaskRecord
+from epcv.change.state import RuleResult, TaskRecord, Verification
 from epcv.change.status import Status
 from epcv.change.transitions import STUCK
 from epcv.text import clip, fenced, inline
@@ -16,6 +16,7 @@ MESSAGE_FILE = "04-commit-msg.md"
 DESCRIPTION_FILE = "05-gitlab-mr.md"
 REPORT_FILE = "06-report.md"
 _LONG = 2000
+_OUTPUT = 1200
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -65,12 +66,15 @@ def tip_advice(status: Status) -> list[tuple[str, str]]:
     ways = []
     if state.plan == state.folder:
         ways.append(("To have it fixed", f"{shlex.join(['epcv', 'amend', state.change])} 'Make the checks pass'"))
-    fix = "Commit a fix on the branch"
-    if record.place == "worktree":
-        fix += " (if it needs a file that git ignores, add that to `setup` or `copy` in epcv.toml)"
+    return [*ways, ("After a fix of your own on the branch", verify)]
+
+
+def _tip_hints(record: Verification) -> Iterator[str]:
+    """Name the causes of a red tip that lie outside the code."""
+    if record.failures and record.place == "worktree":
+        yield "If the tip needs a file that git ignores, have `setup` or `copy` in epcv.toml provide it."
     if any(finding.task for finding in record.failures):
-        fix += ", or correct a proof that is out of date in its task's file"
-    return [*ways, (f"{fix}. Then", verify)]
+        yield "If a proof is out of date, correct it in its task's file."
 
 
 def tip_verdict(status: Status, *, with_output: bool = False) -> str:
@@ -80,8 +84,8 @@ def tip_verdict(status: Status, *, with_output: bool = False) -> str:
         for finding in record.failures:
             lines.append(finding.message)
             if with_output and finding.detail:
-                lines.append(clip(finding.detail, 2000))
-        lines += record.warnings
+                lines.append(clip(finding.detail, _OUTPUT))
+        lines += [*record.warnings, *_tip_hints(record)]
     if not status.verified:
         lines += [f"{sentence}: {command}" for sentence, command in tip_advice(status)]
     return "\n".join(lines)
@@ -155,7 +159,7 @@ def _about_the_tip(status: Status) -> Iterator[str]:
     for finding in status.verification.failures if status.verification else ():
         yield paragraph(finding.message)
         if finding.detail:
-            yield fenced(clip(finding.detail, _LONG))
+            yield fenced(clip(finding.detail, _OUTPUT))
     for sentence, command in tip_advice(status):
         yield f"{sentence}:"
         yield fenced(command, "sh")
