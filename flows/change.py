@@ -17,9 +17,9 @@ from prefect import State, flow
 from epcv.change.decisions import drop_moot_gate
 from epcv.change.schedule import escalated, inspection_due, is_finished, open_phase, waiting_tasks
 from epcv.errors import Stopped
-from epcv.flows.attend import attend
-from epcv.flows.by_hand import one_step
 from epcv.flows.gates import gate
+from epcv.flows.lifecycle import lifecycle
+from epcv.flows.manual import one_step
 from epcv.flows.task_loop import run_tasks
 from epcv.run.gate_views import outline_notice
 from epcv.run.orders import order_outline, planning_due, settle_rejected_amendment
@@ -34,7 +34,7 @@ from epcv.tasks.verify_tip import verify_tip
 @flow(name="epcv-change", flow_run_name="{change}", persist_result=False)
 def change_flow(change: str) -> State[None]:
     """Take a change as far as its command asks."""
-    return attend(follow)
+    return lifecycle(follow)
 
 
 def follow(run: Run) -> None:

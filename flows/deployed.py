@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 from prefect import State, flow
 from pydantic import Field
 
-from epcv.flows.order import Order
-from epcv.flows.shift import work_shift
+from epcv.flows.parameters import Parameters
+from epcv.flows.worker_run import run_on_worker
 from epcv.run.options import Options
 
 Jobs = Annotated[int, Field(ge=1, le=64)]
@@ -44,7 +44,7 @@ def change(
     """
     level = None if complexity == "as explored" else complexity
     options = Options("run", yes=yes, hitl=hitl, complexity=level, plan_all=plan_all, jobs=jobs, allow_red=allow_red)
-    return work_shift(Order(repository, request, options, key=key.strip(), until=until))
+    return run_on_worker(Parameters(repository, request, options, key=key.strip(), until=until))
 
 
 @flow(name="epcv-batch", persist_result=False)
@@ -75,4 +75,4 @@ def batch(
         queued_only: Run it only if it is queued, and its plan is as it was approved.
     """
     options = Options("batch", jobs=jobs, hitl=hitl, allow_red=allow_red, scheduled=queued_only)
-    return work_shift(Order(repository, plan, options, "", until, dollars, tokens, pull_request, queued_only))
+    return run_on_worker(Parameters(repository, plan, options, "", until, dollars, tokens, pull_request, queued_only))

@@ -19,9 +19,9 @@ from pydantic import ValidationError
 from epcv.change.decisions import apply_answer, fault_in, obstacle_to
 from epcv.change.state import Answer, Gate, GateKind
 from epcv.errors import PlanError, Refused, ServiceError, Stopped
-from epcv.flows.announce import announce
 from epcv.flows.artifacts import publish
 from epcv.flows.forms import answer_from, form_for
+from epcv.flows.notifications import announce
 from epcv.flows.prefect_link import link
 from epcv.run.answers import close_gate, person, read_answers
 from epcv.run.display import GateView

@@ -19,8 +19,8 @@ from epcv.change.state import State as ChangeState
 from epcv.config.load import load_config
 from epcv.config.team import Event, TeamSettings
 from epcv.errors import EpcvError, GitError, Refused, explain
-from epcv.flows.announce import announce
 from epcv.flows.artifacts import create
+from epcv.flows.notifications import announce
 from epcv.flows.prefect_link import server
 from epcv.server.api import Api
 from epcv.team import pool, supervisor

@@ -1,1 +1,5 @@
 """Takes a change request to verified git commits."""
+
+from epcv import _compat
+
+_compat.install()

@@ -47,7 +47,7 @@ def deploy(
     wishes = Wishes(cron, timezone, secret or [], pool, agent_calls, given, url, base)
     wishes.check()
     with prefect(local) as api:
-        from epcv.flows.deploying import deploy_repository
+        from epcv.flows.deploy import deploy_repository
 
         deploy_repository(api, git, config, wishes, say, warn)
 
@@ -77,7 +77,7 @@ def worker(
     http_client().close()
     os.environ.setdefault("PREFECT_WORKER_QUERY_SECONDS", "3")
     with prefect(local) as api:
-        from epcv.flows.working import run_worker
+        from epcv.flows.worker import run_worker
 
         if git and not pool:
             pool = require_deployment(api, "change", Place.of(git, config_or_defaults(git.root)))["work_pool_name"]

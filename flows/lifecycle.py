@@ -7,9 +7,9 @@ from prefect import State, get_run_logger
 from prefect.states import Cancelled, Completed, Failed
 
 from epcv.errors import EpcvError, Exit, Refused, ServiceError, explain
-from epcv.flows.announce import announce
 from epcv.flows.artifacts import publish
 from epcv.flows.gates import LeftWaiting, collect_answer
+from epcv.flows.notifications import announce
 from epcv.flows.prefect_link import link, linked
 from epcv.run.ending import ending_of
 from epcv.run.session import CURRENT_RUN, Run
@@ -23,7 +23,7 @@ _FETCH_FIRST = (
 )
 
 
-def attend(work: Callable[[Run], None]) -> State[None]:
+def lifecycle(work: Callable[[Run], None]) -> State[None]:
     run, logger = CURRENT_RUN.get(), get_run_logger()
     if not run.options.on_worker:
         run.log = lambda text: logger.info("%s", text)

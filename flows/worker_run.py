@@ -20,10 +20,10 @@ from epcv.change.state import State as ChangeState
 from epcv.change.status import Status
 from epcv.config.model import Config
 from epcv.errors import EpcvError, Exit, Interrupted, RateLimited, Refused, ServiceError, Stopped, explain
-from epcv.flows.announce import announce
-from epcv.flows.attend import attend
 from epcv.flows.change import follow
-from epcv.flows.order import Order
+from epcv.flows.lifecycle import lifecycle
+from epcv.flows.notifications import announce
+from epcv.flows.parameters import Parameters
 from epcv.flows.prefect_link import server
 from epcv.run.display import Display
 from epcv.run.locate import Change
@@ -53,7 +53,7 @@ class _NothingToDo(Exception):
     pass
 
 
-def work_shift(order: Order) -> State[None]:
+def run_on_worker(order: Parameters) -> State[None]:
     with server() as api, supervisor.beating(api, str(runtime.flow_run.id)):
         return _Shift(api, order).work()
 
@@ -77,7 +77,7 @@ class _Log(Display):
 
 
 class _Shift:
-    def __init__(self, api: Api, order: Order) -> None:
+    def __init__(self, api: Api, order: Parameters) -> None:
         self._api, self._order, self._log = api, order, _Log()
         self._id = str(runtime.flow_run.id)
         self._flow_run = api.flow_run(self._id) or {}
@@ -129,7 +129,7 @@ class _Shift:
                 open_run(clone.change, options, order.within_budget(self._config), self._log, request) as run,
                 tags(pool.TAG, pool.change_tag(self._name)),
             ):
-                ending = attend(lambda run: self._follow(run, clone))
+                ending = lifecycle(lambda run: self._follow(run, clone))
             if isinstance(self._push_failure, Overtaken) and not self._claimed:
                 return None
             self._note_interruption(bool(run.runner.interruption) and not self._push_failure)

@@ -14,7 +14,7 @@ from epcv.workspace.git import Git
 
 
 @dataclass(frozen=True)
-class Order:
+class Parameters:
     repository: str
     text: str
     options: Options

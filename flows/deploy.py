@@ -13,7 +13,7 @@ from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
 from epcv.flows.deployed import batch, change
 from epcv.flows.nightly import nightly
-from epcv.flows.working import ensure_pool
+from epcv.flows.worker import ensure_pool
 from epcv.server.api import Api
 from epcv.team import pool
 from epcv.team.naming import Place, identity, name_for

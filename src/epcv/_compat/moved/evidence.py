@@ -1,0 +1,7 @@
+"""Where the released names of `epcv.evidence` are now."""
+
+MOVED = {
+    "epcv.evidence.patterns": {
+        "*": "epcv.paths",
+    },
+}

@@ -1,0 +1,28 @@
+"""Where the released names of `epcv.flows` are now."""
+
+MOVED = {
+    "epcv.flows.announce": {
+        "*": "epcv.flows.notifications",
+    },
+    "epcv.flows.attend": {
+        "*": "epcv.flows.lifecycle",
+        "attend": "epcv.flows.lifecycle:lifecycle",
+    },
+    "epcv.flows.by_hand": {
+        "*": "epcv.flows.manual",
+    },
+    "epcv.flows.deploying": {
+        "*": "epcv.flows.deploy",
+    },
+    "epcv.flows.order": {
+        "*": "epcv.flows.parameters",
+        "Order": "epcv.flows.parameters:Parameters",
+    },
+    "epcv.flows.shift": {
+        "*": "epcv.flows.worker_run",
+        "work_shift": "epcv.flows.worker_run:run_on_worker",
+    },
+    "epcv.flows.working": {
+        "*": "epcv.flows.worker",
+    },
+}
