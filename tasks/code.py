@@ -4,7 +4,7 @@ from epcv.change.replies import CoderReply
 from epcv.change.schedule import may_stay_red
 from epcv.change.state import Failure
 from epcv.change.transitions import people_have_said
-from epcv.evidence.commands import all_checks
+from epcv.evidence.checks.commands import all_checks
 from epcv.run.job import BLOCKED, Job, failure
 from epcv.tasks.ask import Asking, TimedOut, Unusable, ask
 from epcv.tasks.phase import phase

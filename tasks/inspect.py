@@ -8,8 +8,8 @@ from epcv.change.report import phase_report
 from epcv.change.state import RuleResult, State, now
 from epcv.change.transitions import people_have_said, reopen
 from epcv.errors import Stopped
-from epcv.evidence.bench import Bench
-from epcv.evidence.phase_counts import phase_counts
+from epcv.evidence.checks.phase_counts import phase_counts
+from epcv.evidence.checks.runner import CheckRunner
 from epcv.run.gate_views import text_of
 from epcv.run.session import Run
 from epcv.run.site import Site
@@ -65,7 +65,7 @@ def _keep_findings(state: State, number: int, findings: Sequence[str]) -> None:
             state.warnings.append(warning)
 
 
-def _require_fair_site(run: Run, bench: Bench, results: Sequence[RuleResult]) -> None:
+def _require_fair_site(run: Run, bench: CheckRunner, results: Sequence[RuleResult]) -> None:
     """A check that was green in the home may need an ignored file that a worktree lacks. No task is to blame."""
     red = [finding for result in results for finding in result.findings if finding.check]
     for finding in red:

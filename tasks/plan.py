@@ -6,7 +6,7 @@ from epcv.change.plan_review import PlanReview, requirements_left
 from epcv.change.replies import PlannerReply
 from epcv.change.state import Finding
 from epcv.change.transitions import people_have_said
-from epcv.evidence.commands import all_checks
+from epcv.evidence.checks.commands import all_checks
 from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
 from epcv.formats.drafting_ralph import write_ralph
 from epcv.run.gate_views import SPECIFICATION_FILE, text_of

@@ -8,7 +8,7 @@ from epcv.change.replies import VerifierReply
 from epcv.change.state import Failure
 from epcv.change.transitions import people_have_said
 from epcv.config.evidence import EvidenceSettings
-from epcv.evidence.rules import examine
+from epcv.evidence.examine import examine
 from epcv.run.job import Job, failure
 from epcv.tasks.ask import Asking, TimedOut, ask
 from epcv.tasks.phase import phase

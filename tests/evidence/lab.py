@@ -8,8 +8,8 @@ from epcv.change.plan import Task
 from epcv.change.replies import CoderReply
 from epcv.config.evidence import EvidenceSettings
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.bench import Bench, CheckMemory
-from epcv.evidence.rules import examine
+from epcv.evidence.checks.runner import CheckMemory, CheckRunner
+from epcv.evidence.examine import examine
 from epcv.workspace.hooks import Hooks
 from epcv.workspace.process import Runner
 from epcv.workspace.workspace import Workspace
@@ -48,7 +48,7 @@ class Lab:
         self.workspace, self.runner = Workspace(self.root, "demo"), Runner()
         self.workspace.claim()
         self.before = self.workspace.head_tree
-        self.bench = Bench(
+        self.bench = CheckRunner(
             self.workspace,
             self.runner,
             EvidenceSettings(**settings),

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from epcv.change.plan import Plan, Task
 from epcv.config.evidence import EvidenceSettings
 from epcv.errors import Interrupted
-from epcv.evidence.bench import CheckMemory
-from epcv.evidence.commands import allowed_commands
+from epcv.evidence.checks.commands import allowed_commands
+from epcv.evidence.checks.runner import CheckMemory
 from tests.evidence.lab import ADD, BROKEN_ADD, FEATURE, PYTEST, PYTEST_PROJECT, TEST_ADD, failed, note, said
 
 FILES = {"a.txt": "a\n", "web/b.txt": "b\n"}

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from epcv.config.evidence import Check
-from epcv.evidence.outcome import Outcome, Report
-from epcv.evidence.reports import summarise
-from epcv.evidence.selection import Selector
+from epcv.evidence.checks.outcome import Outcome, Report
+from epcv.evidence.checks.reports import summarise
+from epcv.evidence.checks.selection import Selector
 from tests.evidence.lab import PYTEST, UNITTEST
 
 GO_FAILURES = {"TestFails", "TestFails/two_words"}

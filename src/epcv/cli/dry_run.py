@@ -7,7 +7,7 @@ from pathlib import Path
 from epcv.change.report import table
 from epcv.change.schedule import running_order
 from epcv.cli.output import show_markdown, warn
-from epcv.evidence.commands import allowed_commands
+from epcv.evidence.checks.commands import allowed_commands
 from epcv.formats.registry import read_plan
 from epcv.run.admission import require_runnable
 from epcv.run.gate_views import outline_notice

@@ -8,10 +8,10 @@ from functools import cached_property
 from epcv.change.plan import Task
 from epcv.change.replies import CoderReply
 from epcv.config.evidence import Check, EvidenceSettings
-from epcv.evidence.bench import Bench
-from epcv.evidence.kinds import Kind, defined_tests, is_case_by_name_alone, kind_of, reads_as_tests
+from epcv.evidence.checks.outcome import Outcome, listing
+from epcv.evidence.checks.runner import CheckRunner
+from epcv.evidence.classify import Kind, defined_tests, is_case_by_name_alone, kind_of, reads_as_tests
 from epcv.evidence.lines import Lines, changed_lines
-from epcv.evidence.outcome import Outcome, listing
 from epcv.paths import is_listed, matching, normal_path
 from epcv.workspace.git import FileChange, Git
 
@@ -24,7 +24,7 @@ class Attempt:
     reply: CoderReply
     before: str
     after: str
-    bench: Bench
+    bench: CheckRunner
     protected: Sequence[str]
     """In .gitignore syntax."""
     tampered: Sequence[str] = ()

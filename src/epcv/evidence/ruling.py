@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from epcv.change.state import Finding, RuleResult
-from epcv.evidence.outcome import bounded
+from epcv.evidence.checks.outcome import bounded
 from epcv.text import clip, plain
 
 NOTE_LIMIT = 2000

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 
-from epcv.evidence.kinds import is_lock
+from epcv.evidence.classify import is_lock
 from epcv.workspace.masking import mask
 
 # The detectors of detect-secrets that know a provider's format. Its guesses from entropy alone flag every hash.

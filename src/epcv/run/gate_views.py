@@ -12,7 +12,7 @@ from epcv.change.state import GateKind, PhaseRecord, TaskRecord
 from epcv.change.status import Status
 from epcv.config.model import Config
 from epcv.errors import PlanError
-from epcv.evidence.commands import allowed_commands
+from epcv.evidence.checks.commands import allowed_commands
 from epcv.files import read_text
 from epcv.formats.drafting import read_requirements
 from epcv.formats.markdown import code_span

@@ -9,8 +9,8 @@ from epcv.change.schedule import may_stay_red
 from epcv.change.state import Failure, Finding, TaskRecord, Work
 from epcv.change.transitions import block_dependants, give_up
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.bench import Bench
-from epcv.evidence.leftovers import save_ignored
+from epcv.evidence.checks.runner import CheckRunner
+from epcv.evidence.ignored_files import save_ignored
 from epcv.run.layout import Layout, lay_out
 from epcv.run.preparing import install_again, new_dependencies
 from epcv.run.session import Run
@@ -81,7 +81,7 @@ class Job:
         return work.reply if work and work.reply else CoderReply(status="done", summary="")
 
     @property
-    def bench(self) -> Bench:
+    def bench(self) -> CheckRunner:
         return self.site.bench(self.activity)
 
     def step(self, name: str) -> None:

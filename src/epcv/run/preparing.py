@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from epcv.config.model import CONFIG_FILE, Config
-from epcv.evidence.kinds import lists_dependencies
+from epcv.evidence.classify import lists_dependencies
 from epcv.run.site import Site, Surroundings
 from epcv.text import clip, some
 from epcv.workspace.masking import mask

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from epcv.change.plan import Plan, Task
 from epcv.config.model import CONFIG_FILE, Config
-from epcv.evidence.bench import Bench, CheckMemory
+from epcv.evidence.checks.runner import CheckMemory, CheckRunner
 from epcv.files import write_atomically
 from epcv.paths import normal_pattern
 from epcv.run.locate import Change
@@ -113,9 +113,9 @@ class Site:
             (private / CLAIM_FILE).unlink(missing_ok=True)
             self.workspace.discard_private_files()
 
-    def bench(self, on_activity: Callable[[str], None], memory: CheckMemory | None = None) -> Bench:
+    def bench(self, on_activity: Callable[[str], None], memory: CheckMemory | None = None) -> CheckRunner:
         around = self._around
-        return Bench(
+        return CheckRunner(
             self.workspace,
             around.runner,
             around.config,

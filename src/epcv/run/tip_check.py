@@ -13,7 +13,7 @@ from epcv.change.state import Finding, Place, Verification
 from epcv.change.status import Status
 from epcv.config.model import Config
 from epcv.errors import EpcvError, Interrupted, Refused, explain
-from epcv.evidence.bench import Bench, CheckMemory
+from epcv.evidence.checks.runner import CheckMemory, CheckRunner
 from epcv.run.awake import awake
 from epcv.run.ledger import Ledger
 from epcv.run.locate import Change
@@ -236,11 +236,11 @@ class _TipCheck:
                     "again, and have `setup` make an environment inside the worktree."
                 )
 
-    def _judge(self, bench: Bench) -> list[Finding]:
+    def _judge(self, bench: CheckRunner) -> list[Finding]:
         results = bench.phase_end(bench.workspace.head_tree, self._tasks, allow_red=False)
         return [finding for result in results for finding in result.findings]
 
-    def _is_green_at_base(self, bench: Bench, red: Finding) -> bool:
+    def _is_green_at_base(self, bench: CheckRunner, red: Finding) -> bool:
         """Whether this worktree can run the check at all, as shown by the commit at which the branch began."""
         git = bench.workspace.git
         base = self._around.change.store.read().base

@@ -1,0 +1,1 @@
+"""Finding which files make up the tests as they were before a task."""
