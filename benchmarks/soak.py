@@ -40,7 +40,7 @@ COMMANDS = {
 }
 MARKER = "SOAK_CHANGE"
 PRELOADED = (
-    *("epcv.cli.main", "epcv.cli.launch", "epcv.flows.change", "epcv.formats.craftsman"),
+    *("epcv.cli.main", "epcv.cli.launch", "epcv.flows.change", "epcv.formats.craftsman.format"),
     *("prefect.flow_engine", "prefect.task_engine", "prefect.artifacts", "git"),
 )
 # Every coder leaves a process running, and does work that no other call repeats, so that its loss would show.

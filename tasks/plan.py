@@ -8,7 +8,7 @@ from epcv.change.state import Finding
 from epcv.change.transitions import people_have_said
 from epcv.evidence.checks.commands import all_checks
 from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
-from epcv.formats.drafting_ralph import write_ralph
+from epcv.formats.drafting.ralph import write_ralph
 from epcv.run.gate_views import SPECIFICATION_FILE, text_of
 from epcv.run.look import EXPLORATION_FILE
 from epcv.run.orders import current_planning

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 
 from epcv.blocks.outgoing import parser
 from epcv.blocks.service import Shape
-from epcv.formats.markdown import code_span
+from epcv.formats.markup.markdown import code_span
 from epcv.text import fenced
 
 _SIGNS = {"strong": "**", "em": "*", "strike": "~~"}

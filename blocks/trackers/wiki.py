@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from epcv.blocks.trackers.adf import quoted, table
-from epcv.formats.jira_markup import to_jira
-from epcv.formats.markdown import code_span
+from epcv.formats.markup.jira import to_jira
+from epcv.formats.markup.markdown import code_span
 from epcv.text import fenced, inline
 
 _MACRO = re.compile(r"(?<![\\{])\{(code|noformat|quote|panel)(?::([^}\n]*))?\}(.*?)(?:\{\1\}|\Z)", re.DOTALL)

@@ -9,7 +9,7 @@ from epcv.change.state import Answered
 from epcv.errors import PlanError
 from epcv.formats.base import Mark
 from epcv.formats.drafting import read_requirements, refresh_jira, write_answers, write_exploration, write_plan
-from epcv.formats.drafting_ralph import write_ralph
+from epcv.formats.drafting.ralph import write_ralph
 from epcv.formats.progress import write_progress
 from epcv.formats.registry import mark_plan, read_plan
 from tests.formats.samples import SAVES, contents, state, task_file, write

@@ -6,7 +6,7 @@ import pytest
 from epcv.change.plan import Task
 from epcv.errors import PlanError
 from epcv.formats.base import Mark
-from epcv.formats.ralph_skip import already_complete
+from epcv.formats.ralph.skip import already_complete
 from epcv.formats.registry import mark_plan, read_plan
 from tests.formats.samples import ralph_plan, step, write
 

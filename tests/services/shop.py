@@ -8,8 +8,8 @@ from epcv.change.spend import Call
 from epcv.change.state import Failure, Finding, RuleResult
 from epcv.change.transitions import complete, give_up
 from epcv.config.model import Config
-from epcv.formats.drafting_plan import write_plan
-from epcv.formats.drafting_spec import write_exploration
+from epcv.formats.drafting.plan import write_plan
+from epcv.formats.drafting.spec import write_exploration
 from epcv.formats.registry import read_plan
 from epcv.run.locate import find_change
 from epcv.tasks.finish import finish_change

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from epcv.change.plan import PlanStatus, Risk
-from epcv.formats.markdown import BULLET, CODE_SPAN, Line, blocks, cells, indent, whole_span, words
+from epcv.formats.markup.markdown import BULLET, CODE_SPAN, Line, blocks, cells, indent, whole_span, words
 
 _WORDS: dict[PlanStatus, str] = {
     "pending": "not started|notstarted|not yet started|not done|pending(?! review)"

@@ -10,12 +10,11 @@ from pathlib import Path
 from epcv.change.plan import Phase, Plan, PlanStatus, Task
 from epcv.change.state import LogEntry, PhaseRecord, State
 from epcv.files import Edit, write_text
-from epcv.formats import markdown
 from epcv.formats.base import Mark
-from epcv.formats.craftsman_folder import survey
-from epcv.formats.craftsman_rows import TABLE_HEAD, add_rows, phase_heading, phase_numbers
-from epcv.formats.craftsman_task import phase_of
-from epcv.formats.craftsman_tracker import (
+from epcv.formats.craftsman.folder import survey
+from epcv.formats.craftsman.rows import TABLE_HEAD, add_rows, phase_heading, phase_numbers
+from epcv.formats.craftsman.task import phase_of
+from epcv.formats.craftsman.tracker import (
     COPY_NOTICE,
     PROGRESS_FILE,
     STATUS_WORDS,
@@ -27,7 +26,8 @@ from epcv.formats.craftsman_tracker import (
     read_as_marked,
 )
 from epcv.formats.fields import status_of
-from epcv.formats.markdown import Table, replace_cell, replace_value, table_row
+from epcv.formats.markup import markdown
+from epcv.formats.markup.markdown import Table, replace_cell, replace_value, table_row
 from epcv.formats.source import load, parsed
 from epcv.text import inline
 

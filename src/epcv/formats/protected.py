@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from epcv.formats.fields import is_path, leading_names, leading_paths
-from epcv.formats.markdown import BULLET, RULE, Line, cells, indent, whole_span
+from epcv.formats.markup.markdown import BULLET, RULE, Line, cells, indent, whole_span
 
 _PLACE = r"(?:sub)?(?:folders?|director(?:y|ies)|dirs?|files?|trees?|packages?|modules?)"
 _CONTENT = (

@@ -10,16 +10,16 @@ from pkgutil import resolve_name
 from epcv.change.plan import Plan, PlanStatus
 from epcv.errors import PlanError
 from epcv.formats.base import Format, Mark
-from epcv.formats.craftsman_folder import has_task_files
-from epcv.formats.craftsman_tracker import COPY_NOTICE, PROGRESS_FILE, is_copy
+from epcv.formats.craftsman.folder import has_task_files
+from epcv.formats.craftsman.tracker import COPY_NOTICE, PROGRESS_FILE, is_copy
 from epcv.formats.source import find, load, names_in, pick
 
 FORMATS = {
-    "craftsman": "epcv.formats.craftsman:Craftsman",
-    "ralph": "epcv.formats.ralph:Ralph",
-    "prd": "epcv.formats.prd:Prd",
-    "spec-kit": "epcv.formats.speckit:SpecKit",
-    "ralphex": "epcv.formats.ralphex:Ralphex",
+    "craftsman": "epcv.formats.craftsman.format:Craftsman",
+    "ralph": "epcv.formats.ralph.format:Ralph",
+    "prd": "epcv.formats.prd.format:Prd",
+    "spec-kit": "epcv.formats.checklist.speckit:SpecKit",
+    "ralphex": "epcv.formats.ralphex.format:Ralphex",
 }
 """The first that detects a path reads it. Each is imported when it is reached, so that `epcv status` starts fast."""
 

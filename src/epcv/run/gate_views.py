@@ -15,7 +15,7 @@ from epcv.errors import PlanError
 from epcv.evidence.checks.commands import allowed_commands
 from epcv.files import read_text
 from epcv.formats.drafting import read_requirements
-from epcv.formats.markdown import code_span
+from epcv.formats.markup.markdown import code_span
 from epcv.formats.registry import read_plan
 from epcv.run.display import GateView
 from epcv.run.look import EXPLORATION_FILE

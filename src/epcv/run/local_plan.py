@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from epcv.change.state import State
 from epcv.change.store import STATE_FILE
-from epcv.formats.craftsman_tracker import PROGRESS_FILE
+from epcv.formats.craftsman.tracker import PROGRESS_FILE
 from epcv.paths import leaves_repository
 from epcv.run.locate import Change
 from epcv.workspace.git import Git

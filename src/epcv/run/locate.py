@@ -12,7 +12,7 @@ from epcv.change.plan import digest
 from epcv.change.state import State
 from epcv.change.store import STATE_FILE, DamagedState, Store, parse_state
 from epcv.errors import Refused
-from epcv.formats.craftsman_tracker import PROGRESS_FILE
+from epcv.formats.craftsman.tracker import PROGRESS_FILE
 from epcv.formats.registry import has_plan, read_plan
 from epcv.text import slug, some
 from epcv.workspace.git import Git

@@ -5,7 +5,7 @@ import contextlib
 from epcv.change.plan import Task
 from epcv.change.state import now
 from epcv.errors import PlanError, Stopped, explain
-from epcv.formats.ralph_skip import already_complete
+from epcv.formats.ralph.skip import already_complete
 from epcv.run.job import Job
 from epcv.run.removals import vanished
 from epcv.run.session import Run

@@ -12,8 +12,8 @@ from epcv.change.schedule import is_finished
 from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.change.transitions import SETTLED
-from epcv.formats import markdown
-from epcv.formats.prose import parts, prose
+from epcv.formats.markup import markdown
+from epcv.formats.markup.prose import parts, prose
 from epcv.run.messages import compose
 from epcv.text import clip, fenced, inline, one_line, some
 from epcv.workspace.masking import mask

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from epcv.change.plan import Phase, Plan, PlanStatus, Task
 from epcv.files import Document, write_text
-from epcv.formats import markdown
 from epcv.formats.base import Mark
-from epcv.formats.craftsman_depends import resolve
-from epcv.formats.craftsman_folder import Folder, has_task_files, survey
-from epcv.formats.craftsman_json import mark_json
-from epcv.formats.craftsman_rows import add_rows
-from epcv.formats.craftsman_task import TaskFile, parse_task_file, phase_of
-from epcv.formats.craftsman_tracker import Entry, mark_rows, parse_tracker
+from epcv.formats.craftsman.depends import resolve
+from epcv.formats.craftsman.folder import Folder, has_task_files, survey
+from epcv.formats.craftsman.progress_json import mark_json
+from epcv.formats.craftsman.rows import add_rows
+from epcv.formats.craftsman.task import TaskFile, parse_task_file, phase_of
+from epcv.formats.craftsman.tracker import Entry, mark_rows, parse_tracker
+from epcv.formats.markup import markdown
 from epcv.formats.protected import protected_in
 from epcv.formats.source import check_count, id_key, natural, parsed, text_of
 from epcv.text import inline

@@ -10,7 +10,7 @@ from epcv.change.plan import PlanStatus, TaskStatus
 from epcv.files import Document, Edit, write_text
 from epcv.formats.base import Mark
 from epcv.formats.fields import status_of
-from epcv.formats.jsonc import Object
+from epcv.formats.markup.jsonc import Object
 from epcv.formats.source import id_key, load, parsed, refusal, refuse_conflicts
 from epcv.text import one_line
 

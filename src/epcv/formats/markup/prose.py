@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from epcv.formats import markdown
+from epcv.formats.markup import markdown
 from epcv.text import plain
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from epcv.change.plan import Task, TaskStatus
 from epcv.files import Document, Edit
-from epcv.formats import jsonc
 from epcv.formats.base import Mark
-from epcv.formats.craftsman_depends import written
-from epcv.formats.craftsman_task import phase_of
-from epcv.formats.craftsman_tracker import Entry
+from epcv.formats.craftsman.depends import written
+from epcv.formats.craftsman.task import phase_of
+from epcv.formats.craftsman.tracker import Entry
 from epcv.formats.fields import status_of
-from epcv.formats.jsonc import Array, Object, as_list
+from epcv.formats.markup import jsonc
+from epcv.formats.markup.jsonc import Array, Object, as_list
 from epcv.formats.source import id_key, refusal, refuse_duplicates
 
 PROGRESS_JSON = "progress.json"

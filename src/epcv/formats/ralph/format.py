@@ -8,13 +8,13 @@ from pathlib import Path
 from epcv.change.plan import Plan, PlanStatus, Task
 from epcv.errors import PlanError
 from epcv.files import Document
-from epcv.formats import jsonc, markdown
 from epcv.formats.base import Mark
 from epcv.formats.failing_tests import wants_failing_test
 from epcv.formats.fields import commit_type_of, risk_of
-from epcv.formats.jsonc import Array, Object, plain_key
+from epcv.formats.markup import jsonc, markdown
+from epcv.formats.markup.jsonc import Array, Object, plain_key
 from epcv.formats.ordering import in_phases, in_running_order, in_sequence, resolved
-from epcv.formats.ralph_status import mark_steps, read_statuses
+from epcv.formats.ralph.status import mark_steps, read_statuses
 from epcv.formats.source import companion, id_key, load, parsed, refusal, refuse_conflicts, refuse_duplicates
 from epcv.text import fenced, one_line
 

@@ -5,10 +5,10 @@ from itertools import groupby
 
 from epcv.change.plan import Phase, Plan, Task
 from epcv.files import Edit
-from epcv.formats import markdown
-from epcv.formats.craftsman_depends import written
-from epcv.formats.craftsman_tracker import STATUS_WORDS, Tracker, columns_of
-from epcv.formats.markdown import RULE, Line, Table, table_row
+from epcv.formats.craftsman.depends import written
+from epcv.formats.craftsman.tracker import STATUS_WORDS, Tracker, columns_of
+from epcv.formats.markup import markdown
+from epcv.formats.markup.markdown import RULE, Line, Table, table_row
 from epcv.formats.source import id_key
 from epcv.text import inline
 

@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 from epcv.files import Document
-from epcv.formats import markdown
-from epcv.formats.checklists import is_deferred, refuse_hidden_tasks
+from epcv.formats.checklist.boxes import is_deferred, refuse_hidden_tasks
 from epcv.formats.fields import status_of
-from epcv.formats.markdown import RULE, Line
+from epcv.formats.markup import markdown
+from epcv.formats.markup.markdown import RULE, Line
 from epcv.formats.source import id_key, refuse_duplicates
 
 TASK_HEADING = re.compile(

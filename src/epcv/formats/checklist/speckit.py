@@ -8,15 +8,15 @@ from pathlib import Path
 
 from epcv.change.plan import Plan, PlanStatus, Task
 from epcv.files import Document, Edit
-from epcv.formats import markdown
 from epcv.formats.base import Mark
-from epcv.formats.checklists import phase_labels, unticked
+from epcv.formats.checklist.boxes import phase_labels, unticked
+from epcv.formats.checklist.lines import ITEM, TASK_ID, Item, find_items
 from epcv.formats.failing_tests import also_passes, wants_failing_test
-from epcv.formats.markdown import RULE, Line
+from epcv.formats.markup import markdown
+from epcv.formats.markup.markdown import RULE, Line
 from epcv.formats.ordering import in_phases, in_running_order, in_sequence
-from epcv.formats.ralphex_sections import TASK_HEADING
+from epcv.formats.ralphex.sections import TASK_HEADING
 from epcv.formats.source import find, id_key, parsed, refusal, refuse_conflicts, text_of
-from epcv.formats.speckit_lines import ITEM, TASK_ID, Item, find_items
 from epcv.text import one_line
 
 _ANY_ID = re.compile(r"\bT\d{3}\b")

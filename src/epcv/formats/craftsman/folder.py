@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from epcv.errors import PlanError
-from epcv.formats.craftsman_json import PROGRESS_JSON, JsonTracker, parse_json_tracker
-from epcv.formats.craftsman_task import parse_task_file
-from epcv.formats.craftsman_tracker import PROGRESS_FILE, Tracker, is_copy, parse_tracker
+from epcv.formats.craftsman.progress_json import PROGRESS_JSON, JsonTracker, parse_json_tracker
+from epcv.formats.craftsman.task import parse_task_file
+from epcv.formats.craftsman.tracker import PROGRESS_FILE, Tracker, is_copy, parse_tracker
 from epcv.formats.source import check_count, find, id_key, load, names_in, natural, parsed, pick
 
 _TASK_FILE = re.compile(

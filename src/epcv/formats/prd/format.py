@@ -10,14 +10,14 @@ from typing import Any
 
 from epcv.change.plan import Plan, PlanStatus, Task
 from epcv.files import Document
-from epcv.formats import jsonc, markdown
 from epcv.formats.base import Mark
 from epcv.formats.failing_tests import wants_failing_test
 from epcv.formats.fields import commit_type_of, is_path, risk_of
-from epcv.formats.jsonc import Array, Object, as_list, as_text, plain_key
+from epcv.formats.markup import jsonc, markdown
+from epcv.formats.markup.jsonc import Array, Object, as_list, as_text, plain_key
 from epcv.formats.ordering import in_phases, in_running_order, in_sequence, resolved
-from epcv.formats.prd_state import STATE_KEYS, mark_stories, story_statuses
-from epcv.formats.prd_stories import CRITERIA, GROUPS, find_stories, list_keys
+from epcv.formats.prd.state import STATE_KEYS, mark_stories, story_statuses
+from epcv.formats.prd.stories import CRITERIA, GROUPS, find_stories, list_keys
 from epcv.formats.source import check_count, companion, load, parsed, refusal, refuse_duplicates
 from epcv.text import one_line
 

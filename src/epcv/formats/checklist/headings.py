@@ -6,7 +6,7 @@ Each is matched whole, because the same words name real work: "Search criteria",
 import re
 from functools import lru_cache
 
-from epcv.formats.checklists import is_deferred, name_of
+from epcv.formats.checklist.boxes import is_deferred, name_of
 
 _QUALIFIER = (
     r"(?:(?:acceptance|success|completion|done|exit|entry|validation|verification|quality|review|release|test"

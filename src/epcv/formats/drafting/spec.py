@@ -5,10 +5,10 @@ from pathlib import Path
 
 from epcv.change.replies import Complexity, ExplorerReply, Requirement, Specification
 from epcv.files import Edit, write_text
-from epcv.formats import markdown
-from epcv.formats.craftsman_folder import survey
-from epcv.formats.jira_markup import to_jira
-from epcv.formats.prose import bullets, line, parts, prose
+from epcv.formats.craftsman.folder import survey
+from epcv.formats.markup import markdown
+from epcv.formats.markup.jira import to_jira
+from epcv.formats.markup.prose import bullets, line, parts, prose
 from epcv.formats.source import load, refusal
 from epcv.text import clip
 

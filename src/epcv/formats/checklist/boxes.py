@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from epcv.files import Document
-from epcv.formats import markdown
-from epcv.formats.markdown import FENCE, Line
+from epcv.formats.markup import markdown
+from epcv.formats.markup.markdown import FENCE, Line
 from epcv.formats.source import id_key, refusal
 from epcv.text import plain
 

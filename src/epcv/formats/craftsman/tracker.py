@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from epcv.change.plan import PlanStatus
 from epcv.files import Document, Edit
-from epcv.formats import markdown
 from epcv.formats.base import Mark
-from epcv.formats.craftsman_task import phase_of
+from epcv.formats.craftsman.task import phase_of
 from epcv.formats.fields import status_of
-from epcv.formats.markdown import Line, Table, replace_cell, words
+from epcv.formats.markup import markdown
+from epcv.formats.markup.markdown import Line, Table, replace_cell, words
 from epcv.formats.source import id_key, refusal, refuse_conflicts, refuse_duplicates
 from epcv.text import inline
 

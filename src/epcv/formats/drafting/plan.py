@@ -8,14 +8,14 @@ from epcv.change.plan import Plan
 from epcv.change.replies import PlannedTask, PlannerReply
 from epcv.errors import PlanError
 from epcv.files import Edit, write_text
-from epcv.formats import markdown
-from epcv.formats.craftsman import Craftsman
-from epcv.formats.craftsman_depends import written
-from epcv.formats.craftsman_folder import survey
-from epcv.formats.craftsman_json import drop_json
-from epcv.formats.craftsman_rows import add_rows, drop_rows
+from epcv.formats.craftsman.depends import written
+from epcv.formats.craftsman.folder import survey
+from epcv.formats.craftsman.format import Craftsman
+from epcv.formats.craftsman.progress_json import drop_json
+from epcv.formats.craftsman.rows import add_rows, drop_rows
 from epcv.formats.fields import SCRIPT
-from epcv.formats.prose import bullets, line, numbered, parts, prose, spans
+from epcv.formats.markup import markdown
+from epcv.formats.markup.prose import bullets, line, numbered, parts, prose, spans
 from epcv.formats.source import id_key, load
 from epcv.text import fenced, inline, plain, slug
 

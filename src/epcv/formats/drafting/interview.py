@@ -5,8 +5,8 @@ from pathlib import Path
 
 from epcv.change.state import Answered
 from epcv.files import write_text
-from epcv.formats import markdown
-from epcv.formats.prose import line, parts, prose
+from epcv.formats.markup import markdown
+from epcv.formats.markup.prose import line, parts, prose
 from epcv.formats.source import load
 
 _FILE = "01-interview.md"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from epcv.formats.markdown import CODE_SPAN, code_span
+from epcv.formats.markup.markdown import CODE_SPAN, code_span
 from epcv.formats.source import id_key
 
 _NOTHING = re.compile(

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from epcv.change.plan import Plan, PlanStatus, Task
 from epcv.files import Document, Edit
-from epcv.formats import markdown
 from epcv.formats.base import Mark
-from epcv.formats.checklists import phase_labels, unticked
+from epcv.formats.checklist.boxes import phase_labels, unticked
 from epcv.formats.failing_tests import wants_failing_test
 from epcv.formats.fields import paths_in, shell_lines
-from epcv.formats.markdown import BULLET, CODE_SPAN, Line
+from epcv.formats.markup import markdown
+from epcv.formats.markup.markdown import BULLET, CODE_SPAN, Line
 from epcv.formats.ordering import in_phases, in_sequence
-from epcv.formats.ralphex_sections import BOX, DONE_LINE, boxes_in, find_sections, is_ticked
+from epcv.formats.ralphex.sections import BOX, DONE_LINE, boxes_in, find_sections, is_ticked
 from epcv.formats.source import load, parsed, refuse_conflicts
 from epcv.text import one_line
 

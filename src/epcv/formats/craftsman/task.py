@@ -6,11 +6,11 @@ from typing import Any
 
 from epcv.change.plan import Task
 from epcv.files import Document
-from epcv.formats import markdown
 from epcv.formats.failing_tests import wants_failing_test
 from epcv.formats.fields import commands_in, commit_type_of, paths_in, risk_of
-from epcv.formats.jsonc import as_list, as_text
-from epcv.formats.markdown import BULLET, RULE, Line, field_of, sections, words
+from epcv.formats.markup import markdown
+from epcv.formats.markup.jsonc import as_list, as_text
+from epcv.formats.markup.markdown import BULLET, RULE, Line, field_of, sections, words
 from epcv.formats.source import refusal, refuse_conflicts
 
 _TITLE = re.compile(r"[^\w]*task\s*#?T?(\d+(?:[.-]\d+)?[a-z]?)\b\**\s*(?:[:：.—–-]\s*)?(.*)", re.IGNORECASE)

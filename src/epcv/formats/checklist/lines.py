@@ -6,12 +6,12 @@ from itertools import pairwise
 
 from epcv.change.plan import PlanStatus
 from epcv.files import Document
-from epcv.formats import markdown
-from epcv.formats.checklists import phase_headings, refuse_hidden_tasks
+from epcv.formats.checklist.boxes import phase_headings, refuse_hidden_tasks
+from epcv.formats.checklist.headings import holds_no_tasks, names_checks
 from epcv.formats.fields import status_of
-from epcv.formats.markdown import BULLET, RULE, Line, indent, words
+from epcv.formats.markup import markdown
+from epcv.formats.markup.markdown import BULLET, RULE, Line, indent, words
 from epcv.formats.source import check_count, id_key, refusal, refuse_duplicates
-from epcv.formats.speckit_headings import holds_no_tasks, names_checks
 
 TASK_ID = r"T-?\d+(?:\.\d+)*(?:-?[a-z]{1,2}\d?|-\d{1,2})?(?![^\W_])"
 _LEAD = r"[^\S\n]*(?:(?:[-*+•]|\d+[.)]|#{2,6})[^\S\n]*)?"

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from epcv.change.plan import Plan, PlanStatus, Task, TaskStatus
 from epcv.files import Document, Edit, write_text
-from epcv.formats import markdown
 from epcv.formats.base import Mark
 from epcv.formats.fields import status_of
-from epcv.formats.markdown import Cell, Line, replace_cell, words
+from epcv.formats.markup import markdown
+from epcv.formats.markup.markdown import Cell, Line, replace_cell, words
 from epcv.formats.source import id_key, parsed, refusal, refuse_conflicts, refuse_duplicates
 from epcv.text import inline
 

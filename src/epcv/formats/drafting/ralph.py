@@ -6,9 +6,9 @@ from pathlib import Path
 from epcv.change.replies import PlannedTask, PlannerReply
 from epcv.errors import PlanError
 from epcv.files import write_text
-from epcv.formats.prose import bullets, line, numbered, parts, prose
-from epcv.formats.ralph import Ralph, status_path
-from epcv.formats.ralph_status import blank_sheet
+from epcv.formats.markup.prose import bullets, line, numbered, parts, prose
+from epcv.formats.ralph.format import Ralph, status_path
+from epcv.formats.ralph.status import blank_sheet
 from epcv.formats.source import id_key
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from epcv.files import Document
 from epcv.formats.fields import status_of
-from epcv.formats.jsonc import Array, Object, as_list, plain_key
-from epcv.formats.prd_state import FLAGS
+from epcv.formats.markup.jsonc import Array, Object, as_list, plain_key
+from epcv.formats.prd.state import FLAGS
 from epcv.formats.source import refusal
 from epcv.text import one_line
 

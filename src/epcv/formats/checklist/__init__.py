@@ -1,0 +1,1 @@
+"""Plans whose tasks are Markdown check boxes."""

@@ -1,0 +1,1 @@
+"""Craftsman folders: task files, with their statuses in PROGRESS.md or progress.json."""

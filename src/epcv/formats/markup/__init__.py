@@ -1,0 +1,1 @@
+"""Reading and writing Markdown, JSON with comments, and Jira's wiki markup."""

@@ -1,0 +1,1 @@
+"""The prd.json of Ralph loops."""

@@ -1,0 +1,1 @@
+"""RALPH Runner's PLAN.md and STATUS.md."""

@@ -1,0 +1,1 @@
+"""ralphex plans."""
