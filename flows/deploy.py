@@ -19,7 +19,7 @@ from epcv.team import pool
 from epcv.team.naming import Place, identity, name_for
 from epcv.team.teammate import note_team
 from epcv.team.wishes import NO_SCHEDULE, Wishes, own_timezone
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 Tell = Callable[[str], None]
 FIRST_CRON = "0 2 * * *"

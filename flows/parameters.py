@@ -10,7 +10,7 @@ from epcv.run.locate import Change, change_named, exists, find_change
 from epcv.run.options import Options
 from epcv.run.request import Request, change_for, existing_change, read_request
 from epcv.tasks.ticket import fetch_ticket
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ from epcv.team.remote import HoldsSecret, Overtaken, loose_work
 from epcv.team.slots import agent_slot
 from epcv.text import one_line
 from epcv.workspace.masking import mask
-from epcv.workspace.process import Runner
+from epcv.workspace.process.runner import Runner
 
 LONGEST_WAIT = 120
 """Seconds that a rate limit may keep a worker."""

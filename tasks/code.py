@@ -10,7 +10,7 @@ from epcv.tasks.ask import Asking, TimedOut, Unusable, ask
 from epcv.tasks.phase import phase
 from epcv.text import clip, one_line
 from epcv.workspace.masking import masked
-from epcv.workspace.sandbox import Access
+from epcv.workspace.process.sandbox import Access
 
 
 @phase

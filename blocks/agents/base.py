@@ -11,7 +11,7 @@ from prefect.blocks.core import Block
 from epcv.change.spend import Usage
 from epcv.config.agent import AgentSettings
 from epcv.roles.role import Role
-from epcv.workspace.process import Runner
+from epcv.workspace.process.runner import Runner
 
 
 @dataclass(frozen=True)

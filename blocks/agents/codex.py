@@ -21,7 +21,7 @@ from epcv.blocks.agents.program import (
 )
 from epcv.blocks.agents.transcript import Transcript
 from epcv.roles.role import Role
-from epcv.workspace.process import Result
+from epcv.workspace.process.runner import Result
 
 # Codex's error events have no code: only these sentences of its own, which the model cannot write.
 _STATUS = re.compile(r"(?:unexpected status|last status:) (\d{3})")

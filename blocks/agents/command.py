@@ -13,7 +13,7 @@ from epcv.config.model import CONFIG_FILE
 from epcv.roles.role import Role
 from epcv.text import one_line
 from epcv.workspace.masking import mask
-from epcv.workspace.process import Result
+from epcv.workspace.process.runner import Result
 
 RATE_LIMITED, UNAUTHORISED = 75, 77
 

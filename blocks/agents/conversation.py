@@ -23,7 +23,7 @@ from epcv.blocks.agents.toolbox import Toolbox
 from epcv.blocks.agents.transcript import Transcript
 from epcv.config.agent import AgentSettings
 from epcv.errors import Interrupted
-from epcv.workspace.process import Stopwatch
+from epcv.workspace.process.runner import Stopwatch
 
 MAX_TURNS, MAX_OUTPUT_TOKENS = 200, 16_000
 _RETRIES, _FIRST_BACKOFF, _TICK = 3, 0.5, 0.05

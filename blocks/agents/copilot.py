@@ -12,7 +12,7 @@ from epcv.blocks.agents.limits import kind_of_status, wait_in_error, wait_until
 from epcv.blocks.agents.program import Event, Launch, ProgramAgent, Reader, folder, spent, with_patterns
 from epcv.blocks.agents.transcript import Transcript
 from epcv.roles.role import Role
-from epcv.workspace.process import Result
+from epcv.workspace.process.runner import Result
 
 _TOOLS = {
     "read": ["view"],

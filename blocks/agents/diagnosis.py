@@ -13,7 +13,7 @@ from epcv.config.model import CONFIG_FILE, Config
 from epcv.config.names import ROLE_NAMES, ROLES_FOLDER
 from epcv.errors import ConfigError
 from epcv.roles.role import Role, load_role
-from epcv.workspace.sandbox import require_sandbox
+from epcv.workspace.process.sandbox import require_sandbox
 
 _FOR_API_ONLY = ("base_url", "api_key_env", "max_turns", "max_output_tokens")
 

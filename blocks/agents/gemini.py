@@ -10,7 +10,7 @@ from epcv.blocks.agents.program import Event, Launch, ProgramAgent, Reader, fold
 from epcv.blocks.agents.transcript import Transcript
 from epcv.roles.permissions import wildcard_regex
 from epcv.roles.role import Role
-from epcv.workspace.process import Result
+from epcv.workspace.process.runner import Result
 
 _SHELL = "run_shell_command"
 _TOOLS = {

@@ -10,8 +10,8 @@ from epcv.config.agent import AgentSettings
 from epcv.config.model import CONFIG_FILE
 from epcv.text import clip, plain
 from epcv.workspace.masking import mask
-from epcv.workspace.process import Result, Timeout
-from epcv.workspace.sandbox import Access
+from epcv.workspace.process.runner import Result, Timeout
+from epcv.workspace.process.sandbox import Access
 
 OUTPUT_LIMIT = 16 * 2**20
 # Generous, because some agents print nothing while a test suite runs.

@@ -16,7 +16,7 @@ from epcv.blocks.agents.transcript import Transcript
 from epcv.change.spend import Usage
 from epcv.config.model import CONFIG_FILE
 from epcv.roles.role import Role
-from epcv.workspace.process import Result
+from epcv.workspace.process.runner import Result
 
 Event = dict[str, Any]
 # A program keeps its conversation through a short wait. A longer one is epcv's: visible, and with a fallback.

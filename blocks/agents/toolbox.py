@@ -13,8 +13,8 @@ from epcv.paths import matching
 from epcv.roles.permissions import Rules
 from epcv.roles.shell import refused_command
 from epcv.text import clip, plain
-from epcv.workspace.process import Result
-from epcv.workspace.sandbox import Access
+from epcv.workspace.process.runner import Result
+from epcv.workspace.process.sandbox import Access
 
 OUTPUT_LIMIT, LARGEST_FILE, LONGEST_LINE = 30_000, 20 * 2**20, 2000
 _SEARCH_SECONDS, _LONGEST_COMMAND = 60, 1800

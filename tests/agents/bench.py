@@ -9,7 +9,7 @@ from epcv.blocks.agents.registry import agent_for
 from epcv.change.replies import CoderReply
 from epcv.config.agent import AgentSettings
 from epcv.roles.role import load_role
-from epcv.workspace.process import Runner
+from epcv.workspace.process.runner import Runner
 from tests.agents import programs
 from tests.agents.model import in_turn
 

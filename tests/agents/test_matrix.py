@@ -8,7 +8,7 @@ import pytest
 from epcv.blocks.agents import codex
 from epcv.blocks.agents.reply import last_json_object
 from epcv.change import replies
-from epcv.workspace.process import Runner
+from epcv.workspace.process.runner import Runner
 from tests.agents import wire
 from tests.agents.bench import DONE
 from tests.agents.model import Cut, Refuse, Reply, Tool

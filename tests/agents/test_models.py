@@ -16,7 +16,7 @@ from epcv.config.load import load_config
 from epcv.config.model import Config
 from epcv.errors import ConfigError
 from epcv.project.proposal import API_MODELS, propose
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from tests.agents.bench import DONE
 from tests.agents.model import Cut, Refuse, Reply, Say, Tool
 from tests.agents.programs import KEY

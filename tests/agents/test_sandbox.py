@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from epcv.errors import ConfigError
-from epcv.workspace.process import Runner
-from epcv.workspace.sandbox import Access, require_sandbox
+from epcv.workspace.process.runner import Runner
+from epcv.workspace.process.sandbox import Access, require_sandbox
 from tests.agents.bench import Bench
 
 needs_bubblewrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from epcv.blocks.agents.toolbox import OUTPUT_LIMIT, Toolbox
-from epcv.workspace.sandbox import Access
+from epcv.workspace.process.sandbox import Access
 
 
 def tools(bench, role="coder"):

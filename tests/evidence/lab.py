@@ -10,8 +10,8 @@ from epcv.config.evidence import EvidenceSettings
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.checks.runner import CheckMemory, CheckRunner
 from epcv.evidence.examine import examine
-from epcv.workspace.hooks import Hooks
-from epcv.workspace.process import Runner
+from epcv.workspace.git.hooks import Hooks
+from epcv.workspace.process.runner import Runner
 from epcv.workspace.workspace import Workspace
 
 PYTHON = shlex.quote(sys.executable)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from epcv.workspace.hooks import Hooks
+from epcv.workspace.git.hooks import Hooks
 from tests.evidence.lab import failed
 
 LINT = "#!/bin/sh\n! grep -q TODO app.txt\n"

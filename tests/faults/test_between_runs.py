@@ -9,7 +9,7 @@ from epcv.run.job import Job
 from epcv.run.locate import Change, find_change
 from epcv.run.look import files_of
 from epcv.tasks.verify import gather_evidence
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from tests.faults import bare
 from tests.support.project import FOLDER, KEY
 

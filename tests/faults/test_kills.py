@@ -7,7 +7,7 @@ import pytest
 from epcv.change.store import Store
 from epcv.errors import Refused
 from epcv.run.job import failure
-from epcv.workspace.worktrees import worktrees_folder
+from epcv.workspace.git.worktrees import worktrees_folder
 from tests.faults import bare
 from tests.support.project import FOLDER, NAME, is_alive
 

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from epcv.errors import Stopped
-from epcv.workspace.process import Runner
+from epcv.workspace.process.runner import Runner
 from tests.faults.jobs import BLOCKED, NO_LOGIN, after, after_landing, attempts, mark_by_hand, until, work
 from tests.support.project import FOLDER, KEY, miss
 

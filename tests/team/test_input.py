@@ -6,7 +6,7 @@ from epcv.config.load import load_config
 from epcv.errors import ConfigError
 from epcv.team.naming import Place, name_for, require_address
 from epcv.team.night import Entry, digest
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from tests.team.crew import Shop
 
 

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from epcv.workspace.git.worktrees import add_worktree, remove_worktree
 from epcv.workspace.guard import Guard
 from epcv.workspace.workspace import Workspace
-from epcv.workspace.worktrees import add_worktree, remove_worktree
 from tests.support.project import Project
 
 WORK = "echo work > shop/new.py; echo '# work' >> shop/prices.py"

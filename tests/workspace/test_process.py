@@ -11,10 +11,9 @@ import pytest
 
 from epcv.errors import GitError, Interrupted
 from epcv.run.awake import awake
-from epcv.workspace import process
-from epcv.workspace.family import GIT_MARKER, end_orphans
-from epcv.workspace.git import Git
-from epcv.workspace.process import Runner
+from epcv.workspace.git.commands import Git
+from epcv.workspace.process.runner import Runner
+from epcv.workspace.process.tree import GIT_MARKER, end_orphans
 from tests.support.project import is_alive, wait_for
 
 PYTHON = f"{shlex.quote(sys.executable)} -S -c"

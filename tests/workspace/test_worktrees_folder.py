@@ -1,7 +1,7 @@
 import subprocess
 
-from epcv.workspace.git import Git
-from epcv.workspace.worktrees import worktrees_folder
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.worktrees import worktrees_folder
 
 
 def test_worktrees_go_where_they_can_be_written_and_are_found_there_again(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 CHANGE_TRAILER, TASK_TRAILER, RUN_TRAILER = "Epcv-Change", "Epcv-Task", "Epcv-Run"
 _REVERTS = "This reverts commit "

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from epcv.config.model import Config
 from epcv.config.services import repository_path, web_address
 from epcv.errors import ConfigError
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 SiteKind = Literal["jira", "github", "linear", "gitlab"]
 

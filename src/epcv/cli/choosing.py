@@ -6,7 +6,7 @@ from pathlib import Path
 from epcv.errors import Refused
 from epcv.run.locate import Change, all_changes, find_change
 from epcv.text import some
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 
 def choose_change(text: str | None, what: str, fits: Callable[[Change], bool]) -> Change:

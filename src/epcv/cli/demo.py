@@ -18,7 +18,7 @@ from epcv.cli.output import is_terminal, say
 from epcv.errors import Exit, Refused
 
 if TYPE_CHECKING:
-    from epcv.workspace.git import Git
+    from epcv.workspace.git.commands import Git
 
 REQUEST = "Report spending by category"
 KEY = "DEMO-1"
@@ -59,7 +59,7 @@ def demo(
 
 def prepare(folder: Path | None) -> "Git":
     """A repository that holds the example, configured and committed."""
-    from epcv.workspace.git import Git
+    from epcv.workspace.git.commands import Git
 
     if not shutil.which("git"):
         raise Refused("The demo needs git, which is not on PATH.")

@@ -16,7 +16,7 @@ from epcv.run.look import files_of, look_up
 from epcv.run.removals import as_looked_at
 from epcv.run.steering import config_or_defaults
 from epcv.text import fenced, inline
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 
 def show_what_would_run(text: str, jobs: int, max_steps: int | None) -> None:

@@ -37,7 +37,7 @@ from epcv.run.request import Request, change_for, existing_change, read_request
 from epcv.run.session import Run
 from epcv.run.tip_check import verify_at_rest
 from epcv.server.connection import activate, connect
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 __all__ = ["Launch", "Options", "deadline", "resume_change"]
 _REMEMBERED = ("mode", "yes", "hitl", "jobs", "worktree", "allow_red")

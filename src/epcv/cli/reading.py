@@ -48,7 +48,7 @@ def status(
 def _list_changes(as_json: bool) -> None:
     from epcv.run.locate import all_changes
     from epcv.run.look import look
-    from epcv.workspace.git import Git
+    from epcv.workspace.git.commands import Git
 
     git, found = Git.find(Path.cwd()), []
     for change in all_changes(git) if git else ():

@@ -24,7 +24,7 @@ def init(
     from epcv.config.model import CONFIG_FILE
     from epcv.project.editors import install
     from epcv.project.proposal import propose
-    from epcv.workspace.git import Git
+    from epcv.workspace.git.commands import Git
 
     git = Git.require(Path.cwd())
     if not (git.root / CONFIG_FILE).exists():
@@ -45,7 +45,7 @@ def offer_init(root: Path) -> None:
     """For a run that finds no epcv.toml. Returns only once there is one that a run can use."""
     from epcv.config.model import CONFIG_FILE
     from epcv.project.proposal import propose
-    from epcv.workspace.git import Git
+    from epcv.workspace.git.commands import Git
 
     proposal, missing = propose(Git.require(root)), f"There is no {CONFIG_FILE} in {root}."
     if not is_terminal():

@@ -38,7 +38,7 @@ def deploy(
     from epcv.cli.handing import prefect
     from epcv.config.load import load_config
     from epcv.team.wishes import Wishes
-    from epcv.workspace.git import Git
+    from epcv.workspace.git.commands import Git
 
     git = Git.require(Path.cwd())
     config = load_config(git.root)
@@ -67,7 +67,7 @@ def worker(
     from epcv.run.steering import config_or_defaults
     from epcv.team.naming import Place
     from epcv.team.pool import require_deployment
-    from epcv.workspace.git import Git
+    from epcv.workspace.git.commands import Git
 
     git = Git.find(Path.cwd())
     if not (pool or git):

@@ -13,7 +13,7 @@ from epcv.evidence.checks.runner import CheckRunner
 from epcv.evidence.classify import Kind, defined_tests, is_case_by_name_alone, kind_of, reads_as_tests
 from epcv.evidence.lines import Lines, changed_lines
 from epcv.paths import is_listed, matching, normal_path
-from epcv.workspace.git import FileChange, Git
+from epcv.workspace.git.commands import FileChange, Git
 
 _LARGEST_SCRIPT = 2**20
 
@@ -46,7 +46,7 @@ class Attempt:
 
     @cached_property
     def changes(self) -> list[FileChange]:
-        plan = self.bench.workspace.belongings.plan
+        plan = self.bench.workspace.excluded.plan
         return [change for change in self.git.changes(self.before, self.after) if change.path not in plan]
 
     @cached_property

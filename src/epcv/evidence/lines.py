@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from epcv.workspace.git import FileChange, Git
+from epcv.workspace.git.commands import FileChange, Git
 
 _LARGEST_READ = 20 * 2**20
 _HEADER = re.compile(r"index ([0-9a-f]+)\.\.([0-9a-f]+)")

@@ -14,9 +14,9 @@ from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import EpcvError
 from epcv.project.proposal import NO_CHECKS
 from epcv.text import one_line
-from epcv.workspace.git import Git
-from epcv.workspace.process import Runner
-from epcv.workspace.worktrees import require_room_for_worktrees, worktrees_folder
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.worktrees import require_room_for_worktrees, worktrees_folder
+from epcv.workspace.process.runner import Runner
 
 OLDEST_GIT = (2, 31)
 _SHELL_WORDS = set(

@@ -12,7 +12,7 @@ from epcv.config.model import CONFIG_FILE
 from epcv.errors import ConfigError
 from epcv.project import node, python, toolchains
 from epcv.project.survey import Folder, Found
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 LANGUAGES = (python.detect, node.detect, toolchains.go, toolchains.rust)
 AGENT_PROGRAMS = ("claude", "codex", "opencode", "gemini", "copilot")

@@ -15,9 +15,9 @@ from epcv.errors import ConfigError, PlanError, Refused
 from epcv.paths import can_match
 from epcv.run.removals import vanished
 from epcv.text import clip, some
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.refs import operation_under_way
 from epcv.workspace.masking import mask
-from epcv.workspace.refs import operation_under_way
 from epcv.workspace.workspace import Workspace
 
 # A repository with nothing but these has no project yet.
@@ -111,7 +111,7 @@ def _yet_to_be_made(plan: Plan | None, home: Workspace, red: Sequence[Finding]) 
     if not plan or plan.format != "ralph":
         return False
     files = home.git.files(home.head_tree)
-    if all(path.lower().startswith(_NOT_A_PROJECT) or path in home.belongings.plan for path in files):
+    if all(path.lower().startswith(_NOT_A_PROJECT) or path in home.excluded.plan for path in files):
         return True
     steps = " ".join(f"{task.command} {task.text} {' '.join(task.files)}" for task in plan.tasks)
 

@@ -12,7 +12,7 @@ from epcv.change.store import Store
 from epcv.errors import Refused
 from epcv.files import read_text
 from epcv.text import one_line, plain
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 _NUMBER = re.compile(
     r"(?P<indent>\s*)(?:(?P<heading>#+) +|[-*] +)?\**(?:(?:question|answer|q|a) ?)?\(?"

@@ -14,9 +14,9 @@ from epcv.errors import Stopped
 from epcv.run.committer import Committer
 from epcv.run.ledger import Ledger
 from epcv.run.messages import compose, trailers
-from epcv.workspace.git import Git
-from epcv.workspace.hooks import Hooks
-from epcv.workspace.process import Runner
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.hooks import Hooks
+from epcv.workspace.process.runner import Runner
 from epcv.workspace.workspace import Workspace
 
 # These change with every run, and are not worth a commit of their own.

@@ -7,8 +7,8 @@ from pathlib import Path
 from epcv.errors import GitError, Stopped
 from epcv.run.messages import with_trailers
 from epcv.text import clip, one_line
-from epcv.workspace.git import Git
-from epcv.workspace.hooks import Hooks
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.hooks import Hooks
 
 
 class Committer:

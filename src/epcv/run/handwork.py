@@ -96,7 +96,7 @@ def clear_checkout(workspace: Workspace, work: str) -> None:
     git = workspace.git
     paths = {change.path for change in git.changes(f"{work}^", work)}
     others = set(workspace.claim()) - paths
-    workspace.belongings.users = (workspace.belongings.users | others) - paths
+    workspace.excluded.users = (workspace.excluded.users | others) - paths
     workspace.restore(workspace.head_tree, "Took later edits out with it", known=git.tree_id(work))
     git.unstage(sorted(paths))
 
@@ -133,7 +133,7 @@ def _require_only_listed(task: Task, edited: list[str]) -> None:
 
 def _take(run: Run, task: Task, *, by_hand: bool) -> None:
     workspace, work = _claimed(run), run.state.tasks[task.id].work
-    git, users = workspace.git, workspace.belongings.users
+    git, users = workspace.git, workspace.excluded.users
     held = {change.path for change in git.changes(f"{work.commit}^", work.commit)} if work else set()
     users -= (held | {path for path in users if by_hand and is_listed(task.files, path)}) - {CONFIG_FILE}
     tree = workspace.snapshot()

@@ -25,7 +25,7 @@ def save_edits(home: Workspace, change: Change) -> None:
     made = os.fsdecode(prepared.read_bytes()).split("\0") if prepared.exists() else []
     home.is_persons = False
     home.stand_on(head)
-    home.belongings.users = {*made, change.path_of(PAUSE_FILE)}
+    home.excluded.users = {*made, change.path_of(PAUSE_FILE)}
     home.remove_nested_repositories()
     tree = home.snapshot()
     if edits := [edit.path for edit in git.changes(home.head_tree, tree)]:

@@ -16,8 +16,8 @@ from epcv.run.preparing import install_again, new_dependencies
 from epcv.run.session import Run
 from epcv.run.site import Site
 from epcv.text import one_line, slug
+from epcv.workspace.git.submodules import restore_submodules
 from epcv.workspace.masking import mask, masked
-from epcv.workspace.submodules import restore_submodules
 
 __all__ = ["BLOCKED", "Job", "failure", "masked", "work_ref"]
 
@@ -220,7 +220,7 @@ class Job:
         restore_submodules(workspace, keep_edits=status == "done")
         if not self.site.is_checkout and save_ignored(workspace, self.task, self._began):
             self._doubt_installation()
-        self.site.follow(self.run.plan, workspace.belongings.plan)
+        self.site.follow(self.run.plan, workspace.excluded.plan)
 
     def _doubt_installation(self) -> None:
         """Part of what the coder installed may have gone, and part stayed. No tree stands for that."""

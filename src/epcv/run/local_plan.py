@@ -12,7 +12,7 @@ from epcv.change.store import STATE_FILE
 from epcv.formats.craftsman.tracker import PROGRESS_FILE
 from epcv.paths import leaves_repository
 from epcv.run.locate import Change
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from epcv.workspace.writer import Writer
 
 _REPORTS = ("04-commit-msg", "05-gitlab-mr", "06-")

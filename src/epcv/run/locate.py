@@ -15,7 +15,7 @@ from epcv.errors import Refused
 from epcv.formats.craftsman.tracker import PROGRESS_FILE
 from epcv.formats.registry import has_plan, read_plan
 from epcv.text import slug, some
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from epcv.workspace.workspace import CHANGES, changes_folder
 
 REQUEST_FILE = "00.request.md"

@@ -21,7 +21,7 @@ from epcv.run.locate import Change, exists, find_change
 from epcv.run.removals import without_removed
 from epcv.run.verification import find_verification
 from epcv.text import slug
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 EXPLORATION_FILE = "01-exploration.md"
 # All that a format reads beside its plan. At the root, the other files may be large.

@@ -28,11 +28,11 @@ from epcv.run.request import Request
 from epcv.run.session import CURRENT_RUN, Run
 from epcv.run.signals import interrupting
 from epcv.run.watchdog import watchdog
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.worktrees import require_room_for_worktrees
 from epcv.workspace.kept import signature
-from epcv.workspace.sandbox import require_sandbox
+from epcv.workspace.process.sandbox import require_sandbox
 from epcv.workspace.workspace import Workspace
-from epcv.workspace.worktrees import require_room_for_worktrees
 
 
 def checkout_lock(git: Git) -> Path:

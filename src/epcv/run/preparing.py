@@ -7,8 +7,8 @@ from epcv.evidence.classify import lists_dependencies
 from epcv.run.site import Site, Surroundings
 from epcv.text import clip, some
 from epcv.workspace.masking import mask
-from epcv.workspace.process import Runner
-from epcv.workspace.sandbox import Access
+from epcv.workspace.process.runner import Runner
+from epcv.workspace.process.sandbox import Access
 
 
 def run_setup(root: Path, config: Config, runner: Runner, where: str = "in a worktree") -> str | None:
@@ -32,15 +32,15 @@ def install_again(site: Site, tree: str, around: Surroundings) -> bool:
     workspace = site.workspace
     if around.config.setup and (changed := new_dependencies(site, tree)):
         # The untracked files here are mostly setup's own, which it may write again and add to.
-        untracked, workspace.belongings.users = workspace.belongings.users, {CONFIG_FILE}
+        untracked, workspace.excluded.users = workspace.excluded.users, {CONFIG_FILE}
         not_setups = set(workspace.ignored())
         try:
             with site.guarded("setup"):
                 failure = run_setup(workspace.root, around.config, around.runner)
         finally:
-            workspace.belongings.users = untracked
+            workspace.excluded.users = untracked
             untracked.update(path for path in workspace.snapshots.differences()[1] if not workspace.omits(path))
-            workspace.belongings.ignored.update(set(workspace.ignored()) - not_setups)
+            workspace.excluded.ignored.update(set(workspace.ignored()) - not_setups)
             # What it did to the code, such as to a lock file, is no task's work.
             workspace.restore(tree)
         if failure:

@@ -5,7 +5,7 @@ import sys
 
 from epcv.errors import GitError, Refused
 from epcv.text import clip
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from epcv.workspace.masking import mask
 
 

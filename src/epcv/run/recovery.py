@@ -17,13 +17,13 @@ from epcv.paths import normal_path
 from epcv.run.site import CLAIM_FILE, WATCH_FILE, Claim, Watching
 from epcv.run.watchdog import Death
 from epcv.text import some
-from epcv.workspace.family import end_orphans
-from epcv.workspace.git import FileChange, Git
+from epcv.workspace.git.commands import FileChange, Git
+from epcv.workspace.git.refs import Refs, RefWatch, operation_files, operation_under_way
+from epcv.workspace.git.stale_locks import clear_locks
+from epcv.workspace.git.submodules import restore_submodules
 from epcv.workspace.guard import Guard
 from epcv.workspace.kept import KeptFiles
-from epcv.workspace.refs import Refs, RefWatch, operation_files, operation_under_way
-from epcv.workspace.stale_locks import clear_locks
-from epcv.workspace.submodules import restore_submodules
+from epcv.workspace.process.tree import end_orphans
 from epcv.workspace.workspace import Workspace
 from epcv.workspace.writer import GIT_PREFIX
 
@@ -42,10 +42,10 @@ def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
     death = Death.read(records, private / CLAIM_FILE) if shared else Death(never, never)
     workspace, watching = Workspace(root, claim.change, tell=warn), _read(private / WATCH_FILE, Watching)
     git = workspace.git
-    clear_stale_locks(git, claim.change, claim.belongings.since)
+    clear_stale_locks(git, claim.change, claim.excluded.since)
     if operation_under_way(git) and (not watching or _any_changed(operation_files(git), death.children)):
         return  # A person's merge or rebase. The claim waits until that is over.
-    workspace.belongings = claim.belongings
+    workspace.excluded = claim.excluded
     workspace.is_persons = shared
     left_on = git.commit_id("HEAD") or (watching.head if watching else None)
     if left_on:
@@ -157,7 +157,7 @@ def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: 
     moved_by_person = switched or _ref_moved(git, current.branch, moment)
     if moved_by_person:
         if then.branch and current.heads.get(then.branch, watching.head) != watching.head:
-            _mend_branch(workspace, refs, then.branch, watching.head, claim.belongings.since, moment)
+            _mend_branch(workspace, refs, then.branch, watching.head, claim.excluded.since, moment)
         watching.watch.refs = refs.capture()
     else:
         own = {ref: commit for ref, commit in then.heads.items() if ref in (then.branch, current.branch)}
@@ -171,7 +171,7 @@ def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: 
         file = Path(workspace.writer.locate(path))
         # When a file was removed is uncertain, and putting it back loses nothing.
         if not os.path.lexists(file):
-            return moved_by_person and path not in claim.belongings.users and _changed_after(_nearest(file), moment)
+            return moved_by_person and path not in claim.excluded.users and _changed_after(_nearest(file), moment)
         return _changed_after(file, moment)
 
     guard.undo(watching.watch, "an agent or check of the killed run", spare=persons)
@@ -202,7 +202,7 @@ def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: 
     its_files = set(map(normal_path, claim.task_files)) if on_its_branch else set()
 
     def stays(change: FileChange) -> bool:
-        if not claim.task and change.added and change.path.startswith(f"{claim.belongings.folder}/"):
+        if not claim.task and change.added and change.path.startswith(f"{claim.excluded.folder}/"):
             return True  # A report of epcv's own, written since the claim.
         return change.path in later and change.path not in its_files and (change.path, change.entry) not in known
 

@@ -11,7 +11,7 @@ from epcv.files import read_text
 from epcv.run.locate import Change, change_at, change_named, exists, key_in, request_file
 from epcv.run.look import latest_state
 from epcv.text import one_line, plain, slug
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from epcv.workspace.workspace import changes_folder
 
 LONGEST_REQUEST = 500_000

@@ -29,9 +29,9 @@ from epcv.run.site import Site, Surroundings
 from epcv.run.sites import Sites
 from epcv.run.watchdog import Watchdog
 from epcv.text import some
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from epcv.workspace.masking import mask
-from epcv.workspace.process import Runner
+from epcv.workspace.process.runner import Runner
 from epcv.workspace.writer import Writer
 
 CURRENT_RUN: ContextVar["Run"] = ContextVar("run")

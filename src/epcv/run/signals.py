@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import FrameType
 
 from epcv.errors import Exit
-from epcv.workspace.process import Runner
+from epcv.workspace.process.runner import Runner
 
 _REASONS = {signal.SIGINT: "Interrupted.", signal.SIGTERM: "Asked to stop.", signal.SIGHUP: "The terminal was closed."}
 

@@ -13,11 +13,11 @@ from epcv.evidence.checks.runner import CheckMemory, CheckRunner
 from epcv.files import write_atomically
 from epcv.paths import normal_pattern
 from epcv.run.locate import Change
-from epcv.workspace.git_files import Watchers
+from epcv.workspace.git.hooks import Hooks
+from epcv.workspace.git.settings import Watchers
 from epcv.workspace.guard import Guard, Watch
-from epcv.workspace.hooks import Hooks
-from epcv.workspace.process import Runner
-from epcv.workspace.workspace import Belongings, Saved, Workspace
+from epcv.workspace.process.runner import Runner
+from epcv.workspace.workspace import ExcludedPaths, Saved, Workspace
 
 CLAIM_FILE, WATCH_FILE = "claim.json", "watch.json"
 
@@ -27,7 +27,7 @@ class Claim:
     change: str
     records: str
     """The name of the folder in which the run notes its children and its heartbeat. It was once a whole path."""
-    belongings: Belongings
+    excluded: ExcludedPaths
     protected: list[str]
     task: str = ""
     task_files: list[str] = field(default_factory=list)
@@ -98,7 +98,7 @@ class Site:
         self.workspace.set_plan_files(plan_files)
         self.guard.protect(self.protected)
         self.guard.unpin_plan()
-        claim = Claim(around.change.name, around.records.name, self.workspace.belongings, self.protected)
+        claim = Claim(around.change.name, around.records.name, self.workspace.excluded, self.protected)
         if task:
             claim.task, claim.task_files = task.id, list(task.files)
         write_atomically(self.workspace.private / CLAIM_FILE, dump(claim))

@@ -13,17 +13,17 @@ from epcv.run.preparing import run_setup
 from epcv.run.recovery import recover
 from epcv.run.site import CLAIM_FILE, Site, Surroundings
 from epcv.run.worktree_advice import worktree_warnings
-from epcv.workspace.git import Git
-from epcv.workspace.kept import signature, smallest_within
-from epcv.workspace.snapshots import Snapshots
-from epcv.workspace.workspace import Workspace
-from epcv.workspace.worktrees import (
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.snapshots import Snapshots
+from epcv.workspace.git.worktrees import (
     add_worktree,
     copy_ignored,
     reconnect_worktrees,
     registered_worktrees,
     remove_worktree,
 )
+from epcv.workspace.kept import signature, smallest_within
+from epcv.workspace.workspace import Workspace
 
 # An untracked file larger than this is data, which an explorer has no use for.
 _LARGEST_UNTRACKED = 2**20

@@ -25,10 +25,10 @@ from epcv.run.opening import checkout_lock
 from epcv.run.orders import withdraw_amendment
 from epcv.run.recovery import recover
 from epcv.run.stashing import stash_held_work, stash_what_builds_on
-from epcv.workspace.git import Git
-from epcv.workspace.process import Runner
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.worktrees import reconnect_worktrees
+from epcv.workspace.process.runner import Runner
 from epcv.workspace.workspace import PAUSE_FILE, Workspace
-from epcv.workspace.worktrees import reconnect_worktrees
 
 Tell = Callable[[str], None]
 

@@ -30,11 +30,11 @@ from epcv.run.verification import add_verification, finished_tasks, new_verifica
 from epcv.run.watchdog import watchdog
 from epcv.run.worktree_advice import editable_installs
 from epcv.text import one_line, some
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.refs import operation_under_way
+from epcv.workspace.git.worktrees import reconnect_worktrees, remove_worktree
 from epcv.workspace.masking import mask, masked
-from epcv.workspace.process import Runner
-from epcv.workspace.refs import operation_under_way
-from epcv.workspace.worktrees import reconnect_worktrees, remove_worktree
+from epcv.workspace.process.runner import Runner
 
 Tell = Callable[[str], None]
 

@@ -14,7 +14,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
-from epcv.workspace.family import GIT_MARKER, end_orphans
+from epcv.workspace.process.tree import GIT_MARKER, end_orphans
 
 _HEARTBEAT = 0.25
 # File times come from a clock that lags by up to one scheduler tick.

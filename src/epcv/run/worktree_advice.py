@@ -8,9 +8,9 @@ from pathlib import Path
 
 from epcv.config.model import Config
 from epcv.run.site import Site
-from epcv.workspace.git import Git
-from epcv.workspace.hooks import Hooks
-from epcv.workspace.process import Runner
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.hooks import Hooks
+from epcv.workspace.process.runner import Runner
 
 
 def worktree_warnings(checkout: Git, site: Site, config: Config) -> Iterator[str]:

@@ -29,10 +29,10 @@ from epcv.run.site import CLAIM_FILE
 from epcv.run.tip_check import verify_at_rest
 from epcv.run.wrap_up_text import Outcome, commit_message, description
 from epcv.text import one_line, some
-from epcv.workspace.git import Git
-from epcv.workspace.hooks import Hooks
-from epcv.workspace.process import Runner
-from epcv.workspace.worktrees import reconnect_worktrees
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.hooks import Hooks
+from epcv.workspace.git.worktrees import reconnect_worktrees
+from epcv.workspace.process.runner import Runner
 from epcv.workspace.writer import Writer
 
 __all__ = ["DESCRIPTION_FILE", "MESSAGE_FILE", "Summary", "WrapUp", "wrapping_up"]

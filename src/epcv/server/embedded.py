@@ -16,7 +16,7 @@ from epcv.files import write_atomically
 from epcv.server.address import Connection
 from epcv.server.home import HOST, Home, Identity, Record
 from epcv.text import one_line
-from epcv.workspace.environment import child_environment
+from epcv.workspace.process.environment import child_environment
 
 START_SECONDS = 180
 STOP_SECONDS = 10

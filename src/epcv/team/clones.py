@@ -18,9 +18,9 @@ from epcv.run.recovery import clear_stale_locks, recover
 from epcv.server.home import Home
 from epcv.team.naming import name_for
 from epcv.team.remote import Remote, loose_work
-from epcv.workspace.git import Git
-from epcv.workspace.process import Runner
-from epcv.workspace.worktrees import copy_ignored
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.worktrees import copy_ignored
+from epcv.workspace.process.runner import Runner
 
 KEPT_DAYS = 14
 _PAUSES = (2, 10)

@@ -10,7 +10,7 @@ from epcv.config.model import Config
 from epcv.config.team import NAME
 from epcv.errors import ConfigError
 from epcv.text import slug
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 _SCP_FORM = re.compile(r"(?:[\w.+-]+@)?([\w][\w.-]*):(?!:|//)(.+)")
 _SCHEMES = ("https", "http", "ssh", "git", "file")

@@ -12,7 +12,7 @@ from epcv.errors import Refused
 from epcv.run.locate import change_named
 from epcv.run.look import latest_state
 from epcv.text import clip, inline
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 OVER = ("done", "failed", "rejected")
 _BRANCHES = "refs/remotes/origin/epcv/"

@@ -10,7 +10,7 @@ from epcv.errors import GitError, Stopped
 from epcv.evidence.secret_shapes import find_secrets
 from epcv.run.locate import Change
 from epcv.text import one_line
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from epcv.workspace.masking import mask, secrets_in_environment
 
 _SHORTEST_SECRET = 8

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 from epcv.errors import ServiceError
 from epcv.server.api import Api, Rejected
-from epcv.workspace.process import Runner
+from epcv.workspace.process.runner import Runner
 
 _LEASE = 120
 _LIMITS = "/v2/concurrency_limits"

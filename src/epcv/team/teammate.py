@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from epcv.errors import EpcvError, Refused
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 if TYPE_CHECKING:
     from epcv.change.state import Answer, Gate

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from epcv.files import DRAFT_SUFFIX, readable_names
 from epcv.paths import fixed_start, matches, matching
 from epcv.text import some
-from epcv.workspace.git_files import GitFiles, Watchers
+from epcv.workspace.git.refs import Refs, RefWatch
+from epcv.workspace.git.settings import GitFiles, Watchers
+from epcv.workspace.git.stale_locks import clear_locks
 from epcv.workspace.kept import ALL_COPIES, KeptFiles, Manifest, Signature, signature
-from epcv.workspace.open_files import being_written
-from epcv.workspace.refs import Refs, RefWatch
-from epcv.workspace.stale_locks import clear_locks
+from epcv.workspace.process.open_files import being_written
 from epcv.workspace.workspace import Workspace
 from epcv.workspace.writer import GIT_PREFIX
 
@@ -52,21 +52,21 @@ class Guard:
     def pin_plan(self) -> None:
         """Until `unpin_plan`, each watch goes by the plan as it is now. An edit between two of them is undone too."""
         # Protected files are looked at afresh for each watch, or a person's edit would fail the agent's round.
-        protected = matching(self._patterns, self._workspace.belongings.plan)
+        protected = matching(self._patterns, self._workspace.excluded.plan)
         self._pinned = None if protected else self._plan_as_it_is()
 
     def unpin_plan(self) -> None:
         self._pinned = None
 
     def _plan_as_it_is(self) -> tuple[Manifest, list[str]]:
-        return self._kept.capture(self._workspace.belongings.plan), self._folder()
+        return self._kept.capture(self._workspace.excluded.plan), self._folder()
 
     def capture(self) -> Watch:
-        belongings = self._workspace.belongings
+        excluded = self._workspace.excluded
         plan, folder = self._pinned or self._plan_as_it_is()
         protected = self._protected_files()
-        others = {*belongings.users, *protected, *self._personal()} - plan.keys()
-        files = self._kept.capture((), plan) | self._kept.capture_within_limit(others, belongings.being_written)
+        others = {*excluded.users, *protected, *self._personal()} - plan.keys()
+        files = self._kept.capture((), plan) | self._kept.capture_within_limit(others, excluded.being_written)
         refs = self._refs.capture()
         index = signature(self._workspace.git.directory / "index")
         return Watch(files | self._git_files.capture(), protected, folder, refs, index)
@@ -97,7 +97,7 @@ class Guard:
 
     def _new_in_plan(self, watch: Watch) -> list[str]:
         names = set(self._folder()) - set(watch.folder)
-        return [f"{self._workspace.belongings.folder}/{name}" for name in names if _PLAN_NAME.match(name)]
+        return [f"{self._workspace.excluded.folder}/{name}" for name in names if _PLAN_NAME.match(name)]
 
     def _changed_by_switching(self, left_on: str) -> set[str]:
         """Return the files that differ only because the agent checked out another commit. Those are not its edits."""
@@ -131,7 +131,7 @@ class Guard:
         # A program that opens its log for each line cannot be told from an agent. Leaving the lines loses nothing.
         grown = {
             path
-            for path in workspace.belongings.users.intersection(altered) - held_open
+            for path in workspace.excluded.users.intersection(altered) - held_open
             if not matches(self._patterns, path) and self._kept.has_only_grown(path, manifest[path])
         }
         if news := sorted(grown - self._named):
@@ -172,10 +172,10 @@ class Guard:
             workspace.tell(f"Put back {some(removed)}, which {who} had removed.")
 
     def _personal(self) -> list[str]:
-        return [path for path in self._workspace.belongings.ignored if path[-1] != "/" and _PERSONAL.search(path)]
+        return [path for path in self._workspace.excluded.ignored if path[-1] != "/" and _PERSONAL.search(path)]
 
     def _folder(self) -> list[str]:
-        folder = self._workspace.belongings.folder
+        folder = self._workspace.excluded.folder
         return readable_names(self._workspace.root / folder) if folder else []
 
     def _protected_files(self) -> list[str]:
@@ -196,7 +196,7 @@ class Guard:
         """`*.lock` does not mean the lock files in node_modules, but `secrets/` does mean an ignored folder."""
         folder = os.path.join(top, name).removeprefix(self._root) + "/"
         return (
-            folder in self._workspace.belongings.ignored
+            folder in self._workspace.excluded.ignored
             and not matches(self._patterns, folder)
             and not any(fixed_start(pattern).startswith(folder[:-1]) for pattern in self._patterns)
         )

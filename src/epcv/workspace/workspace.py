@@ -12,10 +12,10 @@ from pathlib import Path, PurePosixPath
 
 from epcv.files import DRAFT_SUFFIX
 from epcv.text import some
-from epcv.workspace.git import Git
-from epcv.workspace.objects import SUBMODULE
-from epcv.workspace.open_files import being_written
-from epcv.workspace.snapshots import Snapshots
+from epcv.workspace.git.commands import Git
+from epcv.workspace.git.objects import SUBMODULE
+from epcv.workspace.git.snapshots import Snapshots
+from epcv.workspace.process.open_files import being_written
 from epcv.workspace.writer import Writer
 
 CHANGES = ".agents/changes"
@@ -49,7 +49,7 @@ class Saved:
 
 
 @dataclass
-class Belongings:
+class ExcludedPaths:
     """The files in a working tree that are not code under change."""
 
     plan: frozenset[str] = frozenset()
@@ -77,7 +77,7 @@ class Workspace:
         self.git = Git(self.root)
         self.change = change
         self.private = self.git.directory / "epcv" / ".checkout"
-        self.belongings = Belongings()
+        self.excluded = ExcludedPaths()
         self.writer = Writer(self.git, change, tell)
         self.snapshots = Snapshots(self.git, self.private / "index", self.omits, self.writer, self._spare_others_files)
         self.head = ""
@@ -98,16 +98,16 @@ class Workspace:
         """Take what is untracked now to be the user's. Returns the tracked files that have uncommitted edits."""
         overlooked = set(self.stand_on(self.git("rev-parse", "HEAD")))
         known_folders = {folder, *self.git.listing(self.head, self._changes)}
-        self.belongings = Belongings(since=time.time(), folder=folder, known_folders=known_folders)
+        self.excluded = ExcludedPaths(since=time.time(), folder=folder, known_folders=known_folders)
         self.set_plan_files(plan_files)
         edited, untracked = self.snapshots.differences()
         staged = self.git.paths("diff-index", "--cached", "--name-only", "-z", "--ignore-submodules=dirty", "HEAD")
         users = {*private_files, *(set(untracked) - set(staged)), *(overlooked & set(edited))}
-        self.belongings.users = {path for path in users if not self.omits(path)}
+        self.excluded.users = {path for path in users if not self.omits(path)}
         dirty = sorted(path for path in {*edited, *staged} if not self.omits(path))
-        self.belongings.ignored = set(self.ignored())
+        self.excluded.ignored = set(self.ignored())
         if self.is_persons:
-            self.belongings.being_written = being_written(self.root, self.belongings.users.intersection(untracked))
+            self.excluded.being_written = being_written(self.root, self.excluded.users.intersection(untracked))
         self._note_submodules()
         return dirty
 
@@ -122,12 +122,12 @@ class Workspace:
         for name in self.submodules():
             if (self.root / name / ".git").exists():
                 rows = Git(self.root / name).paths("status", "--porcelain", "-z", "--no-renames", "-uall")
-                self.belongings.submodules.add(name)
-                self.belongings.in_submodules.update(f"{name}/{row[3:]}" for row in rows)
+                self.excluded.submodules.add(name)
+                self.excluded.in_submodules.update(f"{name}/{row[3:]}" for row in rows)
 
     def set_plan_files(self, paths: Iterable[str]) -> None:
-        if (plan := frozenset(paths)) != self.belongings.plan:
-            self.belongings.plan = plan
+        if (plan := frozenset(paths)) != self.excluded.plan:
+            self.excluded.plan = plan
             self._code_ids.clear()
             self.snapshots.stop_watching(plan)
 
@@ -151,7 +151,7 @@ class Workspace:
 
     def omits(self, path: str) -> bool:
         """Whether snapshots leave this path alone."""
-        known = self.belongings
+        known = self.excluded
         if path in known.plan or path in known.users or path in known.ignored or path.endswith(DRAFT_SUFFIX):
             return True
         if path == f"{known.folder}/{PAUSE_FILE}":
@@ -183,21 +183,21 @@ class Workspace:
     def _spare_others_files(self, new: list[str]) -> None:
         """Count a new file as the user's if a program is writing it. Agents and checks have ended by now."""
         if self.is_persons and (theirs := being_written(self.root, new)):
-            self.belongings.users |= theirs
-            self.belongings.being_written |= theirs
+            self.excluded.users |= theirs
+            self.excluded.being_written |= theirs
             self.tell(f"Another program is writing {some(sorted(theirs))}, which is left alone and not committed.")
 
     def receive(self, tree: str) -> None:
         """Put a task's finished work on disk. A file of the user's at one of its paths is set aside."""
         changes = self.git.changes(self.head_tree, tree)
-        users = [change for change in changes if change.path not in self.belongings.plan and self.omits(change.path)]
+        users = [change for change in changes if change.path not in self.excluded.plan and self.omits(change.path)]
         self.restore(self.head_tree, f"Undid edits in {self.root}")
         self.snapshots.put(tree)
         # Left in place, the user's file would be checked instead of the commit's.
         self.snapshots.put_omitted(users)
         for change in users:
-            self.belongings.users.discard(change.path)
-            self.belongings.ignored.discard(change.path)
+            self.excluded.users.discard(change.path)
+            self.excluded.ignored.discard(change.path)
 
     def restore(self, tree: str, why: str = "", *, known: str | None = None) -> Saved | None:
         """Make the code on disk match `tree`. What is there is saved first, unless it is the tree `known`."""
@@ -296,7 +296,7 @@ class Workspace:
         ours = {change.path for change in self.git.changes(base, current)}
         theirs = self.git.changes(base, work)
         entries = {change.path: change.entry for change in theirs if not self.omits(change.path)}
-        if in_the_way := [change.path for change in theirs if change.path in self.belongings.users]:
+        if in_the_way := [change.path for change in theirs if change.path in self.excluded.users]:
             self.tell(
                 f"A task has work in {some(in_the_way)}, where you now have an untracked file. No task may write "
                 f"there until you commit or move it. That work is kept as {self.keep_commit(work)}"
@@ -334,7 +334,7 @@ class Workspace:
     def code_id(self, tree: str) -> str:
         """The same for trees that differ only in the plan's own files."""
         if tree not in self._code_ids:
-            plan = self.belongings.plan
+            plan = self.excluded.plan
             folders = _folders_of(plan)
             listing: dict[str, tuple[str, str]] = {}
             for folder in ("", *folders):

@@ -15,9 +15,9 @@ from pathlib import Path, PurePosixPath
 
 from epcv.errors import Stopped
 from epcv.files import DRAFT_SUFFIX, write_atomically
-from epcv.workspace.blobs import is_blob
-from epcv.workspace.git import FileChange, Git
-from epcv.workspace.objects import SUBMODULE
+from epcv.workspace.git.blobs import is_blob
+from epcv.workspace.git.commands import FileChange, Git
+from epcv.workspace.git.objects import SUBMODULE
 
 GIT_PREFIX = ".git/"
 """A path that begins so is in the git directory that all worktrees share."""

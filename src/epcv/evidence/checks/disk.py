@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from epcv.workspace.git import Entry, FileChange
+from epcv.workspace.git.commands import Entry, FileChange
 from epcv.workspace.workspace import Workspace
 
 
@@ -127,7 +127,7 @@ class Disk:
             return
         kept = workspace.git.files(self._shown, *{os.path.dirname(path) for path in found})
         for path, file in found.items():
-            if path not in kept and path not in workspace.belongings.users:
+            if path not in kept and path not in workspace.excluded.users:
                 with contextlib.suppress(OSError):
                     file.unlink()
                     file.parent.rmdir()

@@ -7,7 +7,7 @@ from epcv.change.state import Finding
 from epcv.config.evidence import Check
 from epcv.text import clip, one_line, plain, some
 from epcv.workspace.masking import mask
-from epcv.workspace.process import Result
+from epcv.workspace.process.runner import Result
 
 DETAIL_LIMIT = 6000
 _THRESHOLD_MISSED = re.compile(

@@ -10,7 +10,7 @@ from epcv.evidence.attempt import Attempt
 from epcv.evidence.checks.runner import CheckRunner
 from epcv.evidence.rules.counts import compare_counts
 from epcv.evidence.rules.deleted_tests import DECLARED
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from epcv.workspace.masking import mask
 
 

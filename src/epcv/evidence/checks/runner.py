@@ -16,9 +16,9 @@ from epcv.evidence.checks.reports import read_report
 from epcv.evidence.checks.serve import NotServing, serving
 from epcv.evidence.ruling import Ruling
 from epcv.text import one_line
-from epcv.workspace.hooks import Hooks
-from epcv.workspace.process import Runner
-from epcv.workspace.sandbox import Access
+from epcv.workspace.git.hooks import Hooks
+from epcv.workspace.process.runner import Runner
+from epcv.workspace.process.sandbox import Access
 from epcv.workspace.workspace import Workspace
 
 __all__ = ["CheckCache", "CheckRunner"]

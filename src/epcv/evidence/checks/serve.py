@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from epcv.config.evidence import Serve
 from epcv.errors import Stopped
-from epcv.workspace.process import Result, Runner, Stopwatch
-from epcv.workspace.sandbox import Access
+from epcv.workspace.process.runner import Result, Runner, Stopwatch
+from epcv.workspace.process.sandbox import Access
 
 
 class NotServing(Exception):

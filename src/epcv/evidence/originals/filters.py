@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.originals.tests import Yardstick, with_text
-from epcv.workspace.git import Entry
+from epcv.workspace.git.commands import Entry
 
 _SILENCES = re.compile(
     r"pytest_(runtest_\w+|collection_modifyitems|ignore_collect|sessionfinish|pyfunc_call)|collect_ignore|load_tests"

@@ -7,7 +7,7 @@ from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.originals.scripts import TASK_FILES, wiring_of
 from epcv.evidence.originals.tests import Yardstick, package_as_it_was, script_as_it_was
-from epcv.workspace.git import FileChange
+from epcv.workspace.git.commands import FileChange
 
 _PROVES = re.compile(r"(?<![a-z])(smoke(test)?|e2e|proofs?|prove|acceptance|(run)?tests?)(?![a-z])", re.IGNORECASE)
 # A product may have these names too.

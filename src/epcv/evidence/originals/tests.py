@@ -12,7 +12,7 @@ from epcv.evidence.attempt import Attempt
 from epcv.evidence.checks.disk import old_entry
 from epcv.evidence.classify import Kind, is_code
 from epcv.evidence.originals.scripts import Wiring, wiring_of
-from epcv.workspace.git import Entry, FileChange
+from epcv.workspace.git.commands import Entry, FileChange
 
 _TEST_SECTION = re.compile(
     r"\[+\s*(tool[.:])?(pytest|coverage|tox|testenv|hatch\.envs\.[\w.-]*(test|scripts)|poe|pdm\.scripts|taskipy)\b"

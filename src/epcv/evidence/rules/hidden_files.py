@@ -23,8 +23,8 @@ from epcv.evidence.ignored_files import (
 from epcv.evidence.references import imported, quoted
 from epcv.evidence.ruling import Ruling
 from epcv.paths import matches, matching
-from epcv.workspace.git import Git, nul_separated
-from epcv.workspace.submodules import is_checked_out, new_in_empty
+from epcv.workspace.git.commands import Git, nul_separated
+from epcv.workspace.git.submodules import is_checked_out, new_in_empty
 from epcv.workspace.workspace import Workspace
 
 _BUILDERS = ("tsconfig.json", "Makefile", "CMakeLists.txt", "composer.json")
@@ -63,7 +63,7 @@ def _submodule_edits(workspace: Workspace) -> Iterator[str]:
             file = workspace.root / name / row[3:]
             is_work = row[0] != "?" or (is_code(row) and not matches(OUTPUT, row[3:]))
             # An older edit is the user's.
-            if is_work and file.exists() and file.lstat().st_ctime > workspace.belongings.since:
+            if is_work and file.exists() and file.lstat().st_ctime > workspace.excluded.since:
                 yield f"{name}/{row[3:]}"
 
 
@@ -155,7 +155,7 @@ def _is_made(root: Path, path: str) -> bool:
 
 def _judge_untracked(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
     """The user's own files are never committed or moved, so they only earn a warning."""
-    if not (users := attempt.bench.workspace.belongings.users - {CONFIG_FILE}):
+    if not (users := attempt.bench.workspace.excluded.users - {CONFIG_FILE}):
         return
     folders = tuple(entry for entry in others if entry.endswith("/"))
     used = users & (imported(attempt) | quoted(attempt))

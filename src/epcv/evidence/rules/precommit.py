@@ -7,7 +7,7 @@ from epcv.evidence.checks.disk import new_entry
 from epcv.evidence.checks.outcome import listing
 from epcv.evidence.originals.hook_files import changed_hook_files
 from epcv.evidence.ruling import Ruling
-from epcv.workspace.process import Result
+from epcv.workspace.process.runner import Result
 
 
 def pre_commit(attempt: Attempt) -> Ruling:

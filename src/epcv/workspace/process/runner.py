@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import IO, Literal
 
 from epcv.errors import Interrupted
-from epcv.workspace.environment import child_environment
-from epcv.workspace.family import Family
-from epcv.workspace.output import Capture
-from epcv.workspace.sandbox import Access, sandboxed
+from epcv.workspace.process.environment import child_environment
+from epcv.workspace.process.output import Capture
+from epcv.workspace.process.sandbox import Access, sandboxed
+from epcv.workspace.process.tree import ProcessTree
 
 Command = str | Sequence[str]
 """A string is run by the shell."""
@@ -134,7 +134,7 @@ class Runner:
     def _attend(
         self,
         child: subprocess.Popen[bytes],
-        family: Family,
+        family: ProcessTree,
         pipes: "_Pipes",
         watch: Stopwatch,
         timeout: float,
@@ -160,8 +160,8 @@ class Runner:
         return None
 
     @contextlib.contextmanager
-    def _family(self) -> Iterator[Family]:
-        family = Family.new()
+    def _family(self) -> Iterator[ProcessTree]:
+        family = ProcessTree.new()
         if self._records:
             family.save(self._records)
         try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from epcv.errors import GitError
-from epcv.workspace.git import Git, nul_separated
+from epcv.workspace.git.commands import Git, nul_separated
 
 OURS, THEIRS = "branch", "this task"
 """How a merge names its sides."""

@@ -6,7 +6,7 @@ import re
 import stat
 from pathlib import Path
 
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 _LARGEST_READ = 16 * 2**20
 _SHA_1_DIGITS = 40

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Callable, Iterator, Set
 from pathlib import Path
 
-from epcv.workspace.blobs import is_unedited
-from epcv.workspace.file_entries import FileEntries
-from epcv.workspace.git import FileChange, Git, nul_separated
-from epcv.workspace.merging import OURS, THEIRS, merge_trees
+from epcv.workspace.git.blobs import is_unedited
+from epcv.workspace.git.commands import FileChange, Git, nul_separated
+from epcv.workspace.git.file_entries import FileEntries
+from epcv.workspace.git.merging import OURS, THEIRS, merge_trees
 from epcv.workspace.writer import Writer, remove_file
 
 __all__ = ["OURS", "THEIRS", "Snapshots", "remove_file"]

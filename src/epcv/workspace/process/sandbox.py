@@ -40,7 +40,7 @@ class Access:
 
 def require_sandbox() -> None:
     """Raise ConfigError unless bubblewrap works here."""
-    from epcv.workspace.process import Runner  # It imports this module.
+    from epcv.workspace.process.runner import Runner
 
     trial = Runner().run([_bubblewrap(), *_ISOLATION, *_SYSTEM, "/bin/sh", "-c", ":"], cwd=Path("/"), timeout=30)
     if not trial.ok:

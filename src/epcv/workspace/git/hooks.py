@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from epcv.workspace.git import Git
-from epcv.workspace.process import Result, Runner
-from epcv.workspace.sandbox import Access
+from epcv.workspace.git.commands import Git
+from epcv.workspace.process.runner import Result, Runner
+from epcv.workspace.process.sandbox import Access
 
 
 class Hooks:

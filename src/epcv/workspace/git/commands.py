@@ -15,8 +15,8 @@ from pathlib import Path, PurePosixPath
 
 from epcv.errors import GitError, Refused
 from epcv.text import one_line
-from epcv.workspace.environment import GIT_LOCATION
-from epcv.workspace.objects import FOLDER, Objects, objects_of, tree_object
+from epcv.workspace.git.objects import FOLDER, Objects, objects_of, tree_object
+from epcv.workspace.process.environment import GIT_LOCATION
 
 # Each of these could hide a change, or run somebody's program in the middle of a snapshot.
 _PINNED = {

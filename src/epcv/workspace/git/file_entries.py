@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from epcv.files import SETTLING_NS
-from epcv.workspace.git import Entry, Git, nul_separated
+from epcv.workspace.git.commands import Entry, Git, nul_separated
 from epcv.workspace.kept import Signature, signature
 
 

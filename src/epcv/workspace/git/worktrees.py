@@ -12,7 +12,7 @@ import platformdirs
 
 from epcv.files import readable_names
 from epcv.folders import data_folder, is_writable, require_writable
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 
 # Git reads every worktree's files while it adds or removes one, and fails on one that is half made.
 _ONE_AT_A_TIME = threading.Lock()

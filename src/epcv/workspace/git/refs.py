@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from epcv.text import some
-from epcv.workspace.git import Git
+from epcv.workspace.git.commands import Git
 from epcv.workspace.kept import signature
 from epcv.workspace.workspace import Workspace
 

@@ -17,7 +17,7 @@ _GIT_PATIENCE = 10
 
 
 @dataclass
-class Family:
+class ProcessTree:
     """A process id alone may have been reused, so members are known by start time and by a marker variable."""
 
     marker: str
@@ -27,7 +27,7 @@ class Family:
     _strangers: set[int] = field(default_factory=set)
 
     @classmethod
-    def new(cls) -> "Family":
+    def new(cls) -> "ProcessTree":
         return cls(f"EPCV_PROCESS_{os.urandom(8).hex()}", _strangers=set(psutil.pids()))
 
     def led_by(self, pid: int) -> None:
@@ -41,7 +41,7 @@ class Family:
         (folder / self.marker).write_text(json.dumps([(self.leader, self.leader_started), *seen]))
 
     @classmethod
-    def load(cls, record: Path) -> "Family":
+    def load(cls, record: Path) -> "ProcessTree":
         """From a damaged record too: its name is the marker."""
         family = cls(record.name)
         with contextlib.suppress(OSError, ValueError, TypeError):
@@ -99,7 +99,7 @@ def _same_process(pid: int, started: float) -> psutil.Process | None:
 def end_orphans(folder: Path, *, just_died: bool = False) -> None:
     """End the children that a dead run recorded in `folder`. If it has `just_died`, no id has been reused yet."""
     for record in folder.glob("EPCV_PROCESS_*"):
-        Family.load(record).end(own_child=just_died, grace=0)
+        ProcessTree.load(record).end(own_child=just_died, grace=0)
         record.unlink(missing_ok=True)
     # Its own git commands are left to finish: one that is cut short leaves a lock, or half a checkout.
     deadline = time.monotonic() + _GIT_PATIENCE

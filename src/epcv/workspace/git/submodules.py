@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from epcv.files import readable_names
-from epcv.workspace.git import Git, nul_separated
+from epcv.workspace.git.commands import Git, nul_separated
 from epcv.workspace.workspace import Workspace
 
 _NOT_COMMITTED = "written in a submodule, where no commit or stash of this repository holds it"
@@ -38,7 +38,7 @@ def restore_submodules(workspace: Workspace, until: float = math.inf, *, keep_ed
             continue
         for path in new_in_empty(workspace, name, until):
             workspace.writer.set_aside(path, _NOT_COMMITTED)
-        if name in workspace.belongings.submodules:
+        if name in workspace.excluded.submodules:
             _check_out_again(workspace, name)
 
 
@@ -49,7 +49,7 @@ def _undo_edits(workspace: Workspace, name: str, until: float) -> None:
         state, path = row[:2], row[3:]
         file = inner.root / path
         nearest = next(place for place in (file, *file.parents) if os.path.lexists(place))
-        if f"{name}/{path}" in workspace.belongings.in_submodules or not _changed_in_run(workspace, nearest, until):
+        if f"{name}/{path}" in workspace.excluded.in_submodules or not _changed_in_run(workspace, nearest, until):
             continue
         if os.path.lexists(file):
             workspace.writer.set_aside(f"{name}/{path}", _NOT_COMMITTED)
@@ -84,4 +84,4 @@ def _has_objects(git: Git, name: str) -> bool:
 
 
 def _changed_in_run(workspace: Workspace, place: Path, until: float) -> bool:
-    return workspace.belongings.since < place.lstat().st_ctime <= until
+    return workspace.excluded.since < place.lstat().st_ctime <= until

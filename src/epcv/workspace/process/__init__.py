@@ -1,0 +1,1 @@
+"""Running, confining and ending child processes."""
