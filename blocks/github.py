@@ -5,7 +5,7 @@ import os
 from pydantic import SecretStr
 
 from epcv.blocks.service import Api, credential, reveal
-from epcv.change.sites import host_of
+from epcv.change.trusted_sites import host_of
 
 BODY_LIMIT = 65_536
 """Characters in a comment or a pull request's description."""

@@ -16,16 +16,16 @@ from epcv.flows.nightly import nightly
 from epcv.flows.worker import ensure_pool
 from epcv.server.api import Api
 from epcv.team import pool
+from epcv.team.deploy_options import NO_SCHEDULE, DeployOptions, own_timezone
 from epcv.team.naming import Place, identity, name_for
 from epcv.team.teammate import note_team
-from epcv.team.wishes import NO_SCHEDULE, Wishes, own_timezone
 from epcv.workspace.git.commands import Git
 
 Tell = Callable[[str], None]
 FIRST_CRON = "0 2 * * *"
 
 
-def deploy_repository(api: Api, git: Git, config: Config, wishes: Wishes, say: Tell, warn: Tell) -> None:
+def deploy_repository(api: Api, git: Git, config: Config, wishes: DeployOptions, say: Tell, warn: Tell) -> None:
     place = Place.of(git, config)
     earlier = next((item for item in pool.deployments(api, "nightly") if item["name"] == place.name), None)
     schedules = _schedules(wishes, earlier)
@@ -56,7 +56,7 @@ def deploy_repository(api: Api, git: Git, config: Config, wishes: Wishes, say: T
         say(f"For teammates' commands to fetch what workers push, add a line [team] to {CONFIG_FILE}.")
 
 
-def _repository(git: Git, place: Place, wishes: Wishes) -> Repository:
+def _repository(git: Git, place: Place, wishes: DeployOptions) -> Repository:
     saved = Repository.saved(place.name)
     named_by_hand = place.name != name_for(place.url)
     if saved and named_by_hand and not wishes.url and identity(saved.url) != identity(place.url):
@@ -72,7 +72,7 @@ def _repository(git: Git, place: Place, wishes: Wishes) -> Repository:
     return repository
 
 
-def _schedules(wishes: Wishes, earlier: pool.Found | None) -> list[dict[str, Any]]:
+def _schedules(wishes: DeployOptions, earlier: pool.Found | None) -> list[dict[str, Any]]:
     kept = [
         {key: item[key] for key in ("schedule", "active", "slug", "parameters")}
         for item in (earlier or {}).get("schedules", [])

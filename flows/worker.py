@@ -17,9 +17,9 @@ from prefect.workers.process import ProcessJobConfiguration, ProcessWorker
 
 from epcv.errors import Exit, Refused, ServiceError
 from epcv.server.api import Api, Rejected
+from epcv.team.deploy_options import require_pool_name
 from epcv.team.slots import set_limit
 from epcv.team.supervisor import Supervisor
-from epcv.team.wishes import require_pool_name
 from epcv.text import one_line
 
 AGENT_CALLS = 4

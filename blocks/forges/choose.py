@@ -7,7 +7,7 @@ from epcv.blocks.forges.github import GitHubPullRequests
 from epcv.blocks.forges.gitlab import GitLabMergeRequests
 from epcv.blocks.github import token_names
 from epcv.blocks.service import credential
-from epcv.change.sites import find_repository
+from epcv.change.trusted_sites import find_repository
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
 

@@ -8,7 +8,7 @@ from epcv.blocks.trackers.base import Tracker
 from epcv.blocks.trackers.github import GitHubIssues
 from epcv.blocks.trackers.jira import Jira
 from epcv.blocks.trackers.linear import API_URL, Linear
-from epcv.change.sites import Site
+from epcv.change.trusted_sites import Site
 from epcv.config.model import Config
 from epcv.errors import Refused
 

@@ -6,7 +6,7 @@ from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
-from epcv.server.patience import RepeatWhileBusy
+from epcv.server.busy_retry import RepeatWhileBusy
 
 
 def post(failures, status=503, seconds=10):

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from epcv.blocks.forges.choose import forge_for
 from epcv.blocks.github import connect, token_names
-from epcv.change.sites import Remote, parse_remote
 from epcv.change.ticket import closing_reference, parse_ticket
+from epcv.change.trusted_sites import Remote, parse_remote
 from epcv.config.model import Config
 from epcv.errors import ConfigError, Refused
 

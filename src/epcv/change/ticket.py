@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import SplitResult, parse_qs, urlsplit
 
-from epcv.change.sites import Site, SiteKind, find_repository, host_of, remote_places, sites
+from epcv.change.trusted_sites import Site, SiteKind, find_repository, host_of, remote_places, sites
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
 from epcv.text import slug

@@ -23,7 +23,7 @@ def finish(
 ) -> None:
     """Verify a change's tip and write its commit message and description; squash it or open a pull request."""
     from epcv.change.report import tip_verdict
-    from epcv.cli.handing import require_unclaimed
+    from epcv.cli.submit import require_unclaimed
     from epcv.config.load import load_config
     from epcv.run.locate import find_change
     from epcv.run.wrap_up import DESCRIPTION_FILE, MESSAGE_FILE

@@ -18,7 +18,7 @@ from epcv.change.report import summary_report, tip_verdict
 from epcv.change.schedule import is_finished
 from epcv.change.status import Status
 from epcv.change.ticket import parse_ticket
-from epcv.cli import handing
+from epcv.cli import submit
 from epcv.cli.choosing import choose_change
 from epcv.cli.loading import loading
 from epcv.cli.output import say, show_markdown, warn
@@ -82,9 +82,9 @@ class Launch:
             status = _verified(change, config)
             _exit_with(Exit.DONE if status.verified else Exit.FAILED, tip_verdict(status, with_output=True))
         if self.detach:
-            handing.submit(change, config, self.options, request, self.local)
+            submit.submit(change, config, self.options, request, self.local)
             return
-        handing.require_unclaimed(change)
+        submit.require_unclaimed(change)
         with (
             contextlib.closing(display_for_terminal()) as display,
             open_run(change, self.options, config, display, request) as run,
@@ -192,7 +192,7 @@ def _verified(change: Change, config: Config) -> Status:
         return status
     if notice := divergence(change):
         raise Refused(notice)
-    handing.require_unclaimed(change)
+    submit.require_unclaimed(change)
     with lock.running(change.store.run_lock, change.name):
         return verify_at_rest(change, config, say, warn)
 

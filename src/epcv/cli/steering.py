@@ -40,7 +40,7 @@ def _answer(
     text: str, decision: "Decision", note: str, answers: Path | None = None, complexity: "Complexity | None" = None
 ) -> None:
     from epcv.change.state import Answer
-    from epcv.cli import handing
+    from epcv.cli import submit
     from epcv.run import steering
     from epcv.run.answers import person
 
@@ -48,13 +48,13 @@ def _answer(
     answer = Answer(decision=decision, note=note, complexity=complexity, by=person(change.git))
     say(
         steering.answer_gate(
-            change, answer, answers, warn, lambda *given: delivered.append(handing.deliver(change, *given))
+            change, answer, answers, warn, lambda *given: delivered.append(submit.deliver(change, *given))
         )
     )
     if any(delivered):
         say("A worker goes on with it.")
     elif decision != "reject" and not _is_running(change):
-        say(f"Nothing is running it. Go on with: epcv run {change.name}{' --detach' * handing.is_pooled(change)}")
+        say(f"Nothing is running it. Go on with: epcv run {change.name}{' --detach' * submit.is_pooled(change)}")
 
 
 def _find(text: str) -> "Change":
@@ -66,7 +66,7 @@ def _find(text: str) -> "Change":
 def pause(change: arg.AnyChange = None) -> None:
     """Stop after the tasks that are under way."""
     from epcv.cli.choosing import choose_change
-    from epcv.cli.handing import require_unclaimed
+    from epcv.cli.submit import require_unclaimed
     from epcv.run import steering
 
     chosen = choose_change(change, "running", _is_running)
@@ -76,12 +76,12 @@ def pause(change: arg.AnyChange = None) -> None:
 
 def stop(change: arg.AnyChange = None) -> None:
     """Stop now, keeping the work in hand."""
-    from epcv.cli import handing
+    from epcv.cli import submit
     from epcv.cli.choosing import choose_change
     from epcv.run import steering
 
     chosen = choose_change(change, "running", _is_running)
-    if not _is_running(chosen) and handing.is_pooled(chosen) and handing.stop(chosen):
+    if not _is_running(chosen) and submit.is_pooled(chosen) and submit.stop(chosen):
         say(f"Cancelled; a worker that has it pushes the work in hand. Go on with: epcv run {chosen.name} --detach")
         return
     stopped = steering.stop(chosen.store.run_lock)
@@ -91,7 +91,7 @@ def stop(change: arg.AnyChange = None) -> None:
 def skip(change: arg.ChangeName, task: arg.TaskId, note: arg.Note = "") -> None:
     """Leave a task out. The tasks that depend on it go ahead."""
     from epcv.change.transitions import task_named
-    from epcv.cli.handing import require_unclaimed
+    from epcv.cli.submit import require_unclaimed
     from epcv.run import steering
     from epcv.run.answers import person
     from epcv.run.look import look
@@ -113,7 +113,7 @@ def reset(
     from_stash: Annotated[bool, Option("--from-stash", help="Start from the task's stashed work.")] = False,
 ) -> None:
     """Make a task, and those it blocked, pending again with fresh rounds."""
-    from epcv.cli.handing import is_pooled, require_unclaimed
+    from epcv.cli.submit import is_pooled, require_unclaimed
     from epcv.run import steering
     from epcv.run.answers import person
 

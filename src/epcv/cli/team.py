@@ -35,16 +35,16 @@ def deploy(
     local: arg.Local = False,
 ) -> None:
     """Set this repository up for workers: deployments, a pool, secrets and a schedule. What is not given stays."""
-    from epcv.cli.handing import prefect
+    from epcv.cli.submit import prefect
     from epcv.config.load import load_config
-    from epcv.team.wishes import Wishes
+    from epcv.team.deploy_options import DeployOptions
     from epcv.workspace.git.commands import Git
 
     git = Git.require(Path.cwd())
     config = load_config(git.root)
     night = {"hours": hours, "dollars": dollars, "tokens": tokens, "pull_requests": pr}
     given = {name: value for name, value in night.items() if value is not None}
-    wishes = Wishes(cron, timezone, secret or [], pool, agent_calls, given, url, base)
+    wishes = DeployOptions(cron, timezone, secret or [], pool, agent_calls, given, url, base)
     wishes.check()
     with prefect(local) as api:
         from epcv.flows.deploy import deploy_repository
@@ -60,7 +60,7 @@ def worker(
     local: arg.Local = False,
 ) -> None:
     """Run the pool's changes on this machine, until stopped. Whoever can start a run can run commands here."""
-    from epcv.cli.handing import prefect
+    from epcv.cli.submit import prefect
     from epcv.errors import Refused
     from epcv.folders import data_folder, require_writable
     from epcv.proxies import http_client
@@ -90,7 +90,7 @@ def queue(
     local: arg.Local = False,
 ) -> None:
     """Hand an approved plan to the nightly run."""
-    from epcv.cli.handing import dequeue, enqueue
+    from epcv.cli.submit import dequeue, enqueue
     from epcv.config.load import load_config
     from epcv.run.locate import find_change
 

@@ -11,10 +11,10 @@ from epcv.change import lock
 from epcv.change.history import CHANGE_TRAILER
 from epcv.change.reconcile import reconcile
 from epcv.change.report import DESCRIPTION_FILE, MESSAGE_FILE
-from epcv.change.sites import find_repository
 from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.change.ticket import closing_reference
+from epcv.change.trusted_sites import find_repository
 from epcv.config.model import Config
 from epcv.errors import Refused, Stopped
 from epcv.files import Document

@@ -11,10 +11,10 @@ import threading
 import traceback
 
 from epcv.server.api import Api
+from epcv.server.busy_retry import RepeatWhileBusy
 from epcv.server.embedded import private_settings
 from epcv.server.home import Home, Record
 from epcv.server.janitor import Janitor
-from epcv.server.patience import RepeatWhileBusy
 from epcv.server.signin import SignIn
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)

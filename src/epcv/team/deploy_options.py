@@ -13,7 +13,7 @@ NO_SCHEDULE = "off"
 
 
 @dataclass(frozen=True)
-class Wishes:
+class DeployOptions:
     cron: str | None
     timezone: str | None
     secrets: list[str]

@@ -1,0 +1,7 @@
+"""Where the released names of `epcv.server` are now."""
+
+MOVED = {
+    "epcv.server.patience": {
+        "*": "epcv.server.busy_retry",
+    },
+}
