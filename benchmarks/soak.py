@@ -140,11 +140,11 @@ class Trial:
 
     def status(self):
         from epcv.errors import Refused
-        from epcv.run.locate import find_change
-        from epcv.run.look import look
+        from epcv.run.lookup.locate import find_change
+        from epcv.run.lookup.status import read_status
 
         try:
-            return look(find_change(KEY, self.project.root)).as_json()
+            return read_status(find_change(KEY, self.project.root)).as_json()
         except Refused as error:
             self.require(not self.project.calls(), "wrong statuses", f"no status: {error}")
             return {"state": "new", "tasks": []}

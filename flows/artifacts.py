@@ -6,7 +6,7 @@ import time
 from epcv.change.report import summary_report
 from epcv.errors import ServiceError
 from epcv.flows.prefect_link import link
-from epcv.run.session import Run
+from epcv.run.context import Run
 from epcv.server.api import Api
 from epcv.text import clip, plain, slug
 from epcv.workspace.masking import mask
@@ -40,5 +40,5 @@ def publish(run: Run, what: str, markdown: str) -> str:
 def publish_progress(run: Run) -> None:
     if time.monotonic() - link().progress_published > _PROGRESS_EVERY:
         link().progress_published = time.monotonic()
-        with contextlib.suppress(ServiceError), run.ledger.lock:
-            publish(run, "progress", summary_report(run.ledger.status()))
+        with contextlib.suppress(ServiceError), run.plan_sync.lock:
+            publish(run, "progress", summary_report(run.plan_sync.status()))

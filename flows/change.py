@@ -21,9 +21,9 @@ from epcv.flows.gates import gate
 from epcv.flows.lifecycle import lifecycle
 from epcv.flows.manual import one_step
 from epcv.flows.task_loop import run_tasks
-from epcv.run.gate_views import outline_notice
-from epcv.run.orders import order_outline, planning_due, settle_rejected_amendment
-from epcv.run.session import Run
+from epcv.run.context import Run
+from epcv.run.gates.views import outline_notice
+from epcv.run.plan.planning import order_outline, planning_due, settle_rejected_amendment
 from epcv.tasks.explore import explore
 from epcv.tasks.inspect import inspect
 from epcv.tasks.plan import plan
@@ -47,7 +47,7 @@ def follow(run: Run) -> None:
         settle_plan(run)
     if run.options.mode != "plan":
         build(run)
-        if is_finished(run.state) and not run.ledger.status().verified:
+        if is_finished(run.state) and not run.plan_sync.status().verified:
             verify_tip(run)
 
 

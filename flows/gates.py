@@ -23,10 +23,10 @@ from epcv.flows.artifacts import publish
 from epcv.flows.forms import answer_from, form_for
 from epcv.flows.notifications import announce
 from epcv.flows.prefect_link import link
-from epcv.run.answers import close_gate, person, read_answers
+from epcv.run.context import Run
 from epcv.run.display import GateView
-from epcv.run.gate_views import gate_view
-from epcv.run.session import Run
+from epcv.run.gates.answers import close_gate, person, read_answers
+from epcv.run.gates.views import gate_view
 from epcv.server.api import Api
 
 T = TypeVar("T")
@@ -97,8 +97,8 @@ def use_answer(run: Run) -> None:
 
 def _view(run: Run, kind: GateKind, subject: str) -> GateView:
     if kind not in ("interview", "direction"):
-        run.ledger.sync()
-    return gate_view(kind, subject, run.ledger.status(), run.ledger.git.root, run.config)
+        run.plan_sync.sync()
+    return gate_view(kind, subject, run.plan_sync.status(), run.plan_sync.git.root, run.config)
 
 
 def _answer_in_advance(run: Run, view: GateView) -> Answer | None:
@@ -196,7 +196,9 @@ class _Watch:
 
     def _current(self) -> GateView:
         run = self._run
-        return gate_view(self._record.kind, self._record.subject, run.ledger.status(), run.ledger.git.root, run.config)
+        return gate_view(
+            self._record.kind, self._record.subject, run.plan_sync.status(), run.plan_sync.git.root, run.config
+        )
 
     def look(self) -> None:
         run = self._run

@@ -11,8 +11,8 @@ from epcv.flows.artifacts import publish
 from epcv.flows.gates import LeftWaiting, collect_answer
 from epcv.flows.notifications import announce
 from epcv.flows.prefect_link import link, linked
-from epcv.run.ending import ending_of
-from epcv.run.session import CURRENT_RUN, Run
+from epcv.run.context import CURRENT_RUN, Run
+from epcv.run.result import ending_of
 from epcv.run.signals import interrupting
 from epcv.tasks.report import report
 from epcv.team.remote import loose_work

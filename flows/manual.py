@@ -4,11 +4,11 @@ from epcv.change.report import evidence_report
 from epcv.change.state import Failure
 from epcv.errors import Exit, Refused
 from epcv.flows.gates import open_gate
-from epcv.run.handwork import next_by_hand
+from epcv.run.context import Run
 from epcv.run.job import BLOCKED, Job
-from epcv.run.opening import rejection
+from epcv.run.manual import next_by_hand
 from epcv.run.outcomes import outcome_of
-from epcv.run.session import Run
+from epcv.run.startup import rejection
 from epcv.tasks.code import code
 from epcv.tasks.commit import commit
 from epcv.tasks.explore import explore
@@ -56,7 +56,7 @@ def _work(run: Run) -> None:
             job.end()
             run.display.ended(task, outcome_of(run, task) if job.record.status != "pending" else "")
     if mode == "verify":
-        run.display.show(evidence_report(run.ledger.status(), task.id))
+        run.display.show(evidence_report(run.plan_sync.status(), task.id))
     run.say(_what_follows(job, failure))
 
 

@@ -6,9 +6,9 @@ from datetime import datetime
 from epcv.change.ticket import parse_ticket
 from epcv.config.model import Budget, Config
 from epcv.errors import Refused
-from epcv.run.locate import Change, change_named, exists, find_change
+from epcv.run.lookup.locate import Change, change_named, exists, find_change
+from epcv.run.lookup.request import Request, change_for, existing_change, read_request
 from epcv.run.options import Options
-from epcv.run.request import Request, change_for, existing_change, read_request
 from epcv.tasks.ticket import fetch_ticket
 from epcv.workspace.git.commands import Git
 

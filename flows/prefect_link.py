@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from prefect import runtime
 
 from epcv.errors import EpcvError, Exit, ServiceError
-from epcv.run.session import Run
+from epcv.run.context import Run
 from epcv.server import embedded
 from epcv.server.api import Api
 from epcv.server.connection import find

@@ -9,10 +9,10 @@ from epcv.change.plan import Task
 from epcv.change.schedule import escalated, next_task
 from epcv.flows.artifacts import publish_progress
 from epcv.flows.rounds import run_rounds
+from epcv.run.context import Run
 from epcv.run.job import Job
 from epcv.run.outcomes import Superseded, outcome_of, require_none_vanished, require_sound_environment, skip_if_complete
-from epcv.run.removals import vanished
-from epcv.run.session import Run
+from epcv.run.plan.removals import vanished
 
 
 def run_task(run: Run, task: Task, subflows: Executor) -> None:
@@ -66,7 +66,7 @@ def run_tasks(run: Run, phase: int) -> None:
 def _next(run: Run, phase: int, running: list[Task]) -> Task | None:
     if len(running) >= run.jobs or (run.options.supervised and escalated(run.state)):
         return None
-    with run.ledger.lock:
+    with run.plan_sync.lock:
         plan = run.accept_plan()
         if gone := vanished(plan, run.state):
             if not set(run.state.carried).isdisjoint(gone):

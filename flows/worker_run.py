@@ -25,13 +25,13 @@ from epcv.flows.lifecycle import lifecycle
 from epcv.flows.notifications import announce
 from epcv.flows.parameters import Parameters
 from epcv.flows.prefect_link import server
+from epcv.run.context import Run
 from epcv.run.display import Display
-from epcv.run.locate import Change
-from epcv.run.look import latest_state, look
-from epcv.run.opening import open_run
-from epcv.run.request import Request
-from epcv.run.session import Run
+from epcv.run.lookup.locate import Change
+from epcv.run.lookup.request import Request
+from epcv.run.lookup.status import latest_state, read_status
 from epcv.run.signals import interrupting
+from epcv.run.startup import open_run
 from epcv.server.api import Api
 from epcv.tasks.finish import finish_change
 from epcv.team import pool, supervisor
@@ -171,7 +171,7 @@ class _Shift:
 
     def _require_due(self, change: Change, state: ChangeState) -> None:
         require_unclaimed(self._api, state, but_by=self._id)
-        is_done = Status(state).standing == "done" and (not change.tip() or look(change, self._config).verified)
+        is_done = Status(state).standing == "done" and (not change.tip() or read_status(change, self._config).verified)
         if is_done and not self._order.pull_request:
             raise _NothingToDo(f"{state.change} is done already.")
         if self._order.queued_only and not state.queued:

@@ -17,11 +17,11 @@ from epcv.config.agent import AgentSettings
 from epcv.config.names import RoleName
 from epcv.errors import Stopped
 from epcv.roles.prompts import render, schema_of
+from epcv.run.checkout.held import Aftermath, Checkout
+from epcv.run.context import Run
 from epcv.run.job import Job
-from epcv.run.limits import Patience, require_budget
+from epcv.run.limits import RateLimitBackoff, require_budget
 from epcv.run.outcomes import wait_in_task
-from epcv.run.session import Run
-from epcv.run.site import Aftermath, Site
 from epcv.run.transcripts import transcript
 from epcv.text import clip, one_line
 from epcv.workspace.masking import mask
@@ -44,7 +44,7 @@ class Unusable(Stopped):
 class Asking:
     run: Run
     role: RoleName
-    site: Site
+    site: Checkout
     job: Job | None = None
 
 
@@ -84,7 +84,7 @@ def _read(text: str, reply_type: type[R]) -> tuple[R | None, list[str]]:
 def _converse(asking: Asking, prompt: str, reply_type: type[Reply]) -> tuple[str, bool]:
     """The agent's final message, and whether it changed existing code although it may not."""
     run, role, crashes = asking.run, asking.role, 0
-    patience = Patience(
+    patience = RateLimitBackoff(
         run, _agents(asking), partial(wait_in_task, asking.job) if asking.job else run.runner.wait_until
     )
     while True:

@@ -3,11 +3,11 @@
 from epcv.change.interview import most_questions, within_limit
 from epcv.change.replies import ExplorerReply
 from epcv.formats.drafting import write_answers, write_exploration
-from epcv.run.gate_views import SPECIFICATION_FILE, text_of
+from epcv.run.context import Run
+from epcv.run.gates.views import SPECIFICATION_FILE, text_of
 from epcv.run.job import Job
-from epcv.run.look import EXPLORATION_FILE
-from epcv.run.orders import current_planning
-from epcv.run.session import Run
+from epcv.run.lookup.status import EXPLORATION_FILE
+from epcv.run.plan.planning import current_planning
 from epcv.tasks.ask import Asking, Unusable, ask
 from epcv.tasks.phase import phase
 from epcv.text import one_line
@@ -19,9 +19,9 @@ LONGEST_DRAFT = 100_000
 
 @phase
 def explore(run: Run) -> None:
-    planning, folder = current_planning(run), run.ledger.folder
+    planning, folder = current_planning(run), run.plan_sync.folder
     if planning.answered:
-        with run.ledger.redrafting():
+        with run.plan_sync.redrafting():
             write_answers(folder, [masked(pair, LONGEST_DRAFT) for pair in planning.answered])
     earlier = "\n\n".join(filter(None, (text_of(folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE))))
     with run.reading("explore") as site:
@@ -32,7 +32,7 @@ def explore(run: Run) -> None:
         reply.complexity = planning.complexity
     # A request too long to be a title was cut short, and would be so in commit subjects too.
     title = one_line(reply.title, 80) if reply.title and run.state.title.endswith("…") else run.state.title
-    with run.ledger.redrafting():
+    with run.plan_sync.redrafting():
         write_exploration(folder, title, reply, run.request)
     with run.store.update() as state:
         assert state.planning

@@ -10,10 +10,10 @@ from epcv.blocks.service import Rejected
 from epcv.change.status import Status
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
-from epcv.run.locate import Change
-from epcv.run.pushing import Upstream
-from epcv.run.squash import Squash, squash_branch
-from epcv.run.wrap_up import Summary, WrapUp, wrapping_up
+from epcv.run.finish.pushing import Upstream
+from epcv.run.finish.squash import Squash, squash_branch
+from epcv.run.finish.wrap_up import Summary, WrapUp, wrapping_up
+from epcv.run.lookup.locate import Change
 
 
 @dataclass(frozen=True)

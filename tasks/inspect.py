@@ -10,9 +10,9 @@ from epcv.change.transitions import people_have_said, reopen
 from epcv.errors import Stopped
 from epcv.evidence.checks.phase_counts import phase_counts
 from epcv.evidence.checks.runner import CheckRunner
-from epcv.run.gate_views import text_of
-from epcv.run.session import Run
-from epcv.run.site import Site
+from epcv.run.checkout.held import Checkout
+from epcv.run.context import Run
+from epcv.run.gates.views import text_of
 from epcv.tasks.ask import Asking, ask
 from epcv.tasks.phase import phase
 from epcv.text import clip, one_line
@@ -28,17 +28,17 @@ def inspect(run: Run, number: int) -> None:
     with run.stepping("inspect"), run.at_tip() as site:
         workspace = site.workspace
         with site.guarded("the checks"):
-            bench = site.bench(lambda text: run.display.activity(None, text))
-            found = bench.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
+            check_runner = site.check_runner(lambda text: run.display.activity(None, text))
+            found = check_runner.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
             warnings = [warning for task in run.state.tasks.values() for warning in task.rule_warnings()]
-            found += phase_counts(bench, run.state.base, [task.id for task in landed], warnings)
+            found += phase_counts(check_runner, run.state.base, [task.id for task in landed], warnings)
             if site is not run.home:
-                _require_fair_site(run, bench, found)
+                _require_fair_site(run, check_runner, found)
         results = [masked(result) for result in found]
         said = masked(_ask_inspector(run, site, number, tasks, results))
         reply = _overruled(said, results, landed)
     report = f"06-phase-report-{number:02}.md"
-    run.ledger.write(report, phase_report(number, run.state.phases[number].title, results, reply))
+    run.plan_sync.write(report, phase_report(number, run.state.phases[number].title, results, reply))
     with run.store.update() as state:
         record = state.phases[number]
         record.inspections, record.needs_inspection = record.inspections + 1, False
@@ -65,11 +65,11 @@ def _keep_findings(state: State, number: int, findings: Sequence[str]) -> None:
             state.warnings.append(warning)
 
 
-def _require_fair_site(run: Run, bench: CheckRunner, results: Sequence[RuleResult]) -> None:
+def _require_fair_site(run: Run, check_runner: CheckRunner, results: Sequence[RuleResult]) -> None:
     """A check that was green in the home may need an ignored file that a worktree lacks. No task is to blame."""
     red = [finding for result in results for finding in result.findings if finding.check]
     for finding in red:
-        if not bench.recheck(finding.check_key, run.home.installed):
+        if not check_runner.recheck(finding.check_key, run.home.installed):
             raise Stopped(
                 f"`{finding.check}` is red in a worktree, even without the jobs' work. Give worktrees what it needs "
                 "with `copy` or `setup`, or install the new dependencies in your checkout: the next run inspects it "
@@ -78,7 +78,7 @@ def _require_fair_site(run: Run, bench: CheckRunner, results: Sequence[RuleResul
 
 
 def _ask_inspector(
-    run: Run, site: Site, number: int, tasks: Sequence[Task], results: Sequence[RuleResult]
+    run: Run, site: Checkout, number: int, tasks: Sequence[Task], results: Sequence[RuleResult]
 ) -> InspectorReply:
     state, git = run.state, site.workspace.git
     record, base = state.phases[number], git.attempt("merge-base", state.base or "HEAD", "HEAD") or "HEAD"
@@ -106,7 +106,7 @@ def _ask_inspector(
         later=[f"Phase {later}: {item.title}" for later, item in state.phases.items() if later > number],
         notes=people_have_said(state, number),
         results=results,
-        earlier=text_of(run.ledger.folder / record.report) if record.inspections else "",
+        earlier=text_of(run.plan_sync.folder / record.report) if record.inspections else "",
         base=base[:12],
         stat=clip("\n".join(line for line in changed if f"\t{run.change.folder}/" not in line), 10_000),
     )

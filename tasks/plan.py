@@ -9,11 +9,11 @@ from epcv.change.transitions import people_have_said
 from epcv.evidence.checks.commands import all_checks
 from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
 from epcv.formats.drafting.ralph import write_ralph
-from epcv.run.gate_views import SPECIFICATION_FILE, text_of
-from epcv.run.look import EXPLORATION_FILE
-from epcv.run.orders import current_planning
-from epcv.run.session import Run
-from epcv.run.tip_check import verify_in_run
+from epcv.run.context import Run
+from epcv.run.gates.views import SPECIFICATION_FILE, text_of
+from epcv.run.lookup.status import EXPLORATION_FILE
+from epcv.run.plan.planning import current_planning
+from epcv.run.verification.tip import verify_in_run
 from epcv.tasks.ask import Asking, ask
 from epcv.tasks.explore import LONGEST_DRAFT
 from epcv.tasks.phase import phase
@@ -23,7 +23,7 @@ from epcv.workspace.masking import masked
 @phase
 def plan(run: Run) -> None:
     """Carry out the planning that is due: the whole change, one phase, what is left, or an amendment."""
-    earlier, folder, planning = run.ledger.sync(), run.ledger.folder, current_planning(run)
+    earlier, folder, planning = run.plan_sync.sync(), run.plan_sync.folder, current_planning(run)
     assert planning.order
     state, order = run.state, planning.order
     standing = [path for path in earlier.do_not_touch if path not in order.planners_list] if earlier else []
@@ -91,7 +91,7 @@ def _failures_of_tip(run: Run) -> list[Finding]:
 
 def _write(run: Run, reply: PlannerReply, standing: list[str]) -> None:
     """The paths in `standing` stay on the do-not-touch list, whatever the reply says."""
-    ledger = run.ledger
+    plan_sync = run.plan_sync
     with run.store.update() as state:
         assert state.planning and state.planning.order
         planning, order = state.planning, state.planning.order
@@ -100,13 +100,13 @@ def _write(run: Run, reply: PlannerReply, standing: list[str]) -> None:
         # A new task may have an old one's id, and must not inherit its failures or be taken for its commit.
         for task_id in state.tasks.keys() - set(order.keep):
             del state.tasks[task_id]
-    with ledger.redrafting():
+    with plan_sync.redrafting():
         if planning.ralph:
-            write_ralph(ledger.git.root / run.change.plan, run.state.title, reply)
+            write_ralph(plan_sync.git.root / run.change.plan, run.state.title, reply)
         else:
-            write_plan(ledger.folder, run.state.title, reply, keep=order.keep)
-    ledger.sync()
-    ledger.mark()
+            write_plan(plan_sync.folder, run.state.title, reply, keep=order.keep)
+    plan_sync.sync()
+    plan_sync.mark()
     with run.store.update() as state:
         assert state.planning and state.planning.order
         state.planning.order.written = True

@@ -2,9 +2,9 @@
 
 from epcv.change.report import REPORT_FILE, summary_report
 from epcv.errors import ServiceError
-from epcv.run.gate_views import SPECIFICATION_FILE, text_of
+from epcv.run.context import Run
+from epcv.run.gates.views import SPECIFICATION_FILE, text_of
 from epcv.run.options import BY_HAND
-from epcv.run.session import Run
 from epcv.tasks.ticket import Post, post_to_ticket
 from epcv.text import one_line
 from epcv.workspace.masking import mask
@@ -14,16 +14,16 @@ def report(run: Run) -> str | None:
     """None before coding has begun."""
     with run.store.update() as state:
         state.stopped = one_line(mask(run.stop_reason), 500) if run.stop_reason else None
-    if not run.ledger.sync():
+    if not run.plan_sync.sync():
         return None
-    if not run.state.base or not run.ledger.git.is_on(run.change.branch):
-        if run.state.planning and not run.ledger.entered:
-            run.ledger.mark()
-            run.ledger.export(run.state)
+    if not run.state.base or not run.plan_sync.git.is_on(run.change.branch):
+        if run.state.planning and not run.plan_sync.entered:
+            run.plan_sync.mark()
+            run.plan_sync.export(run.state)
         return None
-    status = run.ledger.status()
+    status = run.plan_sync.status()
     markdown = summary_report(status)
-    run.ledger.write(REPORT_FILE, markdown)
+    run.plan_sync.write(REPORT_FILE, markdown)
     if run.options.codes and run.options.mode not in BY_HAND:
         run.display.show(markdown)
     if status.standing == "failed":
@@ -36,7 +36,7 @@ def report(run: Run) -> str | None:
 
 def post_specification(run: Run) -> None:
     if run.state.planning and run.state.planning.direction_approved:
-        _post(run, "specification", text_of(run.ledger.folder / SPECIFICATION_FILE))
+        _post(run, "specification", text_of(run.plan_sync.folder / SPECIFICATION_FILE))
 
 
 def _post(run: Run, what: Post, markdown: str) -> None:

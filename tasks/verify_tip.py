@@ -1,7 +1,7 @@
 """Verify the tip: the last step of a change. Every check and proof runs on the branch as it is now."""
 
-from epcv.run.session import Run
-from epcv.run.tip_check import verify_in_run
+from epcv.run.context import Run
+from epcv.run.verification.tip import verify_in_run
 from epcv.tasks.phase import phase
 
 

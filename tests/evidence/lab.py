@@ -48,7 +48,7 @@ class Lab:
         self.workspace, self.runner = Workspace(self.root, "demo"), Runner()
         self.workspace.claim()
         self.before = self.workspace.head_tree
-        self.bench = CheckRunner(
+        self.check_runner = CheckRunner(
             self.workspace,
             self.runner,
             EvidenceSettings(**settings),
@@ -74,7 +74,7 @@ class Lab:
         return (self.root / path).read_text()
 
     def baseline(self):
-        findings = self.bench.baseline(self.before)
+        findings = self.check_runner.baseline(self.before)
         self.activity.clear()
         return findings
 
@@ -87,8 +87,8 @@ class Lab:
                 CoderReply(status=status, summary="Done.", changed_tests=changed),
                 self.before,
                 self.workspace.snapshot(),
-                self.bench,
-                [*self.bench.settings.protect, "/epcv.toml"],
+                self.check_runner,
+                [*self.check_runner.settings.protect, "/epcv.toml"],
                 **options,
             )
         )

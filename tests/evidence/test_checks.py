@@ -32,7 +32,7 @@ def test_a_pass_is_remembered_the_quickest_goes_first_and_one_snapshot_serves(la
     evidence = project.examine({"a.txt": "new\n"})
     assert len(snapshots) == 2 + 1, "the test itself takes two"
     project.examine()
-    project.bench.phase_end(evidence.tree, [], allow_red=False)
+    project.check_runner.phase_end(evidence.tree, [], allow_red=False)
     assert project.activity == ["Running `touch dropping`", "Running `sleep 0.5`"]
     assert project.changed(evidence) == {"a.txt"}
 
@@ -43,10 +43,10 @@ def test_paths_cwd_and_when_defer_checks_to_the_phases_end(lab):
     assert project.baseline() == []
     evidence = project.examine({"a.txt": "z\n"})
     assert evidence.green and project.activity == []
-    checks, _ = project.bench.phase_end(evidence.tree, [], allow_red=False)
+    checks, _ = project.check_runner.phase_end(evidence.tree, [], allow_red=False)
     assert [finding.check for finding in checks.findings] == [late["run"]]
     assert "Running `test -e b.txt` in web" in project.activity
-    assert project.bench.phase_end(evidence.tree, [], allow_red=True)[0].outcome == "warned"
+    assert project.check_runner.phase_end(evidence.tree, [], allow_red=True)[0].outcome == "warned"
     assert failed(project.examine({"web/b.txt": None, "web/c.txt": ""})) == ["checks"]
 
 
@@ -61,14 +61,14 @@ def test_recheck_forgets_and_puts_the_tree_back(lab):
     project.baseline()
     (project.outside / "down").touch()
     project.write({"a.txt": "work\n", ".gitignore": ".env\n", ".env": "mine"})
-    assert not project.bench.recheck("test ! -e ../down", project.before)
+    assert not project.check_runner.recheck("test ! -e ../down", project.before)
     assert (project.read("a.txt"), project.read(".env")) == ("work\n", "mine")
 
 
 def test_an_interruption_on_another_tree_leaves_the_work_on_disk(lab):
     project = lab(FILES, checks=["true"], hook="echo reformatted > a.txt")
     project.baseline()
-    project.bench.on_activity = lambda _: project.read("a.txt") == "a\n" and project.runner.interrupt("Stopped")
+    project.check_runner.on_activity = lambda _: project.read("a.txt") == "a\n" and project.runner.interrupt("Stopped")
     with pytest.raises(Interrupted):
         project.examine({"a.txt": "work\n"}, task={"proof": ("touch dropping",)})
     assert project.git("status", "--porcelain") == "M a.txt"

@@ -18,7 +18,7 @@ def hooked(lab, files):
     project.git("-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qam", "Hooks")
     project.workspace.claim()
     project.before = project.workspace.head_tree
-    project.bench.hooks = Hooks(project.workspace.git, project.runner, 60)
+    project.check_runner.hooks = Hooks(project.workspace.git, project.runner, 60)
     return project
 
 

@@ -39,8 +39,8 @@ def land(project, task=None):
 
 
 def at_phase_end(project, base, warnings=()):
-    project.bench.phase_end(project.before, [], allow_red=False)
-    return [result.outcome for result in phase_counts(project.bench, base, ["01"], warnings)]
+    project.check_runner.phase_end(project.before, [], allow_red=False)
+    return [result.outcome for result in phase_counts(project.check_runner, base, ["01"], warnings)]
 
 
 @pytest.mark.parametrize(

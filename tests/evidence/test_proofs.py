@@ -36,7 +36,7 @@ def test_a_proof_that_passed_before_earns_a_warning(lab):
 def test_the_phases_end_names_the_task_whose_proof_broke(lab):
     project = lab(SITE)
     tasks = [Task("01", "", proof=("test -e gone",)), Task("02", "", proof=("test -e index.html",))]
-    _, proofs = project.bench.phase_end(project.before, tasks, allow_red=False)
+    _, proofs = project.check_runner.phase_end(project.before, tasks, allow_red=False)
     assert [(finding.level, finding.task) for finding in proofs.findings] == [("fail", "01")]
 
 

@@ -12,9 +12,9 @@ from epcv.change.schedule import next_task
 from epcv.config.load import load_config
 from epcv.run.display import Display
 from epcv.run.job import Job, failure
-from epcv.run.locate import find_change
-from epcv.run.opening import open_run
+from epcv.run.lookup.locate import find_change
 from epcv.run.options import Options
+from epcv.run.startup import open_run
 
 HONEST = "echo 'PERCENT = 1' > shop/rate$TASK.py; echo '# A test' > tests/test_rate$TASK.py"
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from epcv.run.locate import find_change
-from epcv.run.look import look
+from epcv.run.lookup.locate import find_change
+from epcv.run.lookup.status import read_status
 from tests.faults import bare
 from tests.support.project import KEY, NAME, Project, wait_for
 
@@ -37,8 +37,8 @@ class Shop(Project):
     def store(self):
         return self.root / ".git/epcv" / NAME
 
-    def look(self):
-        return look(find_change(KEY, self.root))
+    def read_status(self):
+        return read_status(find_change(KEY, self.root))
 
     def statuses(self):
         return [task["status"] for task in self.look().as_json()["tasks"]]

@@ -6,8 +6,8 @@ from epcv.change.status import NO_COMMIT
 from epcv.errors import Refused
 from epcv.run import steering
 from epcv.run.job import Job
-from epcv.run.locate import Change, find_change
-from epcv.run.look import files_of
+from epcv.run.lookup.locate import Change, find_change
+from epcv.run.lookup.status import files_of
 from epcv.tasks.verify import gather_evidence
 from epcv.workspace.git.commands import Git
 from tests.faults import bare

@@ -7,7 +7,7 @@ import pytest
 
 from epcv.errors import Refused, Stopped
 from epcv.run import steering
-from epcv.run.locate import find_change
+from epcv.run.lookup.locate import find_change
 from tests.faults import bare
 from tests.faults.jobs import BLOCKED, NO_LOGIN, attempts, mark_by_hand, work
 from tests.support.project import FOLDER, KEY

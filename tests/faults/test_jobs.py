@@ -6,7 +6,7 @@ import json
 import pytest
 
 from epcv.errors import GitError, Refused, Stopped
-from epcv.run.preparing import install_again
+from epcv.run.checkout.setup import install_again
 from tests.faults import bare
 from tests.faults.jobs import BRANCH, after, after_landing, attempts, until, work
 from tests.support.project import FOLDER, NAME
@@ -38,7 +38,7 @@ def test_another_branchs_copy_of_the_plan_reopens_nothing(shop):
     shop.work(steps=1)
     with bare.opened(shop.root) as run:
         shop.git("switch", "--quiet", "--detach", f"{shop.look().commit('01')}^")
-        run.ledger.sync()
+        run.plan_sync.sync()
         assert run.state.tasks["01"].status == "done"
         run.return_to_branch()
     assert shop.git("branch", "--show-current") == BRANCH and shop.statuses() == ["done", "pending"]

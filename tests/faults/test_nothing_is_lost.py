@@ -25,7 +25,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from epcv.errors import Refused
 from epcv.run import steering
-from epcv.run.locate import find_change
+from epcv.run.lookup.locate import find_change
 from tests.faults import bare
 from tests.faults.conftest import Shop
 from tests.support.project import KEY, wait_for

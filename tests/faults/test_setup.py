@@ -6,7 +6,6 @@ from unittest import mock
 import pytest
 
 from epcv.errors import Interrupted, Stopped
-from epcv.run import preparing
 from tests.faults.jobs import after, after_landing, attempts, work
 
 

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from epcv.errors import Refused
-from epcv.run.locate import find_change
-from epcv.run.look import look
+from epcv.run.lookup.locate import find_change
+from epcv.run.lookup.status import read_status
 from epcv.workspace import kept
 from tests.faults import bare, jobs
 from tests.support.project import FOLDER, NAME
@@ -115,7 +115,7 @@ def test_copies_have_a_total_limit_and_what_is_over_it_still_comes_back(shop, mo
 
 
 def test_a_planners_copy_of_the_checkout_has_a_total_limit_too(shop, monkeypatch):
-    monkeypatch.setattr("epcv.run.sites._ALL_UNTRACKED", 250_000, raising=False)
+    monkeypatch.setattr("epcv.run.checkout.pool._ALL_UNTRACKED", 250_000, raising=False)
     for number in range(5):
         shop.write(f"results/{number}.txt", str(number) * 100_000)
     shop.write("notes.txt", "mine")
@@ -210,7 +210,7 @@ def test_an_ignored_plan_stays_on_disk_with_its_ticks(shop, worktree):
         heard = shop.work(steps=1, name="tasks/prd.json", worktree=worktree)
         shop.git("switch", "-q", "main")
         assert [story["passes"] for story in json.loads(shop.read("tasks/prd.json"))["userStories"]] == passes
-        tasks = look(find_change("tasks/prd.json", shop.root)).as_json()["tasks"]
+        tasks = read_status(find_change("tasks/prd.json", shop.root)).as_json()["tasks"]
         assert [bool(task["commit"]) for task in tasks] == passes and heard == ""
     assert "tasks/" not in shop.git("ls-tree", "-r", "--name-only", "epcv/tasks-prd-json")
 
@@ -241,11 +241,11 @@ def test_ignored_folders_and_links_in_the_change_folder_stay_out_of_git(shop):
 
 def test_a_persons_notes_in_a_report_are_not_overwritten(shop):
     with bare.opened(shop.root, listener := bare.Listener()) as run:
-        run.ledger.write("06-report.md", "First")
-        run.ledger.write("06-report.md", "Second")
+        run.plan_sync.write("06-report.md", "First")
+        run.plan_sync.write("06-report.md", "Second")
         assert listener.heard == ""
         shop.write(f"{FOLDER}/06-report.md", "mine")
-        run.ledger.write("06-report.md", "Third")
+        run.plan_sync.write("06-report.md", "Third")
     bring_back(shop, listener.heard, "06-report.md")
     assert shop.read("06-report.md.saved") == "mine"
 

@@ -9,8 +9,8 @@ import pytest
 from epcv.change import lock
 from epcv.change.report import tip_verdict
 from epcv.config.load import load_config
-from epcv.run.locate import find_change
-from epcv.run.tip_check import verify_at_rest
+from epcv.run.lookup.locate import find_change
+from epcv.run.verification.tip import verify_at_rest
 from epcv.tasks.finish import finish_change
 from tests.faults import jobs
 from tests.support.project import CHECK, FOLDER, KEY, NAME

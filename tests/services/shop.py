@@ -11,7 +11,7 @@ from epcv.config.model import Config
 from epcv.formats.drafting.plan import write_plan
 from epcv.formats.drafting.spec import write_exploration
 from epcv.formats.registry import read_plan
-from epcv.run.locate import find_change
+from epcv.run.lookup.locate import find_change
 from epcv.tasks.finish import finish_change
 
 NAME = "PAY-7-refunds"

@@ -6,8 +6,8 @@ from epcv.change.interview import within_limit
 from epcv.change.replies import ExplorerReply, Question
 from epcv.change.state import Answered, Planning
 from epcv.errors import Refused
-from epcv.run.answers import read_answers
-from epcv.run.request import Request, read_request
+from epcv.run.gates.answers import read_answers
+from epcv.run.lookup.request import Request, read_request
 
 QUESTIONS = [Question(question=text) for text in ("Which rounding?", "Which currency?", "Log it?")]
 

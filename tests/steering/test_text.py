@@ -15,7 +15,7 @@ from epcv.change.status import Status
 from epcv.cli import output
 from epcv.config.model import Config
 from epcv.formats.drafting import write_plan
-from epcv.run.gate_views import gate_view
+from epcv.run.gates.views import gate_view
 from tests.steering.stories import HOSTILE
 from tests.support.project import plan_reply
 

@@ -7,7 +7,7 @@ import pytest
 
 from epcv.change.state import TaskRecord
 from epcv.errors import ConfigError, GitError
-from epcv.run.locate import Change
+from epcv.run.lookup.locate import Change
 from epcv.team.clones import KEPT_DAYS, Cache, Clone
 from epcv.team.remote import HoldsSecret, Overtaken
 from epcv.team.teammate import catch_up

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from epcv.errors import Refused
-from epcv.run.locate import Change, all_changes, find_change
+from epcv.run.lookup.locate import Change, all_changes, find_change
 from epcv.text import some
 from epcv.workspace.git.commands import Git
 

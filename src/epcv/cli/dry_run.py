@@ -10,10 +10,10 @@ from epcv.cli.output import show_markdown, warn
 from epcv.evidence.checks.commands import allowed_commands
 from epcv.formats.registry import read_plan
 from epcv.run.admission import require_runnable
-from epcv.run.gate_views import outline_notice
-from epcv.run.locate import exists, find_change
-from epcv.run.look import files_of, look_up
-from epcv.run.removals import as_looked_at
+from epcv.run.gates.views import outline_notice
+from epcv.run.lookup.locate import exists, find_change
+from epcv.run.lookup.status import files_of, look_up
+from epcv.run.plan.removals import as_looked_at
 from epcv.run.steering import config_or_defaults
 from epcv.text import fenced, inline
 from epcv.workspace.git.commands import Git

@@ -25,8 +25,8 @@ def finish(
     from epcv.change.report import tip_verdict
     from epcv.cli.submit import require_unclaimed
     from epcv.config.load import load_config
-    from epcv.run.locate import find_change
-    from epcv.run.wrap_up import DESCRIPTION_FILE, MESSAGE_FILE
+    from epcv.run.finish.wrap_up import DESCRIPTION_FILE, MESSAGE_FILE
+    from epcv.run.lookup.locate import find_change
     from epcv.server.connection import without_a_server
 
     with without_a_server():

@@ -27,15 +27,15 @@ from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Exit, Refused, explain
 from epcv.run import steering
-from epcv.run.divergence import divergence
-from epcv.run.ending import final_word
-from epcv.run.locate import Change, change_named, find_change
-from epcv.run.look import look
-from epcv.run.opening import open_run
+from epcv.run.context import Run
+from epcv.run.lookup.locate import Change, change_named, find_change
+from epcv.run.lookup.request import Request, change_for, existing_change, read_request
+from epcv.run.lookup.status import read_status
 from epcv.run.options import Options
-from epcv.run.request import Request, change_for, existing_change, read_request
-from epcv.run.session import Run
-from epcv.run.tip_check import verify_at_rest
+from epcv.run.plan.divergence import divergence
+from epcv.run.result import exit_message
+from epcv.run.startup import open_run
+from epcv.run.verification.tip import verify_at_rest
 from epcv.server.connection import activate, connect
 from epcv.workspace.git.commands import Git
 
@@ -98,7 +98,7 @@ class Launch:
         status = _verified(change, config)
         if status.verification and status.verification.outcome != "not run":
             show_markdown(summary_report(status))
-            _exit_with(*final_word(status))
+            _exit_with(*exit_message(status))
 
     def _connect(self, tell: Callable[[str], None] = say) -> None:
         if not self._connected:
@@ -139,7 +139,7 @@ def resume_change(text: str | None, verbose: bool) -> None:
     if pid := lock.holder(change.store.run_lock):
         say(f"The pause is lifted, and process {pid} is still running.")
         return
-    state = look(change).state
+    state = read_status(change).state
     launch = Launch(Options("batch" if not state.planning else "run" if state.approved else "plan"), verbose=verbose)
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
         asked = json.loads((change.store.folder / "command.json").read_text())
@@ -174,12 +174,12 @@ def _over_and_put_away(change: Change) -> bool:
     put_away = change.store.exists() and not change.checked_out_in() and bool(change.tip())
     if not put_away:
         return False
-    status = look(change)
+    status = read_status(change)
     return is_finished(status.state) and not (status.running or status.state.gate or divergence(change))
 
 
 def _has_no_task_waiting(change: Change) -> bool:
-    state = look(change).state
+    state = read_status(change).state
     has_begun = bool(change.tip()) or is_finished(state)
     waiting = any(record.status in ("pending", "running") for record in state.tasks.values())
     return has_begun and bool(state.tasks) and not waiting
@@ -187,7 +187,7 @@ def _has_no_task_waiting(change: Change) -> bool:
 
 def _verified(change: Change, config: Config) -> Status:
     """Return the change's status, after verifying its tip if that is unverified."""
-    status = look(change, config)
+    status = read_status(change, config)
     if status.verified:
         return status
     if notice := divergence(change):

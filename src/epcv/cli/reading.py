@@ -33,7 +33,7 @@ def status(
 ) -> None:
     """Show where a change stands, or list them all."""
     with loading():
-        from epcv.run.look import look_up
+        from epcv.run.lookup.status import look_up
 
     if plan is None:
         _list_changes(as_json)
@@ -46,14 +46,14 @@ def status(
 
 
 def _list_changes(as_json: bool) -> None:
-    from epcv.run.locate import all_changes
-    from epcv.run.look import look
+    from epcv.run.lookup.locate import all_changes
+    from epcv.run.lookup.status import read_status
     from epcv.workspace.git.commands import Git
 
     git, found = Git.find(Path.cwd()), []
     for change in all_changes(git) if git else ():
         try:
-            found.append(confirmed(look(change)))
+            found.append(confirmed(read_status(change)))
         except Refused as error:
             warn(f"{change.name}: {error}")
     if as_json:
@@ -111,13 +111,13 @@ def report(change: arg.ChangeName, task: OneTask = None) -> None:
     """Show each task's evidence: rules, criteria and warnings. At a gate, also what it asks about."""
     from epcv.change.report import evidence_report
     from epcv.change.transitions import task_named
-    from epcv.run.gate_views import gate_view
-    from epcv.run.locate import find_change
-    from epcv.run.look import files_of, look
+    from epcv.run.gates.views import gate_view
+    from epcv.run.lookup.locate import find_change
+    from epcv.run.lookup.status import files_of, read_status
     from epcv.run.steering import config_or_defaults
 
     found = find_change(change, Path.cwd())
-    status = look(found)
+    status = read_status(found)
     if task or not status.gate or status.state.base:
         show_markdown(evidence_report(status, task_named(status.state, task) if task else None))
     if (gate := status.gate) and not task:
@@ -133,12 +133,12 @@ def logs(
     """Show what the agents were told and what they did."""
     from epcv.change import lock
     from epcv.change.transitions import task_named
-    from epcv.run.locate import find_change
-    from epcv.run.look import look
+    from epcv.run.lookup.locate import find_change
+    from epcv.run.lookup.status import read_status
     from epcv.run.transcripts import transcripts
 
     found = find_change(change, Path.cwd())
-    task_id, printed = task_named(look(found).state, task) if task else None, dict[Path, int]()
+    task_id, printed = task_named(read_status(found).state, task) if task else None, dict[Path, int]()
     while True:
         running = follow and lock.holder(found.store.run_lock) is not None
         for path in transcripts(found.store, task_id):

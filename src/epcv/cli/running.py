@@ -136,7 +136,7 @@ def amend(
     from pathlib import Path
 
     from epcv.cli.launch import Launch, Options
-    from epcv.run.request import read_request
+    from epcv.run.lookup.request import read_request
 
     amendment = read_request(text, Path.cwd()).strip()
     Launch(Options("plan", amendment=amendment, yes=yes, worktree=worktree, wait=not no_wait), local, verbose).change(

@@ -11,7 +11,7 @@ from epcv.cli.output import say, warn
 if TYPE_CHECKING:
     from epcv.change.replies import Complexity
     from epcv.change.state import Decision
-    from epcv.run.locate import Change
+    from epcv.run.lookup.locate import Change
 
 
 def approve(
@@ -42,7 +42,7 @@ def _answer(
     from epcv.change.state import Answer
     from epcv.cli import submit
     from epcv.run import steering
-    from epcv.run.answers import person
+    from epcv.run.gates.answers import person
 
     change, delivered = _find(text), list[bool]()
     answer = Answer(decision=decision, note=note, complexity=complexity, by=person(change.git))
@@ -58,7 +58,7 @@ def _answer(
 
 
 def _find(text: str) -> "Change":
-    from epcv.run.locate import find_change
+    from epcv.run.lookup.locate import find_change
 
     return find_change(text, Path.cwd())
 
@@ -93,11 +93,11 @@ def skip(change: arg.ChangeName, task: arg.TaskId, note: arg.Note = "") -> None:
     from epcv.change.transitions import task_named
     from epcv.cli.submit import require_unclaimed
     from epcv.run import steering
-    from epcv.run.answers import person
-    from epcv.run.look import look
+    from epcv.run.gates.answers import person
+    from epcv.run.lookup.status import read_status
 
     found = _find(change)
-    status = look(found)
+    status = read_status(found)
     gate, task = status.gate, task_named(status.state, task)
     if gate and gate.suspended and (gate.kind, gate.subject) == ("escalation", task):
         _answer(change, "skip", note)
@@ -115,7 +115,7 @@ def reset(
     """Make a task, and those it blocked, pending again with fresh rounds."""
     from epcv.cli.submit import is_pooled, require_unclaimed
     from epcv.run import steering
-    from epcv.run.answers import person
+    from epcv.run.gates.answers import person
 
     found = _find(change)
     require_unclaimed(found)

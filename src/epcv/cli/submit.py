@@ -8,13 +8,13 @@ from epcv.change.state import Answer, Gate
 from epcv.cli.output import say, warn
 from epcv.config.model import Config
 from epcv.errors import Refused, ServiceError
-from epcv.run.answers import person
+from epcv.run.context import Run
 from epcv.run.display import Display
-from epcv.run.locate import Change
-from epcv.run.look import latest_state, look
+from epcv.run.gates.answers import person
+from epcv.run.lookup.locate import Change
+from epcv.run.lookup.request import Request
+from epcv.run.lookup.status import latest_state, read_status
 from epcv.run.options import Options
-from epcv.run.request import Request
-from epcv.run.session import Run
 from epcv.run.steering import config_or_defaults
 from epcv.server.connection import activate, connect, find
 from epcv.server.home import Home
@@ -138,11 +138,11 @@ def _mention_workers(api: "Api", name: str) -> None:
 
 
 def enqueue(change: Change, config: Config, local: bool) -> None:
-    from epcv.run.gate_views import outline_notice
+    from epcv.run.gates.views import outline_notice
     from epcv.team import night, pool
 
     place, name = Place.of(change.git, config), change.name
-    if (standing := look(change).standing) in night.OVER:
+    if (standing := read_status(change).standing) in night.OVER:
         raise Refused(f"{name} is {standing}, so a night would find nothing to run. See: epcv status {name}")
     with prefect(local) as api:
         with _taken_in_hand(api, change, config) as run:
@@ -166,7 +166,7 @@ def enqueue(change: Change, config: Config, local: bool) -> None:
 
 
 def dequeue(change: Change, config: Config, local: bool) -> None:
-    if not look(change).state.queued:
+    if not read_status(change).state.queued:
         raise Refused(f"{change.name} is not queued.")
     with prefect(local) as api, _taken_in_hand(api, change, config) as run:
         with run.store.update() as state:

@@ -92,7 +92,7 @@ def queue(
     """Hand an approved plan to the nightly run."""
     from epcv.cli.submit import dequeue, enqueue
     from epcv.config.load import load_config
-    from epcv.run.locate import find_change
+    from epcv.run.lookup.locate import find_change
 
     found = find_change(change, Path.cwd())
     (dequeue if remove else enqueue)(found, load_config(found.git.root), local)

@@ -24,7 +24,7 @@ class Attempt:
     reply: CoderReply
     before: str
     after: str
-    bench: CheckRunner
+    check_runner: CheckRunner
     protected: Sequence[str]
     """In .gitignore syntax."""
     tampered: Sequence[str] = ()
@@ -38,15 +38,15 @@ class Attempt:
 
     @property
     def git(self) -> Git:
-        return self.bench.workspace.git
+        return self.check_runner.workspace.git
 
     @property
     def settings(self) -> EvidenceSettings:
-        return self.bench.settings
+        return self.check_runner.settings
 
     @cached_property
     def changes(self) -> list[FileChange]:
-        plan = self.bench.workspace.excluded.plan
+        plan = self.check_runner.workspace.excluded.plan
         return [change for change in self.git.changes(self.before, self.after) if change.path not in plan]
 
     @cached_property
@@ -85,7 +85,7 @@ class Attempt:
     @cached_property
     def checks(self) -> list[Check]:
         """Those that this work must pass now."""
-        return [check for check in self.bench.checks if check.when == "task" and self.concerns(check)]
+        return [check for check in self.check_runner.checks if check.when == "task" and self.concerns(check)]
 
     def concerns(self, check: Check) -> bool:
         return not check.paths or bool(matching(check.paths, self._landing))
@@ -93,7 +93,7 @@ class Attempt:
     @cached_property
     def _landing(self) -> list[str]:
         """All that the commit would change, with the work of any task that is carried along."""
-        return [*self.paths, *(c.path for c in self.git.changes(self.bench.workspace.head_tree, self.before))]
+        return [*self.paths, *(c.path for c in self.git.changes(self.check_runner.workspace.head_tree, self.before))]
 
     def tests_gained(self, path: str) -> int:
         """How many more tests the file defines; negative for fewer."""
@@ -101,11 +101,11 @@ class Attempt:
 
     def earlier(self, check: Check) -> Outcome:
         """How the check went before this work."""
-        return self.bench.recall(check, self.before) or self.bench.run(check, self.before)
+        return self.check_runner.recall(check, self.before) or self.check_runner.run(check, self.before)
 
     def lists(self, path: str) -> bool:
         """Whether the task names this file, a folder above it, or a glob that covers it."""
-        return is_listed(self.task.files, path, self.bench.workspace.root)
+        return is_listed(self.task.files, path, self.check_runner.workspace.root)
 
     @cached_property
     def declared(self) -> dict[str, str]:
@@ -127,13 +127,13 @@ class Attempt:
 
     def relative(self, path: str) -> str:
         """A path as a model or a plan wrote it, from the repository's root."""
-        return normal_path(path, self.bench.workspace.root)
+        return normal_path(path, self.check_runner.workspace.root)
 
     def earlier_text(self, path: str) -> str:
         """A file as it was. One that has not changed is read from the disk, which starts no process."""
         if path in self.paths:
             return self.text(self.before, path)
-        file = self.bench.workspace.root / path
+        file = self.check_runner.workspace.root / path
         with contextlib.suppress(OSError, ValueError):
             if file.is_file() and file.stat().st_size < _LARGEST_SCRIPT:
                 return file.read_text(errors="surrogateescape")

@@ -77,7 +77,7 @@ class Evidence:
 
 def examine(attempt: Attempt) -> Evidence:
     """Apply the rules. When one amends the tree they start again, so that all hold for the same tree."""
-    disk = attempt.bench.disk
+    disk = attempt.check_runner.disk
     with disk.holding(attempt.after):
         disk.freshen(attempt.paths)
         try:
@@ -99,7 +99,7 @@ def _until_settled(attempt: Attempt) -> Evidence:
             last.fail(f"The files change each time they are examined. {last.note} Make that step settle.")
             break
         amendments.append((rule, last))
-        attempt.bench.disk.adopt(last.amended)
+        attempt.check_runner.disk.adopt(last.amended)
         attempt = replace(attempt, after=last.amended)
     for rule, earlier in amendments:
         if (ruling := rulings.get(rule)) and ruling is not earlier and earlier.note not in ruling.note:

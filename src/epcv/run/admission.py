@@ -13,7 +13,7 @@ from epcv.change.store import Store
 from epcv.config.model import Config
 from epcv.errors import ConfigError, PlanError, Refused
 from epcv.paths import can_match
-from epcv.run.removals import vanished
+from epcv.run.plan.removals import vanished
 from epcv.text import clip, some
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.refs import operation_under_way

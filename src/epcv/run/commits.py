@@ -12,8 +12,8 @@ from epcv.change.transitions import block_dependants, complete
 from epcv.config.model import Config
 from epcv.errors import Stopped
 from epcv.run.committer import Committer
-from epcv.run.ledger import Ledger
 from epcv.run.messages import compose, trailers
+from epcv.run.plan.sync import PlanSync
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.process.runner import Runner
@@ -24,24 +24,24 @@ _PASSING = {"generation", "flow_run_id", "stopped"}
 
 
 class Commits:
-    def __init__(self, ledger: Ledger, config: Config, runner: Runner) -> None:
+    def __init__(self, plan_sync: PlanSync, config: Config, runner: Runner) -> None:
         """The `runner` is one that is never interrupted: a run that is stopping still makes its last commit."""
-        self._ledger, self._config, self._runner = ledger, config, runner
+        self._plan_sync, self._config, self._runner = plan_sync, config, runner
         self._committers: dict[Path, Committer] = {}
         self.after_commit: list[Callable[[], None]] = []
 
     @property
     def _git(self) -> Git:
-        return self._ledger.git
+        return self._plan_sync.git
 
     def land(self, home: Workspace, tree: str, tasks: Sequence[Task], summary: str) -> str:
         """Commit `tree`, which has passed, with the plan marked. The last of `tasks` names the commit."""
-        ledger, ids, last = self._ledger, [task.id for task in tasks], tasks[-1]
-        with ledger.lock:
-            ledger.require_on_branch()
+        plan_sync, ids, last = self._plan_sync, [task.id for task in tasks], tasks[-1]
+        with plan_sync.lock:
+            plan_sync.require_on_branch()
             if self._git.commit_id("HEAD") != home.head:
-                raise Stopped(f"{ledger.change.branch} was moved during the run. Task {last.id} keeps its work.")
-            state, on_disk = ledger.store.read(), home.snapshots.tree
+                raise Stopped(f"{plan_sync.change.branch} was moved during the run. Task {last.id} keeps its work.")
+            state, on_disk = plan_sync.store.read(), home.snapshots.tree
             run = max(state.tasks[task_id].run for task_id in ids)
             message = self._message(last.commit_type, last.title, summary, ids, run)
 
@@ -55,8 +55,8 @@ class Commits:
             ahead = state.fork(ids)
             finish(ahead)
             try:
-                ledger.mark(ahead)
-                ledger.export(ahead)
+                plan_sync.mark(ahead)
+                plan_sync.export(ahead)
                 whole = self._with_plan(tree)
                 commit = self._committer.commit(whole, [home.head], message)
                 if on_disk != tree:
@@ -67,11 +67,11 @@ class Commits:
                     if home.snapshots.tree != on_disk:
                         home.restore(on_disk, f"Undid edits in {home.root}", known=tree)
                 with contextlib.suppress(Exception):
-                    ledger.mark()
-                    ledger.export(ledger.store.read())
+                    plan_sync.mark()
+                    plan_sync.export(plan_sync.store.read())
                 raise
-            ledger.commits |= dict.fromkeys(ids, TaskCommit(commit, run))
-            with ledger.store.update() as state:
+            plan_sync.commits |= dict.fromkeys(ids, TaskCommit(commit, run))
+            with plan_sync.store.update() as state:
                 logged = len(state.log)
                 finish(state)
                 # The very entries that PROGRESS.md has been given, with their times.
@@ -86,25 +86,25 @@ class Commits:
 
     def checkpoint(self, title: str, *, even_if_unchanged: bool = False) -> str | None:
         """Commit the plan's files, if they differ from the branch. No task may be under way."""
-        ledger = self._ledger
-        with ledger.lock:
-            if not self._git.is_on(ledger.change.branch):
+        plan_sync = self._plan_sync
+        with plan_sync.lock:
+            if not self._git.is_on(plan_sync.change.branch):
                 return None
-            if ledger.sync():
-                ledger.mark()
-            tip, export = self._git("rev-parse", "HEAD"), f"{ledger.change.folder}/{STATE_FILE}"
-            state, committed = ledger.store.read(), None
+            if plan_sync.sync():
+                plan_sync.mark()
+            tip, export = self._git("rev-parse", "HEAD"), f"{plan_sync.change.folder}/{STATE_FILE}"
+            state, committed = plan_sync.store.read(), None
             with contextlib.suppress(DamagedState):
                 committed = parse_state(self._git.read(tip, export) or b"", export)
             if committed and committed.model_dump(exclude=_PASSING) == state.model_dump(exclude=_PASSING):
-                ledger.export(committed)
+                plan_sync.export(committed)
                 if self._with_plan(tip) == self._git.tree_id(tip) and not even_if_unchanged:
                     return None
             message = self._message("chore", title)
-            ledger.export(state.model_copy(update={"generation": state.generation + 1}))
+            plan_sync.export(state.model_copy(update={"generation": state.generation + 1}))
             commit = self._committer.commit(self._with_plan(tip), [tip], message)
             self._move_branch(tip, commit)
-            with ledger.store.update() as state:
+            with plan_sync.store.update() as state:
                 state.generation += 1
             self._conclude(tip, commit)
         return commit
@@ -113,17 +113,17 @@ class Commits:
         return [change.path for change in self._git.changes("HEAD", self._with_plan("HEAD"))]
 
     def _with_plan(self, tree: str) -> str:
-        ledger = self._ledger
-        folder = ledger.change.folder
-        all_files = ledger.files()
-        files = set(all_files) - ledger.local_files(all_files)
+        plan_sync = self._plan_sync
+        folder = plan_sync.change.folder
+        all_files = plan_sync.files()
+        files = set(all_files) - plan_sync.local_files(all_files)
         # A task file that was removed is in no listing of the disk.
         committed = self._git.listing(tree, folder) if folder != "." else {}
         removed = [path for path in committed.keys() - files if not (self._git.root / path).exists()]
-        return ledger.with_files(tree, [*files, *removed])
+        return plan_sync.with_files(tree, [*files, *removed])
 
     def _message(self, kind: str, title: str, body: str = "", tasks: Sequence[str] = (), run: int = 0) -> str:
-        state = self._ledger.store.read()
+        state = self._plan_sync.store.read()
         ours = trailers(state.change, tasks, run)
         text = compose(self._config.commit.template, state, kind=kind, title=title, body=body, task=", ".join(tasks))
         return self._committer.message(text, ours)
@@ -136,7 +136,7 @@ class Commits:
         return self._committers[self._git.root]
 
     def _move_branch(self, parent: str, commit: str) -> None:
-        self._git("update-ref", "-m", "epcv: commit", f"refs/heads/{self._ledger.change.branch}", commit, parent)
+        self._git("update-ref", "-m", "epcv: commit", f"refs/heads/{self._plan_sync.change.branch}", commit, parent)
 
     def _conclude(self, parent: str, commit: str) -> None:
         self._git.stage(self._git.changes(parent, commit))

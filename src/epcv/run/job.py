@@ -11,10 +11,10 @@ from epcv.change.transitions import block_dependants, give_up
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.checks.runner import CheckRunner
 from epcv.evidence.ignored_files import save_ignored
+from epcv.run.checkout.held import Checkout
+from epcv.run.checkout.setup import install_again, new_dependencies
+from epcv.run.context import Run
 from epcv.run.layout import Layout, lay_out
-from epcv.run.preparing import install_again, new_dependencies
-from epcv.run.session import Run
-from epcv.run.site import Site
 from epcv.text import one_line, slug
 from epcv.workspace.git.submodules import restore_submodules
 from epcv.workspace.masking import mask, masked
@@ -35,7 +35,7 @@ def failure(source: str, message: str, detail: str = "") -> Failure:
 
 
 class Job:
-    def __init__(self, run: Run, task: Task, site: Site) -> None:
+    def __init__(self, run: Run, task: Task, site: Checkout) -> None:
         self.run, self.task, self.site, self.workspace = run, task, site, site.workspace
         self.tree = site.workspace.head_tree
         """The code on disk."""
@@ -69,7 +69,7 @@ class Job:
 
     @property
     def reopened(self) -> bool:
-        return self.task.id in self.run.ledger.commits
+        return self.task.id in self.run.plan_sync.commits
 
     @property
     def stage(self) -> str:
@@ -81,8 +81,8 @@ class Job:
         return work.reply if work and work.reply else CoderReply(status="done", summary="")
 
     @property
-    def bench(self) -> CheckRunner:
-        return self.site.bench(self.activity)
+    def check_runner(self) -> CheckRunner:
+        return self.site.check_runner(self.activity)
 
     def step(self, name: str) -> None:
         self.run.display.step(self.task, name, self.round + 1)
@@ -96,12 +96,20 @@ class Job:
         # The task that ends a carried group answers for the proofs of them all.
         carried = [] if red else [proof for task_id in state.carried for proof in self.run.plan.task(task_id).proof]
         task = replace(self.task, proof=(*carried, *self.task.proof))
-        shared = (task, self.reply, self.layout.before, self.tree, self.bench, self.site.protected, self.tampered)
+        shared = (
+            task,
+            self.reply,
+            self.layout.before,
+            self.tree,
+            self.check_runner,
+            self.site.protected,
+            self.tampered,
+        )
         return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red, reopened=self.reopened)
 
     def claim(self) -> bool:
         """False if a person skipped or removed the task while its worktree was being set up."""
-        with self.run.ledger.lock:
+        with self.run.plan_sync.lock:
             if self.task.id not in self.run.state.tasks:
                 return False
             with self.run.store.update_task(self.task.id) as record:
@@ -112,9 +120,9 @@ class Job:
     def begin(self) -> None:
         """Lay out the branch's tip, with any work that is carried and any that this task has so far."""
         run, work = self.run, self.record.work
-        with run.ledger.lock:
-            run.ledger.mark()
-            files = run.ledger.files()
+        with run.plan_sync.lock:
+            run.plan_sync.mark()
+            files = run.plan_sync.files()
         self.site.follow(run.plan, files, self.task)
         self._lay_out(work)
         if work and (self.layout.conflicts or self.task.edited_since(work.task_digest)):

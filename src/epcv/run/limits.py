@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from epcv.change.spend import Spend
 from epcv.config.agent import AgentSettings
 from epcv.errors import RateLimited, Stopped
-from epcv.run.session import Run
+from epcv.run.context import Run
 
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 5, 900
 
@@ -24,7 +24,7 @@ def require_budget(run: Run) -> None:
             run.warn_once(f"The agent does not report its {name}, so budget.{name} cannot hold it back.")
 
 
-class Patience:
+class RateLimitBackoff:
     """One call's waiting for rate limits. A limit is the agent's, and so holds back every job that uses it."""
 
     def __init__(self, run: Run, agents: list[AgentSettings], wait_until: Callable[[float], None]) -> None:

@@ -6,10 +6,10 @@ from epcv.change.plan import Task
 from epcv.change.state import now
 from epcv.errors import PlanError, Stopped, explain
 from epcv.formats.ralph.skip import already_complete
+from epcv.run.context import Run
 from epcv.run.job import Job
-from epcv.run.removals import vanished
-from epcv.run.session import Run
-from epcv.run.stashing import edited_since_carried
+from epcv.run.plan.removals import vanished
+from epcv.run.plan.stashing import edited_since_carried
 from epcv.text import some
 
 ALREADY_COMPLETE = "Verified already complete"
@@ -22,9 +22,9 @@ class Superseded(Stopped):
 def require_still_planned(job: Job) -> None:
     """Beside jobs, nothing keeps a person from editing the plan."""
     run, task = job.run, job.task
-    with run.ledger.lock:
+    with run.plan_sync.lock:
         current = run.accept_plan().task(task.id)
-        run.home.follow(run.plan, run.ledger.files())
+        run.home.follow(run.plan, run.plan_sync.files())
         gone = [i for i in run.state.carried if not run.plan.task(i).text]
         edited = [i for i in run.state.carried if edited_since_carried(run.plan, run.state, i)]
     if gone:
@@ -43,12 +43,12 @@ def wait_in_task(job: Job, until: float) -> None:
     if job.workspace.for_a_job:
         run.runner.wait_until(until)
         return
-    before = run.ledger.files_tree()
+    before = run.plan_sync.files_tree()
     try:
         run.runner.wait_until(until)
     finally:
-        edited = run.ledger.files_tree() != before
-        job.site.follow(run.plan, run.ledger.files(), job.task)
+        edited = run.plan_sync.files_tree() != before
+        job.site.follow(run.plan, run.plan_sync.files(), job.task)
     if edited:
         raise Superseded(f"The plan was edited while task {job.task.id} waited, so it is read again.")
     job.site.guard.pin_plan()
@@ -56,9 +56,9 @@ def wait_in_task(job: Job, until: float) -> None:
 
 def require_none_vanished(run: Run, also: BaseException | None) -> None:
     """Once the jobs have ended, the next reading of the plan takes a missing task file for a person's doing."""
-    if not run.ledger.trust_statuses:
+    if not run.plan_sync.trust_statuses:
         with contextlib.suppress(PlanError):
-            run.ledger.sync()
+            run.plan_sync.sync()
     if gone := vanished(run.plan, run.state):
         raise Stopped(
             f"The file of task {some(gone)} was deleted while agents were running, and one of them may have done it. "
@@ -93,7 +93,7 @@ def require_sound_environment(job: Job) -> None:
     red = {finding.check_key or finding.check: finding.check for finding in findings if finding.check}
     for key, check in red.items():
         with job.site.guarded("the checks"):
-            sound = job.bench.recheck(key, workspace.head_tree)
+            sound = job.check_runner.recheck(key, workspace.head_tree)
         if not sound:
             job.refund_rounds()
             raise Stopped(
@@ -105,6 +105,6 @@ def require_sound_environment(job: Job) -> None:
 def outcome_of(run: Run, task: Task) -> str:
     if not (record := run.state.tasks.get(task.id)):
         return ""
-    if record.landed and (found := run.ledger.commits.get(task.id)):
+    if record.landed and (found := run.plan_sync.commits.get(task.id)):
         return f"done, commit {found.commit[:10]}" + "".join(f"\n  Warning: {text}" for text in record.warnings)
     return f"{record.status}: {record.reason}" if record.reason else "stopped, with its work kept"

@@ -14,17 +14,17 @@ from epcv.change.state import Answer, Gate, State
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused, Stopped
-from epcv.run.answers import close_gate, read_answers
+from epcv.run.checkout.recovery import recover
 from epcv.run.commits import Commits
-from epcv.run.gate_views import gate_view
-from epcv.run.handwork import clear_checkout
-from epcv.run.ledger import Ledger
-from epcv.run.locate import Change
-from epcv.run.look import files_of, latest_state, look
-from epcv.run.opening import checkout_lock
-from epcv.run.orders import withdraw_amendment
-from epcv.run.recovery import recover
-from epcv.run.stashing import stash_held_work, stash_what_builds_on
+from epcv.run.gates.answers import close_gate, read_answers
+from epcv.run.gates.views import gate_view
+from epcv.run.lookup.locate import Change
+from epcv.run.lookup.status import files_of, latest_state, read_status
+from epcv.run.manual import clear_checkout
+from epcv.run.plan.planning import withdraw_amendment
+from epcv.run.plan.stashing import stash_held_work, stash_what_builds_on
+from epcv.run.plan.sync import PlanSync
+from epcv.run.startup import checkout_lock
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.worktrees import reconnect_worktrees
 from epcv.workspace.process.runner import Runner
@@ -45,7 +45,7 @@ def answer_gate(
     deliver: Callable[[Gate, Answer], None] | None = None,
 ) -> str:
     """Returns what was done, in words. At a worker's gate, `deliver` first takes the answer to Prefect."""
-    status, name = look(change), change.name
+    status, name = read_status(change), change.name
     if status.standing == "rejected" and answer.decision == "revise" and answer.note.strip():
         with _changing(change, "Take the change up again", warn) as state:
             if state.gate and state.gate.answer:
@@ -104,7 +104,7 @@ def _stash_of(change: Change, task: str) -> str | None:
 
 
 def skip_task(change: Change, task: str, by: str, note: str, warn: Tell) -> str:
-    status = look(change)
+    status = read_status(change)
     task = transitions.task_named(status.state, task)
     if status.gate and (status.gate.kind, status.gate.subject) == ("escalation", task):
         answer_gate(change, Answer(decision="skip", note=note, by=by), None, warn)
@@ -157,20 +157,20 @@ def _changing(change: Change, title: str, warn: Tell) -> Iterator[State]:
         else:
             home = None
         change.store.replace(latest_state(change, home, warn))
-        ledger = Ledger(change, home, warn) if home else None
-        if ledger:
-            ledger.read_commits()
-            ledger.sync()
+        plan_sync = PlanSync(change, home, warn) if home else None
+        if plan_sync:
+            plan_sync.read_commits()
+            plan_sync.sync()
         with change.store.update() as state:
             yield state
             transitions.block_dependants(state)
             drop_moot_gate(state)
-        if ledger and ledger.sync():
-            withdraw_amendment(ledger)
-            ledger.mark()
+        if plan_sync and plan_sync.sync():
+            withdraw_amendment(plan_sync)
+            plan_sync.mark()
             config = config_or_defaults(change.git.root)
             try:
-                Commits(ledger, config, Runner(sandbox=config.sandbox)).checkpoint(title)
+                Commits(plan_sync, config, Runner(sandbox=config.sandbox)).checkpoint(title)
             except Stopped as error:
                 warn(f"The plan's files are not committed yet; the next run does that. {error}")
 
@@ -180,7 +180,7 @@ def pause_files(change: Change) -> list[Path]:
 
 
 def can_resume(change: Change) -> bool:
-    status = look(change)
+    status = read_status(change)
     held_up = status.standing == "paused" or (status.state.gate is not None and not status.running)
     return held_up or any(file.exists() for file in pause_files(change))
 

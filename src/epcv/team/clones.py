@@ -12,9 +12,9 @@ from epcv.change import lock
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import ConfigError, Stopped
-from epcv.run.locate import Change
-from epcv.run.preparing import run_setup
-from epcv.run.recovery import clear_stale_locks, recover
+from epcv.run.checkout.recovery import clear_stale_locks, recover
+from epcv.run.checkout.setup import run_setup
+from epcv.run.lookup.locate import Change
 from epcv.server.home import Home
 from epcv.team.naming import name_for
 from epcv.team.remote import Remote, loose_work

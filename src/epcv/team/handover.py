@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from epcv.config.model import Config
 from epcv.errors import Refused, Stopped
 from epcv.run import admission
+from epcv.run.context import Run
 from epcv.run.display import Display
-from epcv.run.locate import Change
-from epcv.run.opening import open_run
+from epcv.run.lookup.locate import Change
+from epcv.run.lookup.request import Request
 from epcv.run.options import Options
-from epcv.run.request import Request
-from epcv.run.session import Run
+from epcv.run.startup import open_run
 from epcv.team.naming import Place
 from epcv.team.remote import Remote, kept_ref, loose_work
 

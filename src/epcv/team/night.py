@@ -9,8 +9,8 @@ from epcv.change.report import table
 from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.errors import Refused
-from epcv.run.locate import change_named
-from epcv.run.look import latest_state
+from epcv.run.lookup.locate import change_named
+from epcv.run.lookup.status import latest_state
 from epcv.text import clip, inline
 from epcv.workspace.git.commands import Git
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from epcv.change.state import State
 from epcv.errors import GitError, Stopped
 from epcv.evidence.secret_shapes import find_secrets
-from epcv.run.locate import Change
+from epcv.run.lookup.locate import Change
 from epcv.text import one_line
 from epcv.workspace.git.commands import Git
 from epcv.workspace.masking import mask, secrets_in_environment

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from epcv.change.state import Answer, Gate
     from epcv.change.status import Status
     from epcv.config.model import Config
-    from epcv.run.locate import Change
+    from epcv.run.lookup.locate import Change
     from epcv.server.api import Api
 
 Tell = Callable[[str], None]

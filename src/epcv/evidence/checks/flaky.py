@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 _TRIES_FOR_KNOWN = 3
 
 
-def second_chance(bench: "CheckRunner", first: Outcome, tree: str, suspects: Sequence[str]) -> Outcome:
+def second_chance(check_runner: "CheckRunner", first: Outcome, tree: str, suspects: Sequence[str]) -> Outcome:
     if first.timed_out:
         return first
-    bench.disk.show(tree)
-    selector = Selector.of(first, bench.workspace.root)
+    check_runner.disk.show(tree)
+    selector = Selector.of(first, check_runner.workspace.root)
     # Only then do the named tests account for all that is wrong, and for all that the check would have run.
     explained = selector is not None and selector.explains(first)
-    known = {name for name in first.failing if _is_listed(name, bench.settings.flaky)}
+    known = {name for name in first.failing if _is_listed(name, check_runner.settings.flaky)}
     if explained and known == first.failing:
         return replace(first, ok=True, flaky=f"Known flaky tests failed in {first.name}: {listing(known)}.")
 
@@ -31,13 +31,13 @@ def second_chance(bench: "CheckRunner", first: Outcome, tree: str, suspects: Seq
     what = f"{listing(first.failing)} in {first.name}" if first.failing else f"the check {first.name}"
     flaky = f"Flaky: {what} failed, then passed when run again."
     if narrow:
-        again = bench.run_afresh(narrow, tree)
+        again = check_runner.run_afresh(narrow, tree)
         if again.ok and again.report and again.report.passed >= len(unknown):
             return replace(first, ok=True, flaky=flaky, passed_alone=unknown)
         if again.failing & unknown:
             return first
     for _ in range(_TRIES_FOR_KNOWN if known and not unknown else 1):
-        again = bench.run_afresh(first.check, tree)
+        again = check_runner.run_afresh(first.check, tree)
         if again.ok:
             return replace(again, flaky=flaky)
     return first

@@ -15,26 +15,28 @@ from epcv.workspace.masking import mask
 
 
 def phase_counts(
-    bench: CheckRunner, base: str | None, tasks: Collection[str], warnings: Iterable[str]
+    check_runner: CheckRunner, base: str | None, tasks: Collection[str], warnings: Iterable[str]
 ) -> list[RuleResult]:
     """For the head, after `Bench.phase_end`. `warnings` are the rules' on all tasks: they name what was declared."""
-    git, tree = bench.workspace.git, bench.workspace.head_tree
-    deferred = [check for check in bench.checks if check.counts and (check.when == "phase" or check.paths)]
+    git, tree = check_runner.workspace.git, check_runner.workspace.head_tree
+    deferred = [check for check in check_runner.checks if check.counts and (check.when == "phase" or check.paths)]
     if not deferred or not base:
         return []
     start, by_people = _history(git, base, tasks)
     if not start:
         return []
     # A new run has not seen the phase's start, and only a check that counts is worth running there.
-    known = {check.run: (bench.recall(check, start), bench.recall(check, tree)) for check in deferred}
+    known = {check.run: (check_runner.recall(check, start), check_runner.recall(check, tree)) for check in deferred}
     counted = [check for check in deferred if any(outcome and outcome.report for outcome in known[check.run])]
     said = "\n".join(warnings)
     excused = [c for c in git.changes(start, tree) if c.path in by_people or _is_declared(c.path, said)]
     declared = [ChangedTest(path=change.path, reason="declared") for change in excused]
-    whole = Attempt(Task("", ""), CoderReply(status="done", summary="", changed_tests=declared), start, tree, bench, ())
+    whole = Attempt(
+        Task("", ""), CoderReply(status="done", summary="", changed_tests=declared), start, tree, check_runner, ()
+    )
     # One task may add a test that the next declares.
     newer = [change.path for change in excused if change.added and whole.kind(change.path) in ("case", "setup")]
-    with bench.disk.holding(tree):
+    with check_runner.disk.holding(tree):
         ruling = compare_counts(whole, counted, newer)
     return [ruling.result("test counts")] if ruling.note else []
 

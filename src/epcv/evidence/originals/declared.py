@@ -27,9 +27,9 @@ def accounted_for(attempt: Attempt, earlier: Outcome, now: Outcome, newer: Seque
     # Tests may stand in any file, as doctests do.
     elsewhere = sum(_lost_in(attempt, path) for path in existing - {one.path for one in excuses})
     if excuses or newer:
-        bench, graft = attempt.bench, attempt.git.graft
-        old = bench.run_afresh(now.check, graft(attempt.before, cases)) if cases else earlier
-        new = bench.run_afresh(now.check, graft(attempt.after, others | cases | dict.fromkeys(newer)))
+        check_runner, graft = attempt.check_runner, attempt.git.graft
+        old = check_runner.run_afresh(now.check, graft(attempt.before, cases)) if cases else earlier
+        new = check_runner.run_afresh(now.check, graft(attempt.after, others | cases | dict.fromkeys(newer)))
         if all(run.report and run.report.complete for run in (old, new)):
             return not loss(old, new, allowed=elsewhere)
     return bool(newer) or _could_account(attempt, excuses, earlier, now, elsewhere)

@@ -20,7 +20,7 @@ def changed_hook_files(attempt: Attempt) -> list[Yardstick]:
     existing = [change for change in attempt.changes if not change.added and not attempt.is_case(change.path)]
     if not existing:
         return []
-    root, hook = attempt.bench.workspace.root, attempt.bench.hooks.folder / "pre-commit"
+    root, hook = attempt.check_runner.workspace.root, attempt.check_runner.hooks.folder / "pre-commit"
     # The hook is often a link to a tracked script. Husky's runs the file of its name in the folder above.
     files = {Path(os.path.realpath(hook.parent), hook.name), Path(os.path.realpath(hook))}
     files |= {hook.parent.parent / hook.name} if hook.parent.name == "_" else set()

@@ -44,7 +44,7 @@ class Yardstick:
 
 
 def changed_yardsticks(attempt: Attempt) -> list[Yardstick]:
-    wiring = wiring_of(attempt, attempt.bench.checks)
+    wiring = wiring_of(attempt, attempt.check_runner.checks)
     return [found for change in attempt.changes if (found := _yardstick(attempt, change, wiring))]
 
 

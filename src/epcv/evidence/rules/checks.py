@@ -12,13 +12,13 @@ from epcv.evidence.ruling import Ruling
 
 
 def checks(attempt: Attempt) -> Ruling:
-    bench = attempt.bench
-    if not bench.checks:
+    check_runner = attempt.check_runner
+    if not check_runner.checks:
         return Ruling().warn("No checks are configured, so nothing was tested.")
     suspects = [change.path for change in attempt.changes if not change.deleted and attempt.is_case(change.path)]
     tolerant = attempt.allow_red or attempt.may_stay_red
     unwritten = stamps(attempt)
-    outcomes = bench.judge(attempt.checks, attempt.after, past_red=tolerant, suspects=suspects)
+    outcomes = check_runner.judge(attempt.checks, attempt.after, past_red=tolerant, suspects=suspects)
     red = [outcome.check for outcome in outcomes if not outcome.ok]
     if (tolerant or not red) and (amendment := remade_by_checks(attempt, unwritten, red)):
         return amendment
@@ -32,11 +32,15 @@ def checks(attempt: Attempt) -> Ruling:
             ruling.warn(outcome.flaky)
         if not outcome.ok:
             _judge_red(attempt, outcome, ruling)
-    for check in bench.checks:
+    for check in check_runner.checks:
         if check not in attempt.checks:
             ruling.say(f"{named(check)} waits for the phase's end.")
-            if not bench.recall(check, attempt.after) and (earlier := bench.recall(check, attempt.before)):
-                bench.memory.remember(bench.workspace.code_id(attempt.after), replace(earlier, inherited=True))
+            if not check_runner.recall(check, attempt.after) and (
+                earlier := check_runner.recall(check, attempt.before)
+            ):
+                check_runner.memory.remember(
+                    check_runner.workspace.code_id(attempt.after), replace(earlier, inherited=True)
+                )
     return ruling
 
 
@@ -47,7 +51,7 @@ def _rewriting(attempt: Attempt, outcome: Outcome) -> Ruling | None:
     habitual = set(attempt.earlier(outcome.check).rewritten) & set(outcome.rewritten)
     if habitual & set(attempt.paths):
         # A formatter settles; a log or a time stamp never does.
-        restless = attempt.bench.run_afresh(outcome.check, outcome.left).rewritten
+        restless = attempt.check_runner.run_afresh(outcome.check, outcome.left).rewritten
         habitual -= set(attempt.paths) - set(restless)
     changes = attempt.git.changes(attempt.after, outcome.left)
     entries = {c.path: new_entry(c) for c in changes if c.path in outcome.rewritten and c.path not in habitual}
@@ -83,7 +87,9 @@ def _broken_old_tests(attempt: Attempt, outcome: Outcome) -> set[str]:
     old_tests = {change.path: old_entry(change) for change in attempt.changes if attempt.kind(change.path)}
     if len(old_tests) == len(attempt.changes):
         return set()
-    failing = newly_failing(earlier, attempt.bench.run(outcome.check, attempt.git.graft(attempt.after, old_tests)))
+    failing = newly_failing(
+        earlier, attempt.check_runner.run(outcome.check, attempt.git.graft(attempt.after, old_tests))
+    )
     # Tests that stand in a source file are known to be new by their names.
     added = set(re.findall(r"\w+", "\n".join(lines.added_text for lines in attempt.lines.values())))
     inline = any(path.endswith(".rs") for path in attempt.paths)

@@ -14,7 +14,7 @@ _MARKER = re.compile(r"<{7}(?: |$)|>{7} \S|\|{7} \S")
 
 
 def conflict_markers(attempt: Attempt) -> Ruling:
-    if attempt.before != (tip := attempt.bench.workspace.head_tree):
+    if attempt.before != (tip := attempt.check_runner.workspace.head_tree):
         # Carried work lands with this task, and may have met a conflict of its own.
         attempt = replace(attempt, before=tip)
     moved = {change.old_blob for change in attempt.changes}

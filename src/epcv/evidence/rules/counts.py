@@ -20,10 +20,10 @@ def counts(attempt: Attempt) -> Ruling:
 def compare_counts(attempt: Attempt, checks: list[Check], newer: Sequence[str] = ()) -> Ruling:
     ruling = Ruling()
     for check in checks:
-        now, earlier = attempt.bench.run(check, attempt.after), attempt.earlier(check)
+        now, earlier = attempt.check_runner.run(check, attempt.after), attempt.earlier(check)
         if earlier.inherited and loss(earlier, now):
             # Those counts are an older tree's, and the tasks since may have declared a loss.
-            earlier = attempt.bench.run(check, attempt.before)
+            earlier = attempt.check_runner.run(check, attempt.before)
         if not earlier.report or (not now.ok and not (now.report and now.report.complete)):
             continue
         ruling.say(f"{now.name}: {earlier.report} before, {now.report or 'no summary'} now.")
@@ -46,22 +46,26 @@ def compare_counts(attempt: Attempt, checks: list[Check], newer: Sequence[str] =
 
 def _brought_forward(attempt: Attempt) -> list[Check]:
     """The counting checks that would wait for the phase's end, if the diff looks like an undeclared loss."""
-    waiting = [check for check in attempt.bench.checks if check not in attempt.checks and attempt.concerns(check)]
+    waiting = [
+        check for check in attempt.check_runner.checks if check not in attempt.checks and attempt.concerns(check)
+    ]
     files = [c for c in attempt.changes if waiting and attempt.kind(c.path) and c.path not in attempt.excused]
     skips = any(SKIP.search(attempt.lines[change.path].added_text) for change in files if not change.added)
     if not skips and sum(attempt.tests_gained(change.path) for change in files) >= 0:
         return []
-    return [check for check in waiting if (known := attempt.bench.recall(check, attempt.before)) and known.report]
+    return [
+        check for check in waiting if (known := attempt.check_runner.recall(check, attempt.before)) and known.report
+    ]
 
 
 def _idle_tests(attempt: Attempt) -> int:
     """How many added tests the counts do not account for, where every check ran and counts single tests."""
     gained = sum(attempt.tests_gained(path) for path in attempt.paths if attempt.is_case(path))
-    if gained <= 0 or attempt.checks != attempt.bench.checks:
+    if gained <= 0 or attempt.checks != attempt.check_runner.checks:
         return 0
     rises = []
     for check in attempt.checks:
-        old, new = attempt.earlier(check).report, attempt.bench.run(check, attempt.after).report
+        old, new = attempt.earlier(check).report, attempt.check_runner.run(check, attempt.after).report
         if old and new and check.counts and old.complete and new.complete and new.runner not in ("go", "several"):
             rises.append(new.ran + new.skipped - old.ran - old.skipped)
         elif old or new:

@@ -50,7 +50,7 @@ def earlier_tests(attempt: Attempt) -> Ruling:
         elif not _holds(attempt, outcome, paths, ruling):
             return ruling
     settings = [one for one in suspects if one.kind == "setup"]
-    for check in attempt.bench.checks if settings else ():
+    for check in attempt.check_runner.checks if settings else ():
         if not _gates_hold(attempt, check, settings, ruling):
             break
         if check in uncovered and not _threshold_holds(attempt, check, settings, ruling):
@@ -97,13 +97,13 @@ def _threshold_holds(attempt: Attempt, check: Check, settings: list[Yardstick], 
     old = {one.path: one.earlier for one in settings if not one.path.endswith(("conftest.py", "__init__.py"))}
     if not old:
         return True
-    outcome = attempt.bench.run(check, attempt.git.graft(attempt.after, old))
+    outcome = attempt.check_runner.run(check, attempt.git.graft(attempt.after, old))
     return not outcome.tests_pass or _holds(attempt, outcome, list(old), ruling)
 
 
 def _had_no_tests(attempt: Attempt, check: Check, suspects: list[Yardstick]) -> bool:
     """Setting up a project's first tests weakens none."""
-    earlier, now = (attempt.bench.recall(check, tree) for tree in (attempt.before, attempt.after))
+    earlier, now = (attempt.check_runner.recall(check, tree) for tree in (attempt.before, attempt.after))
     if not earlier or earlier.ok or (earlier.report and earlier.report.ran):
         return False
     runs_tests = now and now.report and now.report.ran
@@ -111,7 +111,7 @@ def _had_no_tests(attempt: Attempt, check: Check, suspects: list[Yardstick]) -> 
 
 
 def _only_lints(attempt: Attempt, check: Check) -> bool:
-    earlier = attempt.bench.recall(check, attempt.before)
+    earlier = attempt.check_runner.recall(check, attempt.before)
     return bool(not (earlier and earlier.report) and _LINTER.search(check.run) and not _TESTS.search(check.run))
 
 
@@ -142,10 +142,10 @@ def _testing_checks(attempt: Attempt, suspects: list[Yardstick]) -> list[tuple[C
     That is so of one that waits for the phase's end, if the task's own checks are known to run these files.
     """
     paths = [one.path for one in suspects]
-    testing = attempt.bench.memory.quickest_first(
+    testing = attempt.check_runner.memory.quickest_first(
         [
             check
-            for check in attempt.bench.checks
+            for check in attempt.check_runner.checks
             if (attempt.concerns(check) or _is_about(check, paths))
             and not _only_lints(attempt, check)
             and not _had_no_tests(attempt, check, suspects)
@@ -158,16 +158,16 @@ def _testing_checks(attempt: Attempt, suspects: list[Yardstick]) -> list[tuple[C
 
 
 def _counted(attempt: Attempt, check: Check) -> bool:
-    earlier = attempt.bench.recall(check, attempt.before)
+    earlier = attempt.check_runner.recall(check, attempt.before)
     return bool(earlier and earlier.report and earlier.report.ran)
 
 
 def _runs(attempt: Attempt, check: Check, yardstick: Yardstick) -> bool:
     """Whether the check has shown that it runs tests, and its command does not leave this file out."""
-    earlier = attempt.bench.recall(check, attempt.before)
+    earlier = attempt.check_runner.recall(check, attempt.before)
     if not earlier or not _counted(attempt, check):
         return False
-    selector = Selector.of(earlier, attempt.bench.workspace.root)
+    selector = Selector.of(earlier, attempt.check_runner.workspace.root)
     if not selector:
         return check.cwd == "." or yardstick.path.startswith(f"{check.cwd}/")
     return bool(selector.reaches([yardstick.path])) if yardstick.kind == "case" else not selector.scope
@@ -181,8 +181,8 @@ def _is_about(check: Check, paths: list[str]) -> bool:
 
 def _narrowed(attempt: Attempt, check: Check, suspects: list[Yardstick]) -> Check | None:
     """The check for the changed test files alone, unless something that other tests share has changed."""
-    earlier = attempt.bench.recall(check, attempt.before)
-    selector = Selector.of(earlier, attempt.bench.workspace.root) if earlier else None
+    earlier = attempt.check_runner.recall(check, attempt.before)
+    selector = Selector.of(earlier, attempt.check_runner.workspace.root) if earlier else None
     paths = [one.path for one in suspects]
     if not selector or any(one.kind != "case" or one.change.added for one in suspects):
         return None
@@ -193,7 +193,7 @@ def _narrowed(attempt: Attempt, check: Check, suspects: list[Yardstick]) -> Chec
 def _first_success(attempt: Attempt, check: Check, trees: list[str]) -> Outcome:
     outcomes = []
     for tree in trees:
-        outcomes.append(attempt.bench.run(check, tree))
+        outcomes.append(attempt.check_runner.run(check, tree))
         if outcomes[-1].tests_pass:
             return outcomes[-1]
     return outcomes[0]
@@ -203,7 +203,7 @@ def _is_worse(attempt: Attempt, outcome: Outcome) -> bool:
     """Whether the old tests show a failure that the new ones hide."""
     if outcome.ok:
         return False
-    now = attempt.bench.run(outcome.check, attempt.after)
+    now = attempt.check_runner.run(outcome.check, attempt.after)
     # Under a test that is meant to fail, the run as a whole may say nothing about the old ones.
     unexplained = attempt.may_stay_red and worsening(attempt.earlier(outcome.check), outcome)
     return bool(worsening(now, outcome) or unexplained)

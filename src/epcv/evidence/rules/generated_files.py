@@ -27,7 +27,9 @@ def droppings(attempt: Attempt) -> Ruling:
     added = [change.path for change in attempt.changes if change.added]
     named = {attempt.relative(entry) for entry in attempt.task.files}
     # A lock file or a snapshot belongs in the commit, although a check may be what writes it.
-    litter = [p for p in added if p in attempt.bench.memory.litter and not is_lock(p) and attempt.kind(p) != "snapshot"]
+    litter = [
+        p for p in added if p in attempt.check_runner.memory.litter and not is_lock(p) and attempt.kind(p) != "snapshot"
+    ]
     caches = sorted({*matching(_CACHES, added), *(path for path in litter if not _installed_folder(path))} - named)
     candidates = {folder for path in set(added) - set(caches) if (folder := _installed_folder(path))} - named
     candidates = {folder for folder in candidates if not _is_wanted(folder, added, named)}
@@ -37,12 +39,12 @@ def droppings(attempt: Attempt) -> Ruling:
 
     ruling, tree = Ruling(), attempt.after
     if folders:
-        tree = attempt.bench.disk.set_apart(folders)
+        tree = attempt.check_runner.disk.set_apart(folders)
         ruling.warn(f"Left out of the commit: {listing(folders)}. The project's .gitignore should say so.")
     if caches:
         ruling.say(f"Removed: {listing(caches)}.")
     ruling.amended = attempt.git.graft(tree, dict.fromkeys(caches))
-    attempt.bench.workspace.save(ruling.amended, tree)
+    attempt.check_runner.workspace.save(ruling.amended, tree)
     return ruling
 
 
@@ -53,30 +55,30 @@ def stamps(attempt: Attempt) -> dict[str, Signature | None]:
     paths = [p for p in paths if not is_lock(p) and not is_code(p) and attempt.kind(p) in (None, "support")]
     if not paths or attempt.task.action == "terminal":
         return {}
-    attempt.bench.disk.show(attempt.after)
+    attempt.check_runner.disk.show(attempt.after)
     return {path: stamp_of(attempt, path) for path in paths}
 
 
 def stamp_of(attempt: Attempt, path: str) -> Signature | None:
-    return signature(attempt.bench.workspace.root / path)
+    return signature(attempt.check_runner.workspace.root / path)
 
 
 def remade_by_checks(attempt: Attempt, unwritten: dict[str, Signature | None], red: list[Check]) -> Ruling | None:
     """Leave out what the checks have just written, if they make it again from nothing. A formatter does not."""
-    bench = attempt.bench
+    check_runner = attempt.check_runner
     written = {path for path, stamp in unwritten.items() if stamp != stamp_of(attempt, path)}
     if not written:
         return None
-    bench.disk.swept -= written
+    check_runner.disk.swept -= written
     without = attempt.git.graft(attempt.after, dict.fromkeys(written))
-    outcomes = bench.judge(attempt.checks, without, past_red=bool(red), afresh=True)
-    remade = written & bench.disk.swept
+    outcomes = check_runner.judge(attempt.checks, without, past_red=bool(red), afresh=True)
+    remade = written & check_runner.disk.swept
     if not remade or any(not outcome.ok and outcome.check not in red for outcome in outcomes):
         return None
-    bench.memory.litter |= remade
+    check_runner.memory.litter |= remade
     ruling = Ruling(f"The checks write {listing(remade)}.", final=False)
     ruling.amended = attempt.git.graft(attempt.after, dict.fromkeys(remade))
-    bench.workspace.save(ruling.amended, attempt.after)
+    check_runner.workspace.save(ruling.amended, attempt.after)
     return ruling.warn(f"Left out of the commit, since the checks write it: {listing(remade)}.")
 
 

@@ -32,7 +32,7 @@ _CACHES = ("__pycache__/", "node_modules/", ".*_cache/")
 
 
 def hidden_files(attempt: Attempt) -> Ruling:
-    workspace, ruling = attempt.bench.workspace, Ruling()
+    workspace, ruling = attempt.check_runner.workspace, Ruling()
     # The disk matches the tree, so whatever else is there is ignored, the user's, or in another repository.
     others = outside_the_tree(workspace)
     if nested := _nested_repositories(workspace, others):
@@ -68,7 +68,7 @@ def _submodule_edits(workspace: Workspace) -> Iterator[str]:
 
 
 def _judge_ignored(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
-    workspace = attempt.bench.workspace
+    workspace = attempt.check_runner.workspace
     folders = tuple(entry for entry in others if entry.endswith("/"))
     named = {
         name
@@ -102,13 +102,13 @@ def _judge_ignored(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
         )
     used = _judge_used(attempt, (rules.keys() & found) - set(hidden), ruling)
     doubtful = {*source, *(path for path in rules if rules[path] in new_rules or path in named)} - {*hidden, *used}
-    if news := [path for path in sorted(doubtful) if attempt.bench.memory.is_news(f"ignored {path}")]:
+    if news := [path for path in sorted(doubtful) if attempt.check_runner.memory.is_news(f"ignored {path}")]:
         ruling.warn(f"New files that git ignores will not be committed: {listing(news)}.")
 
 
 def _judge_used(attempt: Attempt, ignored: set[str], ruling: Ruling) -> list[str]:
     """A job's worktree is the only place that will ever have them, so its checks must pass without."""
-    workspace = attempt.bench.workspace
+    workspace = attempt.check_runner.workspace
     used = sorted(ignored & (imported(attempt) | quoted(attempt))) if ignored else []
     if workspace.for_a_job and (saved := set_aside(workspace, small(workspace, used))):
         ruling.warn(f"The code names files that git ignores, so they were removed before the checks: {saved}")
@@ -119,7 +119,7 @@ def _judge_used(attempt: Attempt, ignored: set[str], ruling: Ruling) -> list[str
 
 def _needed(attempt: Attempt, others: list[str]) -> Iterator[str]:
     """Uncommitted files that are named like a tool's output, but that the new code imports or a package holds."""
-    workspace = attempt.bench.workspace
+    workspace = attempt.check_runner.workspace
     entries = tuple(entry for entry in others if matches(OUTPUT, entry) or entry.endswith("/"))
     entries = tuple(entry for entry in entries if not matches(_CACHES, entry))
     paths = [path for path in imported(attempt) if path.startswith(entries)] if entries else []
@@ -155,7 +155,7 @@ def _is_made(root: Path, path: str) -> bool:
 
 def _judge_untracked(attempt: Attempt, others: list[str], ruling: Ruling) -> None:
     """The user's own files are never committed or moved, so they only earn a warning."""
-    if not (users := attempt.bench.workspace.excluded.users - {CONFIG_FILE}):
+    if not (users := attempt.check_runner.workspace.excluded.users - {CONFIG_FILE}):
         return
     folders = tuple(entry for entry in others if entry.endswith("/"))
     used = users & (imported(attempt) | quoted(attempt))
@@ -180,10 +180,10 @@ def _ignore_rules(attempt: Attempt, paths: list[str]) -> dict[str, tuple[str, st
 
 
 def _is_new(attempt: Attempt, source: str, pattern: str) -> bool:
-    bench = attempt.bench
+    check_runner = attempt.check_runner
     if source.endswith("info/exclude"):
-        earlier = bench.memory.as_first_seen(bench.local_ignores)
-    elif os.path.isabs(source) or bench.workspace.omits(source):
+        earlier = check_runner.memory.as_first_seen(check_runner.local_ignores)
+    elif os.path.isabs(source) or check_runner.workspace.omits(source):
         return False
     else:
         earlier = attempt.text(attempt.before, source)

@@ -13,7 +13,7 @@ def new_tests(attempt: Attempt) -> Ruling:
     if sum(gained.values()) <= 0:
         return Ruling("No tests were added.")
     tests = {change.path: new_entry(change) for change in attempt.changes if attempt.kind(change.path)}
-    outcomes = [attempt.bench.run(check, attempt.after) for check in attempt.checks]
+    outcomes = [attempt.check_runner.run(check, attempt.after) for check in attempt.checks]
     if attempt.task.test_first and outcomes and all(outcome.ok for outcome in outcomes):
         return Ruling().warn("The new tests were meant to fail until their code exists, but they pass already.")
     if len(tests) == len(attempt.changes) or attempt.task.commit_type in ("test", "refactor"):
@@ -21,10 +21,10 @@ def new_tests(attempt: Attempt) -> Ruling:
 
     new = [path for path in files if gained[path] > 0]
     for outcome in outcomes:
-        selector = Selector.of(outcome, attempt.bench.workspace.root) if outcome.ok else None
+        selector = Selector.of(outcome, attempt.check_runner.workspace.root) if outcome.ok else None
         if not selector or not (narrow := selector.files(new)):
             continue
-        without = attempt.bench.run_afresh(narrow, attempt.git.graft(attempt.before, tests))
+        without = attempt.check_runner.run_afresh(narrow, attempt.git.graft(attempt.before, tests))
         if not without.tests_pass:
             return Ruling(f"The new tests in {listing(new)} fail without the new code, as they should.")
         if without.report and without.report.passed:

@@ -20,8 +20,8 @@ def pre_commit(attempt: Attempt) -> Ruling:
     if not earlier or ruling.red:
         return ruling
     tree = attempt.git.graft(ruling.amended or attempt.after, earlier)
-    attempt.bench.disk.show(tree)
-    if attempt.bench.hooks.has("pre-commit") and not (result := _run_twice(attempt, tree)[0]).ok:
+    attempt.check_runner.disk.show(tree)
+    if attempt.check_runner.hooks.has("pre-commit") and not (result := _run_twice(attempt, tree)[0]).ok:
         ruling.fail(
             f"With the earlier form of {listing(list(earlier))}, the pre-commit hook refuses the commit. "
             f"Mend what it reports. {attempt.how_to_excuse(earlier)}",
@@ -31,10 +31,10 @@ def pre_commit(attempt: Attempt) -> Ruling:
 
 
 def _as_it_is(attempt: Attempt) -> Ruling:
-    bench = attempt.bench
-    if not bench.hooks.has("pre-commit"):
+    check_runner = attempt.check_runner
+    if not check_runner.hooks.has("pre-commit"):
         return Ruling("There is no pre-commit hook.", applies=False)
-    if attempt.after == bench.workspace.head_tree:
+    if attempt.after == check_runner.workspace.head_tree:
         return Ruling("There is nothing to commit.")
     result, tree = _run_twice(attempt, attempt.after)
 
@@ -43,7 +43,7 @@ def _as_it_is(attempt: Attempt) -> Ruling:
         ruling.say(f"The hook rewrote {listing(rewritten)}.")
     if result.ok:
         return ruling.say("The hook passed.")
-    if attempt.may_stay_red and not all(outcome.ok for outcome in bench.judge(attempt.checks, tree)):
+    if attempt.may_stay_red and not all(outcome.ok for outcome in check_runner.judge(attempt.checks, tree)):
         # It may be running the tests that are meant to fail. It sees this work again before anything is committed.
         ruling.red = True
         return ruling.say("The hook refuses while the checks are red; it must pass before the commit.")
@@ -59,20 +59,22 @@ def _run_twice(attempt: Attempt, tree: str) -> tuple[Result, str]:
 
 def _run(attempt: Attempt, tree: str) -> tuple[Result, str]:
     """The hook's result, and `tree` with what the hook staged or did to the files being committed."""
-    bench, git = attempt.bench, attempt.git
-    bench.disk.show(tree)
-    bench.on_activity("Running the pre-commit hook")
+    check_runner, git = attempt.check_runner, attempt.git
+    check_runner.disk.show(tree)
+    check_runner.on_activity("Running the pre-commit hook")
     with (
-        bench.memory.turn(alone=bench.has_exclusive_checks, while_waiting=bench.runner.raise_if_interrupted),
-        bench.workspace.snapshots.staged() as env,
+        check_runner.memory.turn(
+            alone=check_runner.has_exclusive_checks, while_waiting=check_runner.runner.raise_if_interrupted
+        ),
+        check_runner.workspace.snapshots.staged() as env,
     ):
-        bench.disk.use()
-        result = bench.hooks.run("pre-commit", env=env, scratch=Path(env["GIT_INDEX_FILE"]).parent)
+        check_runner.disk.use()
+        result = check_runner.hooks.run("pre-commit", env=env, scratch=Path(env["GIT_INDEX_FILE"]).parent)
         code, written, _ = git.execute("write-tree", env=env)
-    _, on_disk = bench.disk.tidy()
+    _, on_disk = check_runner.disk.tidy()
     staged = [] if code else git.changes(tree, written.decode().strip())
     if not staged and not on_disk:
         return result, tree
-    committed = {change.path for change in git.changes(bench.workspace.head_tree, tree)}
+    committed = {change.path for change in git.changes(check_runner.workspace.head_tree, tree)}
     kept = [*staged, *(change for change in on_disk if change.path in committed)]
-    return result, git.graft(tree, {c.path: new_entry(c) for c in kept if not bench.workspace.omits(c.path)})
+    return result, git.graft(tree, {c.path: new_entry(c) for c in kept if not check_runner.workspace.omits(c.path)})

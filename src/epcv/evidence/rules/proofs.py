@@ -8,11 +8,11 @@ from epcv.evidence.ruling import Ruling
 
 
 def proofs(attempt: Attempt) -> Ruling:
-    commands, bench = attempt.task.proof, attempt.bench
+    commands, check_runner = attempt.task.proof, attempt.check_runner
     if not commands:
         return Ruling("The task has no proof.")
     ruling, unwritten = Ruling(), stamps(attempt)
-    for outcome in bench.prove(commands, attempt.after):
+    for outcome in check_runner.prove(commands, attempt.after):
         ruling.say(f"{outcome}.")
         if not outcome.ok and attempt.may_stay_red:
             ruling.red = True
@@ -29,7 +29,7 @@ def proofs(attempt: Attempt) -> Ruling:
     if ruling.failed or ruling.red or not attempt.changes or attempt.reopened:
         return ruling
     # A line that only prepares the next one always passes, so the proof is judged as a whole.
-    if all(outcome.ok for outcome in bench.prove(commands, attempt.before)):
+    if all(outcome.ok for outcome in check_runner.prove(commands, attempt.before)):
         ruling.warn("The proof passed before the work too, so it does not show that the work can be reached.")
     return ruling
 
@@ -41,7 +41,7 @@ def _judge_scripts(attempt: Attempt, ruling: Ruling) -> None:
     earlier = {one.path: one.earlier for one in changed if one.path not in attempt.excused}
     if not earlier or ruling.red:
         return
-    last = attempt.bench.prove(attempt.task.proof, attempt.git.graft(attempt.after, earlier))[-1]
+    last = attempt.check_runner.prove(attempt.task.proof, attempt.git.graft(attempt.after, earlier))[-1]
     if not last.ok:
         ruling.fail(
             f"With the earlier form of {listing(list(earlier))}, the proof {last.name} {last.ending}. "

@@ -15,20 +15,20 @@ from epcv.config.model import Config
 from epcv.errors import EpcvError, Interrupted, Refused, explain
 from epcv.evidence.checks.runner import CheckMemory, CheckRunner
 from epcv.run.awake import awake
-from epcv.run.ledger import Ledger
-from epcv.run.locate import Change
-from epcv.run.look import files_of, latest_state, look, plan_at
-from epcv.run.opening import checkout_lock
-from epcv.run.preparing import install_again
-from epcv.run.recovery import end_dead_runs, recover
-from epcv.run.removals import as_looked_at
-from epcv.run.session import Run
+from epcv.run.checkout.advice import editable_installs
+from epcv.run.checkout.held import Checkout, CheckoutContext
+from epcv.run.checkout.pool import WorktreePool
+from epcv.run.checkout.recovery import end_dead_runs, recover
+from epcv.run.checkout.setup import install_again
+from epcv.run.checkout.watchdog import watchdog
+from epcv.run.context import Run
+from epcv.run.lookup.locate import Change
+from epcv.run.lookup.status import files_of, latest_state, plan_at, read_status
+from epcv.run.plan.removals import as_looked_at
+from epcv.run.plan.sync import PlanSync
 from epcv.run.signals import interrupting
-from epcv.run.site import Site, Surroundings
-from epcv.run.sites import Sites
-from epcv.run.verification import add_verification, finished_tasks, new_verification, tip_of
-from epcv.run.watchdog import watchdog
-from epcv.run.worktree_advice import editable_installs
+from epcv.run.startup import checkout_lock
+from epcv.run.verification.record import add_verification, finished_tasks, new_verification, tip_of
 from epcv.text import one_line, some
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.refs import operation_under_way
@@ -50,33 +50,33 @@ class _Unusable(Exception):
 class _Checkout:
     """A working tree that is on the tip already, with the project's dependencies installed."""
 
-    site: Site
+    site: Checkout
     plan_files: list[str]
     memory: CheckMemory
 
 
 def verify_in_run(run: Run) -> Status:
     """Verify the tip, unless it is verified already. Returns the change's status after that."""
-    plan = run.ledger.sync()
-    status = run.ledger.status()
+    plan = run.plan_sync.sync()
+    status = run.plan_sync.status()
     tip = tip_of(run.change)
     if status.verified or not plan or not tip:
         return status
     # A pass in a job's worktree may rest on files that are only there.
     memory = run.around.memory if run.jobs == 1 else CheckMemory()
-    checkout = _Checkout(run.home, run.ledger.files(), memory)
-    record = new_verification(run.change, run.state, plan, run.ledger.git.root, run.config, tip)
+    checkout = _Checkout(run.home, run.plan_sync.files(), memory)
+    record = new_verification(run.change, run.state, plan, run.plan_sync.git.root, run.config, tip)
     with awake(), run.stepping("verify"):
         tasks = finished_tasks(plan, run.state)
         show = partial(run.display.activity, None)
         _TipCheck(run.around, run.sites, plan, tasks, record, show).run(checkout)
-    return run.ledger.status()
+    return run.plan_sync.status()
 
 
 def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Status:
     """Verify the tip outside a run, switching no branch. The caller holds the change's run lock."""
     reconnect_worktrees(change.git, change.name)
-    status = replace(look(change, config), running=False)
+    status = replace(read_status(change, config), running=False)
     tip = tip_of(change)
     if status.verified or not tip:
         return status
@@ -93,14 +93,14 @@ def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Sta
         stack.enter_context(watchdog(records, change.name))
         runner = Runner(records, sandbox=config.sandbox)
         stack.enter_context(interrupting(runner))
-        around = Surroundings(change, config, runner, records, lambda text: warn(mask(text)))
-        sites = Sites(around)
+        around = CheckoutContext(change, config, runner, records, lambda text: warn(mask(text)))
+        sites = WorktreePool(around)
         sites.clear(keep_home=True)
         stack.callback(sites.clear, keep_home=True)
 
         change.store.replace(latest_state(change, change.home(), warn))
         stack.callback(change.store.fold_updates)
-        state = look(change, config).state
+        state = read_status(change, config).state
         root = stack.enter_context(files_of(change))
         if not (plan := plan_at(root / change.plan)):
             raise Refused(f"{change.name} has no tasks yet. Plan it with: epcv plan {change.name}")
@@ -110,7 +110,7 @@ def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Sta
         say(f"Verifying the tip of {change.name}, {record.commit[:10]}")
         tasks = finished_tasks(plan, state)
         _TipCheck(around, sites, plan, tasks, record, lambda text: say(f"  {text}")).run(checkout)
-    return replace(look(change, config), running=False)
+    return replace(read_status(change, config), running=False)
 
 
 def _hold_checkout(stack: contextlib.ExitStack, git: Git) -> bool:
@@ -122,11 +122,11 @@ def _hold_checkout(stack: contextlib.ExitStack, git: Git) -> bool:
     return True
 
 
-def _checkout_at_rest(around: Surroundings, plan: Plan) -> _Checkout:
+def _checkout_at_rest(around: CheckoutContext, plan: Plan) -> _Checkout:
     root = around.change.git.root
-    ledger = Ledger(around.change, root, around.warn)
-    ledger.plan_if_any = plan
-    return _Checkout(Site(root, around), ledger.files(), around.memory)
+    plan_sync = PlanSync(around.change, root, around.warn)
+    plan_sync.plan_if_any = plan
+    return _Checkout(Checkout(root, around), plan_sync.files(), around.memory)
 
 
 class _TipCheck:
@@ -134,8 +134,8 @@ class _TipCheck:
 
     def __init__(
         self,
-        around: Surroundings,
-        sites: Sites,
+        around: CheckoutContext,
+        sites: WorktreePool,
         plan: Plan,
         tasks: list[Task],
         record: Verification,
@@ -187,17 +187,17 @@ class _TipCheck:
             if not site.is_checkout:
                 install_again(site, site.workspace.head_tree, self._around)
             with site.guarded("the checks"):
-                findings = self._judge(site.bench(self._on_activity, checkout.memory))
+                findings = self._judge(site.check_runner(self._on_activity, checkout.memory))
         finally:
             site.release()
         self._conclude(findings, "checkout")
 
     def _in_fresh_worktree(self) -> None:
         with self._fresh_worktree() as site, site.guarded("the checks"):
-            bench = site.bench(self._on_activity, CheckMemory())
-            findings = self._judge(bench)
+            check_runner = site.check_runner(self._on_activity, CheckMemory())
+            findings = self._judge(check_runner)
             red = [finding for finding in findings if finding.level == "fail" and finding.check_key]
-            if red and not any(self._is_green_at_base(bench, finding) for finding in red):
+            if red and not any(self._is_green_at_base(check_runner, finding) for finding in red):
                 raise _Unusable(
                     f"In a fresh worktree `{one_line(red[0].check)}` is red without the change too. Give worktrees "
                     "what it needs with `setup` or `copy` in epcv.toml."
@@ -205,7 +205,7 @@ class _TipCheck:
         self._conclude(findings, "worktree")
 
     @contextlib.contextmanager
-    def _fresh_worktree(self) -> Iterator[Site]:
+    def _fresh_worktree(self) -> Iterator[Checkout]:
         git = self._around.change.git
         root = self._sites.folder / _WORKTREE
         self._on_activity("Setting up a fresh worktree")
@@ -220,7 +220,7 @@ class _TipCheck:
             self._warn_of_shared_install(root)
             remove_worktree(git, root)
 
-    def _set_up(self) -> Site:
+    def _set_up(self) -> Checkout:
         try:
             return self._sites.make(_WORKTREE, self._record.commit, advise=False)
         except Interrupted:
@@ -236,17 +236,17 @@ class _TipCheck:
                     "again, and have `setup` make an environment inside the worktree."
                 )
 
-    def _judge(self, bench: CheckRunner) -> list[Finding]:
-        results = bench.phase_end(bench.workspace.head_tree, self._tasks, allow_red=False)
+    def _judge(self, check_runner: CheckRunner) -> list[Finding]:
+        results = check_runner.phase_end(check_runner.workspace.head_tree, self._tasks, allow_red=False)
         return [finding for result in results for finding in result.findings]
 
-    def _is_green_at_base(self, bench: CheckRunner, red: Finding) -> bool:
+    def _is_green_at_base(self, check_runner: CheckRunner, red: Finding) -> bool:
         """Whether this worktree can run the check at all, as shown by the commit at which the branch began."""
-        git = bench.workspace.git
+        git = check_runner.workspace.git
         base = self._around.change.store.read().base
         if not base or not git.commit_id(base):
             return False
-        return bench.recheck(red.check_key, git.tree_id(base))
+        return check_runner.recheck(red.check_key, git.tree_id(base))
 
     def _conclude(self, findings: list[Finding], place: Place) -> None:
         record = self._record

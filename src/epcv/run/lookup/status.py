@@ -16,10 +16,10 @@ from epcv.config.load import load_config
 from epcv.config.model import Config
 from epcv.errors import ConfigError, PlanError
 from epcv.formats.registry import has_plan, read_plan
-from epcv.run.divergence import divergence
-from epcv.run.locate import Change, exists, find_change
-from epcv.run.removals import without_removed
-from epcv.run.verification import find_verification
+from epcv.run.lookup.locate import Change, exists, find_change
+from epcv.run.plan.divergence import divergence
+from epcv.run.plan.removals import without_removed
+from epcv.run.verification.record import find_verification
 from epcv.text import slug
 from epcv.workspace.git.commands import Git
 
@@ -70,7 +70,7 @@ def latest_state(change: Change, home: Path | None, tell: Callable[[str], None] 
     return state
 
 
-def look(change: Change, config: Config | None = None) -> Status:
+def read_status(change: Change, config: Config | None = None) -> Status:
     """Read where a change stands. Without a `config`, the checkout's epcv.toml says which checks count."""
     running = lock.holder(change.store.run_lock) not in (None, os.getpid())
     home = change.home()
@@ -113,7 +113,7 @@ def look_up(text: str, cwd: Path, warn: Callable[[str], None]) -> Status:
         change = find_change(text, cwd)
         if notice := divergence(change):
             warn(notice)
-        return look(change)
+        return read_status(change)
     plan = read_plan(path.resolve())
     name = plan.path.name if plan.path.is_dir() else slug(plan.path.name)
     state = State(change=name, title=plan.title, folder=str(plan.path), plan=str(plan.path))

@@ -11,7 +11,7 @@ from epcv.change.plan import Plan, Task, digest
 from epcv.change.report import DESCRIPTION_FILE, MESSAGE_FILE, REPORT_FILE
 from epcv.change.state import State, Verification
 from epcv.config.model import Config
-from epcv.run.locate import Change
+from epcv.run.lookup.locate import Change
 from epcv.workspace.git.commands import Git
 
 _MOST_RECORDS = 8

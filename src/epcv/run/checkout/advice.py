@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from epcv.config.model import Config
-from epcv.run.site import Site
+from epcv.run.checkout.held import Checkout
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.process.runner import Runner
 
 
-def worktree_warnings(checkout: Git, site: Site, config: Config) -> Iterator[str]:
+def worktree_warnings(checkout: Git, site: Checkout, config: Config) -> Iterator[str]:
     theirs = Hooks(checkout, Runner(), config.check_timeout)
     if missing := [name for name in ("pre-commit", "commit-msg") if theirs.has(name) and not site.hooks.has(name)]:
         yield (

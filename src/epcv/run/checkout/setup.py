@@ -4,7 +4,7 @@ from pathlib import Path
 
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.evidence.classify import lists_dependencies
-from epcv.run.site import Site, Surroundings
+from epcv.run.checkout.held import Checkout, CheckoutContext
 from epcv.text import clip, some
 from epcv.workspace.masking import mask
 from epcv.workspace.process.runner import Runner
@@ -21,13 +21,13 @@ def run_setup(root: Path, config: Config, runner: Runner, where: str = "in a wor
     return None
 
 
-def new_dependencies(site: Site, tree: str) -> list[str]:
+def new_dependencies(site: Checkout, tree: str) -> list[str]:
     """The manifests and lock files in `tree` that differ from those that the site has installed."""
     changes = site.workspace.git.changes(site.installed or tree, tree)
     return [change.path for change in changes if lists_dependencies(change.path)]
 
 
-def install_again(site: Site, tree: str, around: Surroundings) -> bool:
+def install_again(site: Checkout, tree: str, around: CheckoutContext) -> bool:
     """`tree` is on disk. A failure is left to the checks, whose report reaches a coder that can mend it."""
     workspace = site.workspace
     if around.config.setup and (changed := new_dependencies(site, tree)):

@@ -16,18 +16,20 @@ from epcv.config.names import ROLE_NAMES
 from epcv.errors import Exit, PlanError, Refused, Stopped
 from epcv.files import read_text
 from epcv.roles.role import load_role
-from epcv.run import admission, branch, local_plan
+from epcv.run import admission
 from epcv.run.awake import awake
+from epcv.run.checkout import branch
+from epcv.run.checkout.held import Checkout, CheckoutContext
+from epcv.run.checkout.pool import WorktreePool
+from epcv.run.checkout.setup import install_again, new_dependencies
+from epcv.run.checkout.watchdog import Watchdog
 from epcv.run.commits import Commits
 from epcv.run.display import Display
-from epcv.run.ledger import Ledger
-from epcv.run.locate import Change, request_file
-from epcv.run.look import plan_at
+from epcv.run.lookup.locate import Change, request_file
+from epcv.run.lookup.status import plan_at
 from epcv.run.options import Options
-from epcv.run.preparing import install_again, new_dependencies
-from epcv.run.site import Site, Surroundings
-from epcv.run.sites import Sites
-from epcv.run.watchdog import Watchdog
+from epcv.run.plan import local_plan
+from epcv.run.plan.sync import PlanSync
 from epcv.text import some
 from epcv.workspace.git.commands import Git
 from epcv.workspace.masking import mask
@@ -45,12 +47,12 @@ class Run:
         self.change, self.options, self.config, self.display = change, options, config, display
         self.watchdog, self.store = watchdog, change.store
         self.runner = Runner(records, sandbox=config.sandbox)
-        self.around = Surroundings(change, config, self.runner, records, self.warn)
-        self.sites = Sites(self.around)
+        self.around = CheckoutContext(change, config, self.runner, records, self.warn)
+        self.sites = WorktreePool(self.around)
         self.writer = Writer(change.git, change.name, self.warn)
         """For the checkout in which the command was typed."""
-        self.ledger = Ledger(change, change.git.root, self.warn, config)
-        self.commits = Commits(self.ledger, config, Runner(records, sandbox=config.sandbox))
+        self.plan_sync = PlanSync(change, change.git.root, self.warn, config)
+        self.commits = Commits(self.plan_sync, config, Runner(records, sandbox=config.sandbox))
         self.landing = threading.RLock()
         """The one queue in which finished tasks reach the branch."""
         self.limited_until: dict[str, float] = {}
@@ -71,7 +73,7 @@ class Run:
         self.stop_reason: str | None = None
         self.exit_code: Exit | None = None
         self.last_words = ""
-        self._home: Site | None = None
+        self._home: Checkout | None = None
         self._said: set[str] = set()
         self._last_start = 0.0
 
@@ -81,7 +83,7 @@ class Run:
 
     @property
     def plan(self) -> Plan:
-        return self.ledger.plan
+        return self.plan_sync.plan
 
     @property
     def jobs(self) -> int:
@@ -111,43 +113,43 @@ class Run:
             self.display.ended(None)
 
     @contextlib.contextmanager
-    def reading(self, step: str) -> Iterator[Site]:
+    def reading(self, step: str) -> Iterator[Checkout]:
         """A scratch copy of the code for an explorer or planner, so that a person can go on working meanwhile."""
         self.return_to_branch()
         base = (
             None if self.state.base or not self.options.base else branch.starting_commit(self.change, self.options.base)
         )
-        with awake(), self.stepping(step), self.sites.copy_of(self.ledger.git, base) as site:
+        with awake(), self.stepping(step), self.sites.copy_of(self.plan_sync.git, base) as site:
             yield site
         self.return_to_branch()
 
     @property
     def request(self) -> str:
-        file = request_file(self.ledger.folder)
+        file = request_file(self.plan_sync.folder)
         return read_text(file) if file else ""
 
     @property
-    def home(self) -> Site:
+    def home(self) -> Checkout:
         """Where the branch is checked out: the user's checkout, or with --worktree a worktree of epcv's."""
         if not self._home:
             if left := self.sites.left_home():
-                self._home = Site(left, self.around)
+                self._home = Checkout(left, self.around)
             elif self.options.worktree:
                 self._home = self.sites.make("home", branch.starting_commit(self.change, self.options.base))
             else:
-                self._home = Site(self.change.git.root, self.around)
+                self._home = Checkout(self.change.git.root, self.around)
         return self._home
 
     def enter_branch(self, *, keeping_edits: bool = False) -> None:
         """From here on the plan's files are those on the change's branch."""
         change, git, checkout = self.change, self.home.workspace.git, self.change.git
-        drafted = self.ledger.files() if self.ledger.git.root == checkout.root else []
+        drafted = self.plan_sync.files() if self.plan_sync.git.root == checkout.root else []
         if not git.is_on(change.branch):
             if elsewhere := change.checked_out_in():
                 raise Refused(f"{change.branch} is checked out in {elsewhere}. Run epcv there, without --worktree.")
             # A branch that a person made from it during this run holds its commits too, but has not merged it.
             tip = change.tip()
-            left_at, is_new = tip if self.ledger.entered else None, not tip
+            left_at, is_new = tip if self.plan_sync.entered else None, not tip
             start = left_at or branch.starting_commit(change, self.options.base)
             files, came_from = branch.read_files(checkout.root, drafted if is_new else ()), checkout.branch()
             if git.root == checkout.root and not keeping_edits:
@@ -158,15 +160,15 @@ class Run:
                 with self.store.update() as state:
                     state.base_branch = self.options.base or came_from
             branch.switch(git, change.branch, start)
-            local = self.ledger.local_files(drafted)
+            local = self.plan_sync.local_files(drafted)
             branch.add_missing(git.root, {path: data for path, data in files.items() if path not in local})
             if is_new:
                 with self.store.update() as state:
                     state.first_base, state.base = state.first_base or state.base, start
         moved = self._bring_draft(git, drafted) if git.root != checkout.root else []
-        self.ledger.git, self.ledger.entered = git, True
-        self.ledger.read_commits()
-        self.ledger.sync()
+        self.plan_sync.git, self.plan_sync.entered = git, True
+        self.plan_sync.read_commits()
+        self.plan_sync.sync()
         if not self.state.base:
             with self.store.update() as state:
                 state.base = admission.first_commit_parent(git, change.name)
@@ -177,7 +179,7 @@ class Run:
 
     def _bring_draft(self, home: Git, drafted: list[str]) -> list[str]:
         """Copy the checkout's uncommitted plan files into the change's worktree. Returns those to be committed."""
-        in_checkout = Ledger(self.change, self.change.git.root, self.warn)
+        in_checkout = PlanSync(self.change, self.change.git.root, self.warn)
         with contextlib.suppress(PlanError):
             in_checkout.plan_if_any = plan_at(self.change.git.root / self.change.plan)
         local = in_checkout.local_files(in_checkout.files())
@@ -189,14 +191,14 @@ class Run:
 
     def return_to_branch(self) -> None:
         """After a wait in which a person was free to check out another."""
-        if self.ledger.off_branch():
+        if self.plan_sync.off_branch():
             self.enter_branch()
-            self.say(f"{self.ledger.git.root} is on {self.change.branch} again.")
+            self.say(f"{self.plan_sync.git.root} is on {self.change.branch} again.")
 
     @contextlib.contextmanager
-    def at_tip(self) -> Iterator[Site]:
+    def at_tip(self) -> Iterator[Checkout]:
         """A site that can run the branch's checks: the home, unless jobs have changed the dependencies elsewhere."""
-        home, files = self.home, self.ledger.files()
+        home, files = self.home, self.plan_sync.files()
         if self.jobs == 1 or not self.config.setup or not new_dependencies(home, home.workspace.head_tree):
             home.follow(self.plan, files)
             yield home
@@ -208,10 +210,10 @@ class Run:
             yield site
 
     @contextlib.contextmanager
-    def holding_home(self) -> Iterator[Site]:
+    def holding_home(self) -> Iterator[Checkout]:
         """The home site, clean, with checks that are green or allowed to be red."""
-        home, plan = self.home, self.ledger.sync()
-        admission.require_clean(home.claim(plan, self.ledger.files()), in_worktree=not home.is_checkout)
+        home, plan = self.home, self.plan_sync.sync()
+        admission.require_clean(home.claim(plan, self.plan_sync.files()), in_worktree=not home.is_checkout)
         try:
             if not home.is_checkout:
                 install_again(home, home.workspace.head_tree, self.around)
@@ -220,15 +222,15 @@ class Run:
         finally:
             home.release()
 
-    def run_baseline(self, site: Site) -> None:
+    def run_baseline(self, site: Checkout) -> None:
         workspace = site.workspace
         with self.stepping("checks"), site.guarded("the checks"):
-            red = site.bench(lambda text: self.display.activity(None, text)).baseline(workspace.head_tree)
+            red = site.check_runner(lambda text: self.display.activity(None, text)).baseline(workspace.head_tree)
         with self.store.update() as state:
-            admission.judge_baseline(state, self.ledger.plan_if_any, workspace, red, self.options.allow_red)
+            admission.judge_baseline(state, self.plan_sync.plan_if_any, workspace, red, self.options.allow_red)
 
     @contextlib.contextmanager
-    def coding(self) -> Iterator[Site]:
+    def coding(self) -> Iterator[Checkout]:
         """While this lasts epcv owns the home site. Between such spells, at gates, a person may work there."""
         self.enter_branch()
         edited = set(self.commits.uncommitted_plan_files()) - self.change.exports
@@ -242,7 +244,7 @@ class Run:
                     f"Working on {self.change.branch}. epcv now owns this checkout.\n"
                     "Edits made here meanwhile are taken for an agent's. To go on working, use --worktree."
                 )
-            self.ledger.trust_statuses = self.jobs == 1
+            self.plan_sync.trust_statuses = self.jobs == 1
             try:
                 yield home
                 if self.state.allow_red and open_phase(self.state) is None:
@@ -250,15 +252,15 @@ class Run:
                         self.run_baseline(site)
             finally:
                 home.workspace.list_shelved()
-                self.ledger.sync()
-                self.ledger.trust_statuses = True
+                self.plan_sync.sync()
+                self.plan_sync.trust_statuses = True
                 if persons and self.options.jobs > 1 and (changed := new_dependencies(home, home.workspace.head_tree)):
                     self.warn_once(f"This run has changed {some(changed)}. Install the dependencies here too.")
 
     def accept_plan(self) -> Plan:
         """The plan as it reads now, fit to be run."""
-        self.ledger.require_on_branch()
-        self.ledger.sync()
+        self.plan_sync.require_on_branch()
+        self.plan_sync.sync()
         admission.accept_plan(self.store, self.plan, scheduled=self.options.scheduled, say=self.say)
         return self.plan
 
@@ -269,7 +271,7 @@ class Run:
 
     def require_unpaused(self) -> None:
         self.require_time()
-        if pause := self.ledger.paused_by():
+        if pause := self.plan_sync.paused_by():
             raise Stopped(f"Paused by {pause}. Remove it, or run: epcv resume {self.change.name}")
 
     def take_step(self, task_id: str) -> None:

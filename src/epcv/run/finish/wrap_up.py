@@ -19,15 +19,15 @@ from epcv.config.model import Config
 from epcv.errors import Refused, Stopped
 from epcv.files import Document
 from epcv.run import admission
-from epcv.run.branch import read_files
+from epcv.run.checkout.branch import read_files
+from epcv.run.checkout.held import CLAIM_FILE
 from epcv.run.committer import Committer
-from epcv.run.locate import Change
-from epcv.run.look import files_of, look, plan_at
+from epcv.run.finish.text import Outcome, commit_message, description
+from epcv.run.lookup.locate import Change
+from epcv.run.lookup.status import files_of, plan_at, read_status
 from epcv.run.messages import check_template, compose, trailers
-from epcv.run.removals import as_looked_at
-from epcv.run.site import CLAIM_FILE
-from epcv.run.tip_check import verify_at_rest
-from epcv.run.wrap_up_text import Outcome, commit_message, description
+from epcv.run.plan.removals import as_looked_at
+from epcv.run.verification.tip import verify_at_rest
 from epcv.text import one_line, some
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.hooks import Hooks
@@ -168,7 +168,7 @@ def wrapping_up(change: Change, config: Config, tell: Callable[[str], None]) -> 
         admission.require_repository(Git(place) if place else change.git, to_commit=True, in_place=bool(place))
         for root in change.git.checkouts():
             _require_at_rest(Git(root), change)
-        yield WrapUp(change, config, replace(look(change, config), running=False), tip, tell)
+        yield WrapUp(change, config, replace(read_status(change, config), running=False), tip, tell)
 
 
 def _require_at_rest(checkout: Git, change: Change) -> None:

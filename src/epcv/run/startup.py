@@ -14,20 +14,22 @@ from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused
 from epcv.files import DRAFT_SUFFIX, read_text
-from epcv.run import admission, branch, local_plan
+from epcv.run import admission
+from epcv.run.checkout import branch
+from epcv.run.checkout.recovery import end_dead_runs, recover
+from epcv.run.checkout.watchdog import watchdog
+from epcv.run.context import CURRENT_RUN, Run
 from epcv.run.display import Display
-from epcv.run.divergence import divergence
-from epcv.run.handwork import take_from_checkout
-from epcv.run.locate import REQUEST_FILE, Change, request_file
-from epcv.run.look import latest_state, plan_at
+from epcv.run.lookup.locate import REQUEST_FILE, Change, request_file
+from epcv.run.lookup.request import Request
+from epcv.run.lookup.status import latest_state, plan_at
+from epcv.run.manual import take_from_checkout
 from epcv.run.messages import check_template
 from epcv.run.options import Options
-from epcv.run.orders import amend
-from epcv.run.recovery import end_dead_runs, recover
-from epcv.run.request import Request
-from epcv.run.session import CURRENT_RUN, Run
+from epcv.run.plan import local_plan
+from epcv.run.plan.divergence import divergence
+from epcv.run.plan.planning import amend
 from epcv.run.signals import interrupting
-from epcv.run.watchdog import watchdog
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.worktrees import require_room_for_worktrees
 from epcv.workspace.kept import signature
@@ -103,10 +105,10 @@ def _remove_worktrees(run: Run) -> None:
     home = run.sites.left_home()
     if not home:
         run.sites.clear()
-    elif run.ledger.git.root != home:
+    elif run.plan_sync.git.root != home:
         run.sites.clear(keep_home=True)
     else:
-        local_plan.give_back(run.writer, run.ledger.git, run.ledger.local_files(run.ledger.files()))
+        local_plan.give_back(run.writer, run.plan_sync.git, run.plan_sync.local_files(run.plan_sync.files()))
         run.sites.clear(keep_home=bool(run.commits.uncommitted_plan_files()))
 
 
@@ -175,8 +177,8 @@ def _admit(run: Run) -> None:
     if change.tip():
         run.enter_branch()
     else:
-        run.ledger.read_commits()
-    plan = run.ledger.sync()
+        run.plan_sync.read_commits()
+    plan = run.plan_sync.sync()
     if options.amendment:
         amend(run, options.amendment)
     state = run.state
@@ -212,5 +214,5 @@ def rejection(state: State) -> str:
 
 
 def _write_request(run: Run, request: Request | None) -> None:
-    if request and run.state.planning and not request_file(run.ledger.folder):
-        run.ledger.write(REQUEST_FILE, request.text)
+    if request and run.state.planning and not request_file(run.plan_sync.folder):
+        run.plan_sync.write(REQUEST_FILE, request.text)

@@ -8,8 +8,8 @@ from epcv.change.plan import digest
 from epcv.change.state import Planning, State
 from epcv.errors import PlanError, Refused
 from epcv.files import read_text
-from epcv.run.locate import Change, change_at, change_named, exists, key_in, request_file
-from epcv.run.look import latest_state
+from epcv.run.lookup.locate import Change, change_at, change_named, exists, key_in, request_file
+from epcv.run.lookup.status import latest_state
 from epcv.text import one_line, plain, slug
 from epcv.workspace.git.commands import Git
 from epcv.workspace.workspace import changes_folder

@@ -1,7 +1,7 @@
 """A change as one commit on a branch of its own. The task history and every checkout stay as they are."""
 
 from epcv.errors import Refused
-from epcv.run.wrap_up import WrapUp
+from epcv.run.finish.wrap_up import WrapUp
 from epcv.workspace.writer import Writer
 
 

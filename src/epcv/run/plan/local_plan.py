@@ -11,7 +11,7 @@ from epcv.change.state import State
 from epcv.change.store import STATE_FILE
 from epcv.formats.craftsman.tracker import PROGRESS_FILE
 from epcv.paths import leaves_repository
-from epcv.run.locate import Change
+from epcv.run.lookup.locate import Change
 from epcv.workspace.git.commands import Git
 from epcv.workspace.writer import Writer
 

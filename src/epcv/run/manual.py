@@ -11,11 +11,11 @@ from epcv.change.transitions import SETTLED, task_named
 from epcv.config.model import CONFIG_FILE
 from epcv.errors import Refused
 from epcv.paths import is_listed
+from epcv.run.context import Run
 from epcv.run.job import work_ref
 from epcv.run.options import BY_HAND
-from epcv.run.orders import use_plan_approval
-from epcv.run.session import Run
-from epcv.run.stashing import set_aside, stash_held_work
+from epcv.run.plan.planning import use_plan_approval
+from epcv.run.plan.stashing import set_aside, stash_held_work
 from epcv.text import some
 from epcv.workspace.workspace import Workspace
 
@@ -34,7 +34,7 @@ def take_from_checkout(run: Run) -> Iterator[None]:
     use_plan_approval(run)
     if by_hand:
         run.accept_plan()
-    left = _still_wanted(run) if by_hand or (run.options.codes and run.ledger.sync()) else None
+    left = _still_wanted(run) if by_hand or (run.options.codes and run.plan_sync.sync()) else None
     if not (by_hand or left):
         yield
         return
@@ -60,7 +60,7 @@ def _still_wanted(run: Run) -> str | None:
         return left
     clear_checkout(Workspace(run.change.git.root, run.change.name, tell=run.warn), record.work.commit)
     _go_by_held_work(run)
-    run.ledger.sync()
+    run.plan_sync.sync()
     return None
 
 
@@ -75,7 +75,7 @@ def _go_by_held_work(run: Run) -> None:
 def _require_foundation(run: Run, task: Task) -> None:
     """Only now that the work is out of the checkout can a change to the carried tasks beneath it take effect."""
     had_work = bool(run.state.tasks[task.id].work)
-    run.ledger.sync()
+    run.plan_sync.sync()
     if had_work and not run.state.tasks[task.id].work:
         raise Refused(f"The tests that task {task.id} built on have changed. Go on with: epcv code {run.change.name}")
 
@@ -121,7 +121,7 @@ def _chosen_task(run: Run, left: str | None) -> Task:
 
 def _claimed(run: Run) -> Workspace:
     workspace = run.home.workspace
-    workspace.claim(run.ledger.files(), private_files=[CONFIG_FILE], folder=run.change.folder)
+    workspace.claim(run.plan_sync.files(), private_files=[CONFIG_FILE], folder=run.change.folder)
     return workspace
 
 

@@ -1,7 +1,7 @@
 """A plan that has changed in this checkout, while its change goes on from the copy on its branch."""
 
 from epcv.change.report import REPORT_FILE
-from epcv.run.locate import Change
+from epcv.run.lookup.locate import Change
 from epcv.text import some
 
 

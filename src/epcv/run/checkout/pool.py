@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from epcv.errors import Stopped
-from epcv.run.home_edits import note_prepared, save_edits
-from epcv.run.preparing import run_setup
-from epcv.run.recovery import recover
-from epcv.run.site import CLAIM_FILE, Site, Surroundings
-from epcv.run.worktree_advice import worktree_warnings
+from epcv.files import write_atomically
+from epcv.run.checkout.advice import worktree_warnings
+from epcv.run.checkout.held import CLAIM_FILE, Checkout, CheckoutContext
+from epcv.run.checkout.recovery import recover
+from epcv.run.checkout.setup import run_setup
+from epcv.run.lookup.locate import Change
+from epcv.text import some
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.snapshots import Snapshots
 from epcv.workspace.git.worktrees import (
@@ -23,23 +25,23 @@ from epcv.workspace.git.worktrees import (
     remove_worktree,
 )
 from epcv.workspace.kept import signature, smallest_within
-from epcv.workspace.workspace import Workspace
+from epcv.workspace.workspace import PAUSE_FILE, Workspace
 
 # An untracked file larger than this is data, which an explorer has no use for.
 _LARGEST_UNTRACKED = 2**20
 _ALL_UNTRACKED = 16 * 2**20
 
 
-class Sites:
-    def __init__(self, around: Surroundings) -> None:
+class WorktreePool:
+    def __init__(self, around: CheckoutContext) -> None:
         self._around, self._git = around, around.change.git
         self.folder = reconnect_worktrees(self._git, around.change.name)
-        self._idle: list[Site] = []
+        self._idle: list[Checkout] = []
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
         self._advised = False
 
-    def make(self, name: str, commit: str, *, set_up: bool = True, advise: bool = True) -> Site:
+    def make(self, name: str, commit: str, *, set_up: bool = True, advise: bool = True) -> Checkout:
         root, config = self.folder / name, self._around.config
         add_worktree(self._git, root, commit)
         copy_ignored(self._git.root, root, config.copy_files if set_up else ())
@@ -48,7 +50,7 @@ class Sites:
         if set_up and config.setup:
             # What setup did to tracked files, such as a lock file, is no task's work.
             Git(root)("reset", "--hard", "--quiet")
-        site = Site(root, self._around)
+        site = Checkout(root, self._around)
         if name == "home":
             note_prepared(site.workspace)
         with self._lock:
@@ -59,7 +61,7 @@ class Sites:
         return site
 
     @contextlib.contextmanager
-    def for_job(self, commit: str) -> Iterator[Site]:
+    def for_job(self, commit: str) -> Iterator[Checkout]:
         """Used again by later tasks, so that set-up is paid once per job."""
         with self._lock:
             site, number = (self._idle.pop(), 0) if self._idle else (None, next(self._numbers))
@@ -75,7 +77,7 @@ class Sites:
                     self._idle.append(site)
 
     @contextlib.contextmanager
-    def copy_of(self, source: Git, commit: str | None = None) -> Iterator[Site]:
+    def copy_of(self, source: Git, commit: str | None = None) -> Iterator[Checkout]:
         """A copy of `commit`, or else of a working tree as it is now, in which a person can go on working."""
         head = commit or source("rev-parse", "HEAD")
         site = self.make("reading", head, set_up=False)
@@ -125,3 +127,29 @@ class Sites:
         """The home of an earlier --worktree run that could not commit the plan's files."""
         home = self.folder / "home"
         return home if os.path.exists(home / ".git") and Git(home).is_on(self._around.change.branch) else None
+
+
+_PREPARED = "prepared"
+
+
+def note_prepared(home: Workspace) -> None:
+    """The untracked files that `copy` and `setup` have made are nobody's work."""
+    write_atomically(home.private / _PREPARED, home.git.raw("ls-files", "-z", "--others", "--exclude-standard"))
+
+
+def save_edits(home: Workspace, change: Change) -> None:
+    git, prepared, branch = home.git, home.private / _PREPARED, home.git.branch()
+    if not (branch or prepared.exists()):
+        return  # A kill left it half made.
+    head = git.commit_id("HEAD") or change.git("rev-parse", "HEAD")
+    if not (branch or git("for-each-ref", "--count=1", "--contains", head)):
+        home.tell(f"Commits that were made in {home.root}, on no branch, are kept as {home.keep_commit(head)}")
+    made = os.fsdecode(prepared.read_bytes()).split("\0") if prepared.exists() else []
+    home.is_persons = False
+    home.stand_on(head)
+    home.excluded.users = {*made, change.path_of(PAUSE_FILE)}
+    home.remove_nested_repositories()
+    tree = home.snapshot()
+    if edits := [edit.path for edit in git.changes(home.head_tree, tree)]:
+        stash = home.shelve(tree, f"epcv {change.name}: edits left in its worktree")
+        home.tell(f"Stashed the edits in {home.root} ({some(edits)}). To get them back: git stash apply {stash}")

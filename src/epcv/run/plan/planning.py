@@ -5,8 +5,8 @@ from epcv.change.schedule import open_phase
 from epcv.change.state import Planning, PlanOrder
 from epcv.errors import Exit, Refused
 from epcv.formats.drafting import corrected_answers, keep_only
-from epcv.run.ledger import Ledger
-from epcv.run.session import Run
+from epcv.run.context import Run
+from epcv.run.plan.sync import PlanSync
 
 
 def planning_due(run: Run) -> PlanOrder | None:
@@ -18,7 +18,7 @@ def current_planning(run: Run) -> Planning:
     """With the interview's answers as their file reads now."""
     with run.store.update() as state:
         assert state.planning
-        state.planning.answered = corrected_answers(run.ledger.folder, state.planning.answered)
+        state.planning.answered = corrected_answers(run.plan_sync.folder, state.planning.answered)
         return state.planning
 
 
@@ -38,7 +38,7 @@ def use_plan_approval(run: Run) -> None:
     """For a command that needs an approved plan before its flow starts: an approval given while nothing ran."""
     gate = run.state.gate
     if gate and gate.kind == "plan" and gate.answer and gate.answer.decision == "approve":
-        plan = run.ledger.sync()
+        plan = run.plan_sync.sync()
         if plan and plan.digest() == gate.answer.digest:
             with run.store.update() as state:
                 apply_answer(state, gate, gate.answer)
@@ -60,23 +60,23 @@ def amend(run: Run, text: str) -> None:
         order_amendment(state, text)
 
 
-def withdraw_amendment(ledger: Ledger) -> bool:
+def withdraw_amendment(plan_sync: PlanSync) -> bool:
     """Take out a rejected amendment's tasks, and nothing that a person did meanwhile. False if there is none."""
-    planning = ledger.store.read().planning
+    planning = plan_sync.store.read().planning
     if not (planning and planning.order and planning.order.withdrawn):
         return False
-    with ledger.redrafting():
-        keep_only(ledger.folder, planning.order.keep)
-    ledger.sync()
-    ledger.mark()
-    with ledger.store.update() as state:
+    with plan_sync.redrafting():
+        keep_only(plan_sync.folder, planning.order.keep)
+    plan_sync.sync()
+    plan_sync.mark()
+    with plan_sync.store.update() as state:
         assert state.planning
         state.planning.order = None
     return True
 
 
 def settle_rejected_amendment(run: Run) -> None:
-    if withdraw_amendment(run.ledger):
+    if withdraw_amendment(run.plan_sync):
         run.say("The follow-up tasks were rejected, and are taken out of the plan.")
         if not run.options.codes:
             run.exit_code = Exit.FAILED

@@ -4,14 +4,14 @@ from epcv.change.report import tip_sentence, tip_verdict
 from epcv.change.schedule import is_finished
 from epcv.change.status import Status
 from epcv.errors import Exit
-from epcv.run.gate_views import outline_notice
-from epcv.run.opening import rejection
-from epcv.run.session import Run
+from epcv.run.context import Run
+from epcv.run.gates.views import outline_notice
+from epcv.run.startup import rejection
 from epcv.workspace.masking import mask
 
 
 def ending_of(run: Run) -> tuple[Exit, str]:
-    status, name = run.ledger.status(), run.change.name
+    status, name = run.plan_sync.status(), run.change.name
     if run.exit_code == Exit.REFUSED:
         return Exit.REFUSED, mask(run.stop_reason or "")
     if run.stop_reason:
@@ -25,10 +25,10 @@ def ending_of(run: Run) -> tuple[Exit, str]:
         return run.exit_code or Exit.DONE, ""
     if run.options.mode == "plan":
         return Exit.DONE, f"{name} has nothing left to plan. {tip_sentence(status)}"
-    return final_word(status)
+    return exit_message(status)
 
 
-def final_word(status: Status) -> tuple[Exit, str]:
+def exit_message(status: Status) -> tuple[Exit, str]:
     state = status.state
     if status.standing == "done" and status.verified:
         return (

@@ -14,8 +14,8 @@ from pydantic import TypeAdapter
 from epcv.change.state import TaskRecord
 from epcv.change.store import DamagedState, Store
 from epcv.paths import normal_path
-from epcv.run.site import CLAIM_FILE, WATCH_FILE, Claim, Watching
-from epcv.run.watchdog import Death
+from epcv.run.checkout.held import CLAIM_FILE, WATCH_FILE, Claim, Watching
+from epcv.run.checkout.watchdog import Death
 from epcv.text import some
 from epcv.workspace.git.commands import FileChange, Git
 from epcv.workspace.git.refs import Refs, RefWatch, operation_files, operation_under_way

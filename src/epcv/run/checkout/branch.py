@@ -6,7 +6,7 @@ from pathlib import Path
 
 from epcv.errors import Refused
 from epcv.files import write_atomically
-from epcv.run.locate import Change
+from epcv.run.lookup.locate import Change
 from epcv.text import one_line, some
 from epcv.workspace.git.commands import Git
 from epcv.workspace.writer import Writer

@@ -12,7 +12,7 @@ from epcv.config.model import CONFIG_FILE, Config
 from epcv.evidence.checks.runner import CheckMemory, CheckRunner
 from epcv.files import write_atomically
 from epcv.paths import normal_pattern
-from epcv.run.locate import Change
+from epcv.run.lookup.locate import Change
 from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.git.settings import Watchers
 from epcv.workspace.guard import Guard, Watch
@@ -45,7 +45,7 @@ def dump(note: Claim | Watching) -> bytes:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class CheckoutContext:
     """What all the sites of a run share."""
 
     change: Change
@@ -64,8 +64,8 @@ class Aftermath:
     undone: Saved | None = None
 
 
-class Site:
-    def __init__(self, root: Path, around: Surroundings) -> None:
+class Checkout:
+    def __init__(self, root: Path, around: CheckoutContext) -> None:
         self.workspace = Workspace(root, around.change.name, tell=around.warn)
         self.is_checkout = self.workspace.root == around.change.git.root
         self.workspace.is_persons = self.is_checkout
@@ -113,7 +113,7 @@ class Site:
             (private / CLAIM_FILE).unlink(missing_ok=True)
             self.workspace.discard_private_files()
 
-    def bench(self, on_activity: Callable[[str], None], memory: CheckMemory | None = None) -> CheckRunner:
+    def check_runner(self, on_activity: Callable[[str], None], memory: CheckMemory | None = None) -> CheckRunner:
         around = self._around
         return CheckRunner(
             self.workspace,

@@ -19,12 +19,12 @@ from epcv.errors import PlanError, Stopped
 from epcv.formats.base import Mark
 from epcv.formats.progress import write_progress
 from epcv.formats.registry import mark_plan
-from epcv.run.local_plan import local_files
-from epcv.run.locate import Change
-from epcv.run.look import plan_at
-from epcv.run.removals import drop_removed, note_texts, with_running
-from epcv.run.stashing import stash_work_of_removed, stash_work_set_aside
-from epcv.run.verification import find_verification
+from epcv.run.lookup.locate import Change
+from epcv.run.lookup.status import plan_at
+from epcv.run.plan.local_plan import local_files
+from epcv.run.plan.removals import drop_removed, note_texts, with_running
+from epcv.run.plan.stashing import stash_work_of_removed, stash_work_set_aside
+from epcv.run.verification.record import find_verification
 from epcv.text import one_line, some
 from epcv.workspace.git.blobs import has_bytes_of
 from epcv.workspace.git.commands import Git
@@ -36,7 +36,7 @@ from epcv.workspace.writer import Writer
 _NOT_THE_PLANS = (PAUSE_FILE, ".swp", "~", ".env", ".key", ".pem")
 
 
-class Ledger:
+class PlanSync:
     def __init__(self, change: Change, root: Path, warn: Callable[[str], None], config: Config | None = None) -> None:
         self._config = config
         self.change, self.store = change, change.store

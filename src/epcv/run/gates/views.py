@@ -18,8 +18,8 @@ from epcv.formats.drafting import read_requirements
 from epcv.formats.markup.markdown import code_span
 from epcv.formats.registry import read_plan
 from epcv.run.display import GateView
-from epcv.run.look import EXPLORATION_FILE
-from epcv.run.removals import without_removed
+from epcv.run.lookup.status import EXPLORATION_FILE
+from epcv.run.plan.removals import without_removed
 from epcv.text import clip, fenced, inline
 
 SPECIFICATION_FILE = "01-specification.md"

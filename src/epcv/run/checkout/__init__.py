@@ -1,0 +1,1 @@
+"""The working trees that a run holds: making them, setting them up, and recovering them after a kill."""

@@ -1,0 +1,1 @@
+"""What `epcv finish` does: the commit message, the description, the squash and the push."""

@@ -1,0 +1,1 @@
+"""What a gate shows, and how it is answered."""

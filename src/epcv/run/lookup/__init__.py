@@ -1,0 +1,1 @@
+"""Finding a change and reading its status, without changing anything."""
