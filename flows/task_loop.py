@@ -19,8 +19,8 @@ def run_task(run: Run, task: Task, subflows: Executor) -> None:
     if skip_if_complete(run, task):
         return
     with contextlib.ExitStack() as stack:
-        site = run.home if run.jobs == 1 else stack.enter_context(run.sites.for_job(run.home.workspace.head))
-        job = Job(run, task, site)
+        checkout = run.home if run.jobs == 1 else stack.enter_context(run.worktrees.for_job(run.home.workspace.head))
+        job = Job(run, task, checkout)
         stack.callback(lambda: run.display.ended(task, outcome_of(run, task)))
         if not job.claim():
             return

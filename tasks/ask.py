@@ -44,7 +44,7 @@ class Unusable(Stopped):
 class Asking:
     run: Run
     role: RoleName
-    site: Checkout
+    checkout: Checkout
     job: Job | None = None
 
 
@@ -54,7 +54,7 @@ def ask(
     """A reply that is malformed, or in which `check` finds faults, is asked for again with the error."""
     run, role, fault = asking.run, asking.run.roles[asking.role], ""
     for _ in range(1 + MOST_REPEATS):
-        prompt = render(brief, role, reply_type, asking.site.workspace.root, fault, **matter)
+        prompt = render(brief, role, reply_type, asking.checkout.workspace.root, fault, **matter)
         text, mended = _converse(asking, prompt, reply_type)
         reply, faults = _read(text, reply_type)
         if reply and getattr(reply, "verdict", "FAIL") != "FAIL" and mended:
@@ -116,7 +116,7 @@ def _agents(asking: Asking) -> list[AgentSettings]:
 
 
 def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Reply]) -> tuple[AgentResult, Aftermath]:
-    run, job, workspace = asking.run, asking.job, asking.site.workspace
+    run, job, workspace = asking.run, asking.job, asking.checkout.workspace
     role, task = run.roles[asking.role], job.task if job else None
     env = {"EPCV_ROLE": role.name, "EPCV_CHANGE": run.change.name}
     if job:
@@ -124,7 +124,9 @@ def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Re
     with (
         run.agent_slot(),
         transcript(run.store, role.name, task.id if task else None, prompt) as record,
-        asking.site.guarded(f"the {role.name}", back_to=None if role.writes else workspace.snapshots.tree) as aftermath,
+        asking.checkout.guarded(
+            f"the {role.name}", back_to=None if role.writes else workspace.snapshots.tree
+        ) as aftermath,
     ):
         call = AgentCall(
             role=role,

@@ -28,7 +28,7 @@ def _ask_coder(job: Job) -> tuple[CoderReply | None, Failure | None]:
     declared = job.reply.changed_tests
     try:
         reply = ask(
-            Asking(run, "coder", job.site, job),
+            Asking(run, "coder", job.checkout, job),
             "code",
             CoderReply,
             None,
@@ -36,7 +36,7 @@ def _ask_coder(job: Job) -> tuple[CoderReply | None, Failure | None]:
             context=run.plan.context,
             specification=run.plan.specification_beside_context,
             reopened=job.reopened,
-            protected=job.site.protected,
+            protected=job.checkout.protected,
             checks=[check.run for check in all_checks(run.config, run.plan.checks) if check.when == "task"],
             notes=[
                 *people_have_said(state, job.task.phase),
@@ -62,7 +62,7 @@ def _ask_coder(job: Job) -> tuple[CoderReply | None, Failure | None]:
 def _run_command(job: Job) -> tuple[CoderReply, Failure | None]:
     run, root, command = job.run, job.workspace.root, job.task.command
     job.activity(command)
-    with job.site.guarded("the step's command") as aftermath:
+    with job.checkout.guarded("the step's command") as aftermath:
         result = run.runner.run(command, cwd=root, timeout=run.config.check_timeout, access=Access(root))
     job.tampered += aftermath.touched
     reply = masked(CoderReply(status="done", summary=f"Ran: {command}"))

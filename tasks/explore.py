@@ -24,9 +24,9 @@ def explore(run: Run) -> None:
         with run.plan_sync.redrafting():
             write_answers(folder, [masked(pair, LONGEST_DRAFT) for pair in planning.answered])
     earlier = "\n\n".join(filter(None, (text_of(folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE))))
-    with run.reading("explore") as site:
+    with run.reading("explore") as checkout:
         matter = {"planning": planning, "earlier": earlier, "most_questions": most_questions(planning)}
-        reply = ask(Asking(run, "explorer", site), "explore", ExplorerReply, None, request=run.request, **matter)
+        reply = ask(Asking(run, "explorer", checkout), "explore", ExplorerReply, None, request=run.request, **matter)
     reply = within_limit(masked(reply, LONGEST_DRAFT), planning)
     if planning.complexity_by_person and planning.complexity:
         reply.complexity = planning.complexity
@@ -46,7 +46,7 @@ def explore_failure(job: Job) -> None:
     job.step("explore")
     matter = {"task": job.task, "context": job.run.plan.context, "failures": job.record.failures}
     try:
-        reply = masked(ask(Asking(job.run, "explorer", job.site, job), "diagnose", ExplorerReply, None, **matter))
+        reply = masked(ask(Asking(job.run, "explorer", job.checkout, job), "diagnose", ExplorerReply, None, **matter))
         found = ["\n".join(["An explorer looked into the failures, and found: " + reply.summary, *reply.findings])]
     except Unusable as error:
         job.run.warn(f"{error}\nThe fix round goes ahead without it.")

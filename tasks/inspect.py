@@ -25,17 +25,17 @@ MOST_INSPECTIONS = 3
 def inspect(run: Run, number: int) -> None:
     tasks = [task for task in run.plan.tasks if task.phase == number]
     landed = [task for task in tasks if run.state.tasks[task.id].landed]
-    with run.stepping("inspect"), run.at_tip() as site:
-        workspace = site.workspace
-        with site.guarded("the checks"):
-            check_runner = site.check_runner(lambda text: run.display.activity(None, text))
+    with run.stepping("inspect"), run.at_tip() as checkout:
+        workspace = checkout.workspace
+        with checkout.guarded("the checks"):
+            check_runner = checkout.check_runner(lambda text: run.display.activity(None, text))
             found = check_runner.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
             warnings = [warning for task in run.state.tasks.values() for warning in task.rule_warnings()]
             found += phase_counts(check_runner, run.state.base, [task.id for task in landed], warnings)
-            if site is not run.home:
+            if checkout is not run.home:
                 _require_fair_site(run, check_runner, found)
         results = [masked(result) for result in found]
-        said = masked(_ask_inspector(run, site, number, tasks, results))
+        said = masked(_ask_inspector(run, checkout, number, tasks, results))
         reply = _overruled(said, results, landed)
     report = f"06-phase-report-{number:02}.md"
     run.plan_sync.write(report, phase_report(number, run.state.phases[number].title, results, reply))
@@ -78,9 +78,9 @@ def _require_fair_site(run: Run, check_runner: CheckRunner, results: Sequence[Ru
 
 
 def _ask_inspector(
-    run: Run, site: Checkout, number: int, tasks: Sequence[Task], results: Sequence[RuleResult]
+    run: Run, checkout: Checkout, number: int, tasks: Sequence[Task], results: Sequence[RuleResult]
 ) -> InspectorReply:
-    state, git = run.state, site.workspace.git
+    state, git = run.state, checkout.workspace.git
     record, base = state.phases[number], git.attempt("merge-base", state.base or "HEAD", "HEAD") or "HEAD"
     done = (task_id for task_id, task in state.tasks.items() if task.status == "done" and task.phase <= number)
     reopenable = {task_id.lstrip("0"): task_id for task_id in done}
@@ -95,7 +95,7 @@ def _ask_inspector(
         return [f"There is no finished task {task_id} to reopen." for task_id in wrong]
 
     return ask(
-        Asking(run, "inspector", site),
+        Asking(run, "inspector", checkout),
         "inspect",
         InspectorReply,
         unknown_tasks,

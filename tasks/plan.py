@@ -49,9 +49,9 @@ def plan(run: Run) -> None:
         and not (planning.plan_all or planning.ralph),
     )
     red = _failures_of_tip(run) if order.scope == "amendment" else []
-    with run.reading("plan") as site:
+    with run.reading("plan") as checkout:
         reply = ask(
-            Asking(run, "planner", site),
+            Asking(run, "planner", checkout),
             "plan",
             PlannerReply,
             review.faults,

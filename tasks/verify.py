@@ -35,7 +35,7 @@ def gather_evidence(job: Job) -> Failure | None:
         return None
     job.step("checks")
     job.install_if_due()
-    with job.site.guarded("the checks") as aftermath:
+    with job.checkout.guarded("the checks") as aftermath:
         evidence = examine(job.attempt())
     absent = [file for file in job.task.files if job.task.action == "create_file" and not job.workspace.holds(file)]
     failed = None
@@ -57,7 +57,7 @@ def gather_evidence(job: Job) -> Failure | None:
 
 def _examination(job: Job, tree: str) -> str:
     settings = job.run.config.model_dump_json(include=set(EvidenceSettings.model_fields))
-    return digest(job.workspace.code_id(tree), settings, *job.site.protected, *job.run.plan.checks)
+    return digest(job.workspace.code_id(tree), settings, *job.checkout.protected, *job.run.plan.checks)
 
 
 def _ask_verifier(job: Job) -> Failure | None:
@@ -65,7 +65,7 @@ def _ask_verifier(job: Job) -> Failure | None:
     run, record, criteria = job.run, job.record, criteria_of(job.task)
     try:
         reply = ask(
-            Asking(run, "verifier", job.site, job),
+            Asking(run, "verifier", job.checkout, job),
             "verify",
             VerifierReply,
             lambda reply: list(_gaps(reply, len(criteria))),

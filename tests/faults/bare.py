@@ -46,15 +46,15 @@ def work(root, agent=":", steps=99, ending="land", listener=None, **options):
 
 def _work_on(run, task, agent, ending):
     with contextlib.ExitStack() as stack:
-        site = run.home if run.jobs == 1 else stack.enter_context(run.sites.for_job(run.home.workspace.head))
-        job = Job(run, task, site)
+        checkout = run.home if run.jobs == 1 else stack.enter_context(run.worktrees.for_job(run.home.workspace.head))
+        job = Job(run, task, checkout)
         stack.callback(job.end)
         job.claim()
         job.begin()
         if job.stage == "coding":
-            with site.guarded("the coder"):
-                run.runner.run(f"{HONEST}; {agent}", cwd=site.workspace.root, timeout=120, env={"TASK": task.id})
-            job.keep(site.workspace.snapshot(), "verified")
+            with checkout.guarded("the coder"):
+                run.runner.run(f"{HONEST}; {agent}", cwd=checkout.workspace.root, timeout=120, env={"TASK": task.id})
+            job.keep(checkout.workspace.snapshot(), "verified")
         if ending == "land":
             run.commits.land(run.home.workspace, job.tree, [task], "")
         elif ending == "fail":

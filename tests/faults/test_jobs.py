@@ -121,12 +121,12 @@ def test_setup_may_write_again_what_git_does_not_ignore(shop):
     with_dependencies(shop, ignored="nothing", setup=[INSTALL, "touch lib/$(wc -l < requirements.txt | tr -d ' ')"])
     shop.shell("git switch -qc held; echo new >> requirements.txt; git commit -qam New; git switch -q main")
     with bare.opened(shop.root, listener := bare.Listener(), jobs=2) as run:
-        with run.sites.for_job(shop.base) as site:
-            site.workspace.move_to(shop.git("rev-parse", "held"))
-            assert install_again(site, site.workspace.head_tree, run.around)
-        assert {file.name for file in (site.workspace.root / "lib").iterdir()} == {"1", "2", "requirements.txt"}
-        assert (site.workspace.root / "lib/requirements.txt").read_text() == "old\nnew\n"
-        assert site.workspace.snapshot() == site.workspace.head_tree and not listener.heard
+        with run.worktrees.for_job(shop.base) as checkout:
+            checkout.workspace.move_to(shop.git("rev-parse", "held"))
+            assert install_again(checkout, checkout.workspace.head_tree, run.context)
+        assert {file.name for file in (checkout.workspace.root / "lib").iterdir()} == {"1", "2", "requirements.txt"}
+        assert (checkout.workspace.root / "lib/requirements.txt").read_text() == "old\nnew\n"
+        assert checkout.workspace.snapshot() == checkout.workspace.head_tree and not listener.heard
 
 
 def test_a_manifest_that_was_in_conflict_is_installed_once_it_is_resolved(shop):

@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from epcv.errors import Interrupted, Stopped
+from epcv.run.checkout import setup
 from tests.faults.jobs import after, after_landing, attempts, work
 
 
@@ -57,7 +58,7 @@ def test_what_an_interrupted_setup_wrote_is_no_tasks_work(shop):
     shop.script({"coder 01": [{"run": "echo a > requirements.txt", "exit": 77}]})
     with pytest.raises(Stopped, match="cannot be used"):
         work(shop)
-    with mock.patch.object(preparing, "run_setup", half_done), pytest.raises(Interrupted):
+    with mock.patch.object(setup, "run_setup", half_done), pytest.raises(Interrupted):
         work(shop)
     shop.script({})
     work(shop)

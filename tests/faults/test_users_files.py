@@ -119,9 +119,9 @@ def test_a_planners_copy_of_the_checkout_has_a_total_limit_too(shop, monkeypatch
     for number in range(5):
         shop.write(f"results/{number}.txt", str(number) * 100_000)
     shop.write("notes.txt", "mine")
-    with bare.opened(shop.root, mode="plan") as run, run.reading("plan") as site:
-        assert (site.workspace.root / "notes.txt").exists()
-        assert len(list((site.workspace.root / "results").iterdir())) == 2
+    with bare.opened(shop.root, mode="plan") as run, run.reading("plan") as checkout:
+        assert (checkout.workspace.root / "notes.txt").exists()
+        assert len(list((checkout.workspace.root / "results").iterdir())) == 2
 
 
 @pytest.mark.parametrize("move", ["git commit -q --allow-empty -m Mine", "git merge -q --ff-only " + BRANCH])

@@ -12,6 +12,7 @@ import pytest
 from epcv.errors import GitError, Interrupted
 from epcv.run.awake import awake
 from epcv.workspace.git.commands import Git
+from epcv.workspace.process import runner as process_runner
 from epcv.workspace.process.runner import Runner
 from epcv.workspace.process.tree import GIT_MARKER, end_orphans
 from tests.support.project import is_alive, wait_for
@@ -55,7 +56,7 @@ def test_time_asleep_does_not_count(tmp_path, monkeypatch):
         def monotonic(self):
             return time.monotonic() + self.slept
 
-    monkeypatch.setattr(process, "time", clock := Clock())
+    monkeypatch.setattr(process_runner, "time", clock := Clock())
     result = Runner().run(
         "echo; echo lid; sleep 0.3", cwd=tmp_path, timeout=60, on_line=lambda _: vars(clock).update(slept=36000)
     )

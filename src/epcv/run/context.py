@@ -47,8 +47,8 @@ class Run:
         self.change, self.options, self.config, self.display = change, options, config, display
         self.watchdog, self.store = watchdog, change.store
         self.runner = Runner(records, sandbox=config.sandbox)
-        self.around = CheckoutContext(change, config, self.runner, records, self.warn)
-        self.sites = WorktreePool(self.around)
+        self.context = CheckoutContext(change, config, self.runner, records, self.warn)
+        self.worktrees = WorktreePool(self.context)
         self.writer = Writer(change.git, change.name, self.warn)
         """For the checkout in which the command was typed."""
         self.plan_sync = PlanSync(change, change.git.root, self.warn, config)
@@ -119,8 +119,8 @@ class Run:
         base = (
             None if self.state.base or not self.options.base else branch.starting_commit(self.change, self.options.base)
         )
-        with awake(), self.stepping(step), self.sites.copy_of(self.plan_sync.git, base) as site:
-            yield site
+        with awake(), self.stepping(step), self.worktrees.copy_of(self.plan_sync.git, base) as checkout:
+            yield checkout
         self.return_to_branch()
 
     @property
@@ -132,18 +132,18 @@ class Run:
     def home(self) -> Checkout:
         """Where the branch is checked out: the user's checkout, or with --worktree a worktree of epcv's."""
         if not self._home:
-            if left := self.sites.left_home():
-                self._home = Checkout(left, self.around)
+            if left := self.worktrees.left_home():
+                self._home = Checkout(left, self.context)
             elif self.options.worktree:
-                self._home = self.sites.make("home", branch.starting_commit(self.change, self.options.base))
+                self._home = self.worktrees.make("home", branch.starting_commit(self.change, self.options.base))
             else:
-                self._home = Checkout(self.change.git.root, self.around)
+                self._home = Checkout(self.change.git.root, self.context)
         return self._home
 
     def enter_branch(self, *, keeping_edits: bool = False) -> None:
         """From here on the plan's files are those on the change's branch."""
-        change, git, checkout = self.change, self.home.workspace.git, self.change.git
-        drafted = self.plan_sync.files() if self.plan_sync.git.root == checkout.root else []
+        change, git, main = self.change, self.home.workspace.git, self.change.git
+        drafted = self.plan_sync.files() if self.plan_sync.git.root == main.root else []
         if not git.is_on(change.branch):
             if elsewhere := change.checked_out_in():
                 raise Refused(f"{change.branch} is checked out in {elsewhere}. Run epcv there, without --worktree.")
@@ -151,8 +151,8 @@ class Run:
             tip = change.tip()
             left_at, is_new = tip if self.plan_sync.entered else None, not tip
             start = left_at or branch.starting_commit(change, self.options.base)
-            files, came_from = branch.read_files(checkout.root, drafted if is_new else ()), checkout.branch()
-            if git.root == checkout.root and not keeping_edits:
+            files, came_from = branch.read_files(main.root, drafted if is_new else ()), main.branch()
+            if git.root == main.root and not keeping_edits:
                 admission.require_clean(self.home.claim(None, drafted))
                 self.home.release()
             if is_new:
@@ -165,7 +165,7 @@ class Run:
             if is_new:
                 with self.store.update() as state:
                     state.first_base, state.base = state.first_base or state.base, start
-        moved = self._bring_draft(git, drafted) if git.root != checkout.root else []
+        moved = self._bring_draft(git, drafted) if git.root != main.root else []
         self.plan_sync.git, self.plan_sync.entered = git, True
         self.plan_sync.read_commits()
         self.plan_sync.sync()
@@ -175,7 +175,7 @@ class Run:
         if moved:
             self.commits.checkpoint(f"Add the plan for {change.name}")
             ignored = local_plan.ignored_by_person(change, self.state, moved)
-            branch.give_up_draft(checkout, [path for path in moved if path not in ignored], self.writer)
+            branch.give_up_draft(main, [path for path in moved if path not in ignored], self.writer)
 
     def _bring_draft(self, home: Git, drafted: list[str]) -> list[str]:
         """Copy the checkout's uncommitted plan files into the change's worktree. Returns those to be committed."""
@@ -203,29 +203,29 @@ class Run:
             home.follow(self.plan, files)
             yield home
             return
-        with self.sites.for_job(home.workspace.head) as site:
-            site.follow(self.plan, files)
-            site.workspace.move_to(home.workspace.head)
-            install_again(site, site.workspace.head_tree, self.around)
-            yield site
+        with self.worktrees.for_job(home.workspace.head) as checkout:
+            checkout.follow(self.plan, files)
+            checkout.workspace.move_to(home.workspace.head)
+            install_again(checkout, checkout.workspace.head_tree, self.context)
+            yield checkout
 
     @contextlib.contextmanager
     def holding_home(self) -> Iterator[Checkout]:
         """The home site, clean, with checks that are green or allowed to be red."""
         home, plan = self.home, self.plan_sync.sync()
-        admission.require_clean(home.claim(plan, self.plan_sync.files()), in_worktree=not home.is_checkout)
+        admission.require_clean(home.claim(plan, self.plan_sync.files()), in_worktree=not home.is_main)
         try:
-            if not home.is_checkout:
-                install_again(home, home.workspace.head_tree, self.around)
+            if not home.is_main:
+                install_again(home, home.workspace.head_tree, self.context)
             self.run_baseline(home)
             yield home
         finally:
             home.release()
 
-    def run_baseline(self, site: Checkout) -> None:
-        workspace = site.workspace
-        with self.stepping("checks"), site.guarded("the checks"):
-            red = site.check_runner(lambda text: self.display.activity(None, text)).baseline(workspace.head_tree)
+    def run_baseline(self, checkout: Checkout) -> None:
+        workspace = checkout.workspace
+        with self.stepping("checks"), checkout.guarded("the checks"):
+            red = checkout.check_runner(lambda text: self.display.activity(None, text)).baseline(workspace.head_tree)
         with self.store.update() as state:
             admission.judge_baseline(state, self.plan_sync.plan_if_any, workspace, red, self.options.allow_red)
 
@@ -237,7 +237,7 @@ class Run:
         if any(Path(path).name != "STATUS.md" for path in edited):
             self.commits.checkpoint(f"Add the plan for {self.change.name}")
         with awake(), self.holding_home() as home:
-            persons = home.is_checkout and not self.options.on_worker
+            persons = home.is_main and not self.options.on_worker
             if persons and "owner" not in self._said:
                 self._said.add("owner")
                 self.say(
@@ -248,8 +248,8 @@ class Run:
             try:
                 yield home
                 if self.state.allow_red and open_phase(self.state) is None:
-                    with self.at_tip() as site:
-                        self.run_baseline(site)
+                    with self.at_tip() as checkout:
+                        self.run_baseline(checkout)
             finally:
                 home.workspace.list_shelved()
                 self.plan_sync.sync()

@@ -35,15 +35,15 @@ def failure(source: str, message: str, detail: str = "") -> Failure:
 
 
 class Job:
-    def __init__(self, run: Run, task: Task, site: Checkout) -> None:
-        self.run, self.task, self.site, self.workspace = run, task, site, site.workspace
-        self.tree = site.workspace.head_tree
+    def __init__(self, run: Run, task: Task, checkout: Checkout) -> None:
+        self.run, self.task, self.checkout, self.workspace = run, task, checkout, checkout.workspace
+        self.tree = checkout.workspace.head_tree
         """The code on disk."""
         self.layout = Layout(self.tree)
         self.tampered: list[str] = []
         self._held = ("", "")
         self._laid_out = self._setup_due = False
-        self._began, self._installed_before = time.time(), site.installed
+        self._began, self._installed_before = time.time(), checkout.installed
 
     @property
     def record(self) -> TaskRecord:
@@ -82,7 +82,7 @@ class Job:
 
     @property
     def check_runner(self) -> CheckRunner:
-        return self.site.check_runner(self.activity)
+        return self.checkout.check_runner(self.activity)
 
     def step(self, name: str) -> None:
         self.run.display.step(self.task, name, self.round + 1)
@@ -102,7 +102,7 @@ class Job:
             self.layout.before,
             self.tree,
             self.check_runner,
-            self.site.protected,
+            self.checkout.protected,
             self.tampered,
         )
         return Attempt(*shared, allow_red=state.allow_red, may_stay_red=red, reopened=self.reopened)
@@ -123,7 +123,7 @@ class Job:
         with run.plan_sync.lock:
             run.plan_sync.mark()
             files = run.plan_sync.files()
-        self.site.follow(run.plan, files, self.task)
+        self.checkout.follow(run.plan, files, self.task)
         self._lay_out(work)
         if work and (self.layout.conflicts or self.task.edited_since(work.task_digest)):
             self.keep(self.tree, "coding")
@@ -131,7 +131,7 @@ class Job:
     def catch_up(self) -> None:
         """Move the work onto the branch's tip, if that has moved."""
         if self.workspace.head != self.run.home.workspace.head and self.record.work:
-            self.site.installed = self.tree
+            self.checkout.installed = self.tree
             self._lay_out(self.record.work)
             self.keep(self.tree, "coding" if self.layout.conflicts else self.stage)
 
@@ -142,15 +142,15 @@ class Job:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
         self.layout = lay_out(workspace, state.tasks[state.carried[-1]].work if state.carried else None, work)
         self.tree, self._laid_out = workspace.snapshots.tree, True
-        self.site.guard.pin_plan()
-        self._setup_due = not self.site.is_checkout
+        self.checkout.guard.pin_plan()
+        self._setup_due = not self.checkout.is_main
         if not self.layout.conflicts:
             self.install_if_due()
 
     def install_if_due(self) -> None:
         """A manifest may have come from elsewhere. If it is in conflict, or setup fails, the coder has a turn first."""
         if self._setup_due:
-            self._setup_due = not install_again(self.site, self.tree, self.run.around)
+            self._setup_due = not install_again(self.checkout, self.tree, self.run.context)
 
     def keep(self, tree: str, stage: str, **more: object) -> None:
         """Note that the work is `tree`, which is on disk, and how far it has come."""
@@ -212,8 +212,8 @@ class Job:
         # A task that has left the plan loses its record as soon as it stops running.
         workspace, record = self.workspace, self.run.state.tasks.get(self.task.id)
         status = record.status if record else None
-        if status == "done" or not (self.site.is_checkout or self._setup_due):
-            self.site.installed = self.tree
+        if status == "done" or not (self.checkout.is_main or self._setup_due):
+            self.checkout.installed = self.tree
         if status == "running":
             found = workspace.snapshot()
             if found != self.tree and self.stage == "coding" and self._laid_out:
@@ -226,11 +226,11 @@ class Job:
         elif self.workspace.for_a_job:
             workspace.move_to(self.run.home.workspace.head, known=self.tree)
         restore_submodules(workspace, keep_edits=status == "done")
-        if not self.site.is_checkout and save_ignored(workspace, self.task, self._began):
+        if not self.checkout.is_main and save_ignored(workspace, self.task, self._began):
             self._doubt_installation()
-        self.site.follow(self.run.plan, workspace.excluded.plan)
+        self.checkout.follow(self.run.plan, workspace.excluded.plan)
 
     def _doubt_installation(self) -> None:
         """Part of what the coder installed may have gone, and part stayed. No tree stands for that."""
-        if new_dependencies(self.site, self._installed_before):
-            self.site.installed = self.workspace.git.empty_tree
+        if new_dependencies(self.checkout, self._installed_before):
+            self.checkout.installed = self.workspace.git.empty_tree

@@ -48,10 +48,10 @@ def wait_in_task(job: Job, until: float) -> None:
         run.runner.wait_until(until)
     finally:
         edited = run.plan_sync.files_tree() != before
-        job.site.follow(run.plan, run.plan_sync.files(), job.task)
+        job.checkout.follow(run.plan, run.plan_sync.files(), job.task)
     if edited:
         raise Superseded(f"The plan was edited while task {job.task.id} waited, so it is read again.")
-    job.site.guard.pin_plan()
+    job.checkout.guard.pin_plan()
 
 
 def require_none_vanished(run: Run, also: BaseException | None) -> None:
@@ -92,7 +92,7 @@ def require_sound_environment(job: Job) -> None:
         return
     red = {finding.check_key or finding.check: finding.check for finding in findings if finding.check}
     for key, check in red.items():
-        with job.site.guarded("the checks"):
+        with job.checkout.guarded("the checks"):
             sound = job.check_runner.recheck(key, workspace.head_tree)
         if not sound:
             job.refund_rounds()

@@ -67,7 +67,7 @@ def open_run(
             _load(run, request)
             stack.enter_context(take_from_checkout(run))
             if options.jobs > 1:
-                require_room_for_worktrees(run.sites.folder)
+                require_room_for_worktrees(run.worktrees.folder)
             _admit(run)
             _write_request(run, request)
             yield run
@@ -89,12 +89,12 @@ def _recover(change: Change, options: Options, config: Config, display: Display)
 
 def _tidy(run: Run) -> None:
     git = run.change.git
-    run.sites.clear(keep_home=True)
+    run.worktrees.clear(keep_home=True)
     Workspace(git.root, run.change.name).list_shelved()
-    if not run.sites.left_home():
-        run.sites.clear()
+    if not run.worktrees.left_home():
+        run.worktrees.clear()
     admission.require_repository(git, to_commit=run.options.codes, in_place=not run.options.worktree)
-    for root in filter(None, (git.root, run.sites.left_home())):
+    for root in filter(None, (git.root, run.worktrees.left_home())):
         for folder in {root / run.change.folder, (root / run.change.plan).parent}:
             for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
                 draft.unlink(missing_ok=True)
@@ -102,14 +102,14 @@ def _tidy(run: Run) -> None:
 
 def _remove_worktrees(run: Run) -> None:
     """The home stays only while it has plan files that could not be committed."""
-    home = run.sites.left_home()
+    home = run.worktrees.left_home()
     if not home:
-        run.sites.clear()
+        run.worktrees.clear()
     elif run.plan_sync.git.root != home:
-        run.sites.clear(keep_home=True)
+        run.worktrees.clear(keep_home=True)
     else:
         local_plan.give_back(run.writer, run.plan_sync.git, run.plan_sync.local_files(run.plan_sync.files()))
-        run.sites.clear(keep_home=bool(run.commits.uncommitted_plan_files()))
+        run.worktrees.clear(keep_home=bool(run.commits.uncommitted_plan_files()))
 
 
 def _load(run: Run, request: Request | None) -> None:

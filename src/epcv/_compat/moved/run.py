@@ -7,8 +7,13 @@ MOVED = {
     "epcv.run.branch": {
         "*": "epcv.run.checkout.branch",
     },
+    "epcv.run.checkout.held": {
+        "Checkout.is_checkout": "is_main",
+    },
     "epcv.run.context": {
+        "Run.around": "context",
         "Run.ledger": "plan_sync",
+        "Run.sites": "worktrees",
     },
     "epcv.run.divergence": {
         "*": "epcv.run.plan.divergence",
@@ -25,6 +30,9 @@ MOVED = {
     },
     "epcv.run.home_edits": {
         "*": "epcv.run.checkout.pool",
+    },
+    "epcv.run.job": {
+        "Job.site": "checkout",
     },
     "epcv.run.ledger": {
         "*": "epcv.run.plan.sync",

@@ -13,16 +13,16 @@ from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.process.runner import Runner
 
 
-def worktree_warnings(checkout: Git, site: Checkout, config: Config) -> Iterator[str]:
-    theirs = Hooks(checkout, Runner(), config.check_timeout)
-    if missing := [name for name in ("pre-commit", "commit-msg") if theirs.has(name) and not site.hooks.has(name)]:
+def worktree_warnings(main: Git, checkout: Checkout, config: Config) -> Iterator[str]:
+    theirs = Hooks(main, Runner(), config.check_timeout)
+    if missing := [name for name in ("pre-commit", "commit-msg") if theirs.has(name) and not checkout.hooks.has(name)]:
         yield (
             f"A worktree lacks your {' and '.join(missing)} hook ({theirs.folder} is not committed), so it will not "
             "run. Add its folder to `copy`, or the command that installs it to `setup`, in epcv.toml."
         )
-    for pointer in editable_installs(checkout.root, site.workspace.root, config):
+    for pointer in editable_installs(main.root, checkout.workspace.root, config):
         yield (
-            f"{pointer} is an editable install of {checkout.root}, so checks in a worktree may import that code "
+            f"{pointer} is an editable install of {main.root}, so checks in a worktree may import that code "
             "and not the task's. Give each worktree its own environment with `setup` in epcv.toml."
         )
 
@@ -47,8 +47,8 @@ def _environments(command: str, worktree: Path) -> Iterator[Path]:
             yield Path(program).parent.parent
 
 
-def _editable_install(environment: Path, checkout: Path) -> Path | None:
-    names_checkout = re.compile(re.escape(str(checkout)) + r"""(/|['"\s]|$)""")
+def _editable_install(environment: Path, main: Path) -> Path | None:
+    names_checkout = re.compile(re.escape(str(main)) + r"""(/|['"\s]|$)""")
     for pattern in ("*.pth", "*.egg-link", "__editable__*.py", "_editable_*.py"):
         for file in environment.glob(f"lib/python*/site-packages/{pattern}"):
             if names_checkout.search(file.read_text(errors="replace")):

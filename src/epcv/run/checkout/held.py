@@ -9,7 +9,8 @@ from pathlib import Path
 
 from epcv.change.plan import Plan, Task
 from epcv.config.model import CONFIG_FILE, Config
-from epcv.evidence.checks.runner import CheckMemory, CheckRunner
+from epcv.evidence.checks.cache import CheckCache
+from epcv.evidence.checks.runner import CheckRunner
 from epcv.files import write_atomically
 from epcv.paths import normal_pattern
 from epcv.run.lookup.locate import Change
@@ -53,7 +54,7 @@ class CheckoutContext:
     runner: Runner
     records: Path
     warn: Callable[[str], None]
-    memory: CheckMemory = field(default_factory=CheckMemory)
+    memory: CheckCache = field(default_factory=CheckCache)
     watchers: Watchers = field(default_factory=Watchers)
 
 
@@ -65,24 +66,24 @@ class Aftermath:
 
 
 class Checkout:
-    def __init__(self, root: Path, around: CheckoutContext) -> None:
-        self.workspace = Workspace(root, around.change.name, tell=around.warn)
-        self.is_checkout = self.workspace.root == around.change.git.root
-        self.workspace.is_persons = self.is_checkout
-        self.guard = Guard(self.workspace, owns_checkout=self.is_checkout, watchers=around.watchers)
-        self.hooks = Hooks(self.workspace.git, around.runner, around.config.check_timeout)
+    def __init__(self, root: Path, context: CheckoutContext) -> None:
+        self.workspace = Workspace(root, context.change.name, tell=context.warn)
+        self.is_main = self.workspace.root == context.change.git.root
+        self.workspace.is_persons = self.is_main
+        self.guard = Guard(self.workspace, owns_checkout=self.is_main, watchers=context.watchers)
+        self.hooks = Hooks(self.workspace.git, context.runner, context.config.check_timeout)
         self.protected: list[str] = []
         self.task: Task | None = None
         """The task whose work is on disk."""
         self.installed = ""
         """The tree for which the dependencies here were installed, by `setup`, a coder or the user."""
-        self._around = around
+        self._context = context
         self._plan_checks: Sequence[str] = ()
         self._noted: tuple[Watching, bytes] | None = None
 
     def claim(self, plan: Plan | None, plan_files: Sequence[str]) -> list[str]:
         """Returns the tracked files that have uncommitted edits; with any, the site is not held."""
-        dirty = self.workspace.claim(plan_files, private_files=[CONFIG_FILE], folder=self._around.change.folder)
+        dirty = self.workspace.claim(plan_files, private_files=[CONFIG_FILE], folder=self._context.change.folder)
         if not dirty:
             self.installed = self.installed or self.workspace.head_tree
             self.follow(plan, plan_files)
@@ -90,15 +91,15 @@ class Checkout:
 
     def follow(self, plan: Plan | None, plan_files: Iterable[str], task: Task | None = None) -> None:
         """Take up the plan as it reads now, and the task that is about to be worked on."""
-        around = self._around
+        context = self._context
         # The user's own list comes last, so that a `!` in a plan cannot lift it.
-        patterns = [*(plan.do_not_touch if plan else ()), *around.config.protected]
-        self.protected = [normal_pattern(pattern, around.change.git.root) for pattern in patterns]
+        patterns = [*(plan.do_not_touch if plan else ()), *context.config.protected]
+        self.protected = [normal_pattern(pattern, context.change.git.root) for pattern in patterns]
         self.task, self._plan_checks = task, plan.checks if plan else ()
         self.workspace.set_plan_files(plan_files)
         self.guard.protect(self.protected)
         self.guard.unpin_plan()
-        claim = Claim(around.change.name, around.records.name, self.workspace.excluded, self.protected)
+        claim = Claim(context.change.name, context.records.name, self.workspace.excluded, self.protected)
         if task:
             claim.task, claim.task_files = task.id, list(task.files)
         write_atomically(self.workspace.private / CLAIM_FILE, dump(claim))
@@ -113,13 +114,13 @@ class Checkout:
             (private / CLAIM_FILE).unlink(missing_ok=True)
             self.workspace.discard_private_files()
 
-    def check_runner(self, on_activity: Callable[[str], None], memory: CheckMemory | None = None) -> CheckRunner:
-        around = self._around
+    def check_runner(self, on_activity: Callable[[str], None], memory: CheckCache | None = None) -> CheckRunner:
+        context = self._context
         return CheckRunner(
             self.workspace,
-            around.runner,
-            around.config,
-            memory or around.memory,
+            context.runner,
+            context.config,
+            memory or context.memory,
             hooks=self.hooks,
             plan_checks=self._plan_checks,
             on_activity=on_activity,

@@ -33,61 +33,61 @@ _ALL_UNTRACKED = 16 * 2**20
 
 
 class WorktreePool:
-    def __init__(self, around: CheckoutContext) -> None:
-        self._around, self._git = around, around.change.git
-        self.folder = reconnect_worktrees(self._git, around.change.name)
+    def __init__(self, context: CheckoutContext) -> None:
+        self._context, self._git = context, context.change.git
+        self.folder = reconnect_worktrees(self._git, context.change.name)
         self._idle: list[Checkout] = []
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
         self._advised = False
 
     def make(self, name: str, commit: str, *, set_up: bool = True, advise: bool = True) -> Checkout:
-        root, config = self.folder / name, self._around.config
+        root, config = self.folder / name, self._context.config
         add_worktree(self._git, root, commit)
         copy_ignored(self._git.root, root, config.copy_files if set_up else ())
-        if set_up and (failure := run_setup(root, config, self._around.runner)):
+        if set_up and (failure := run_setup(root, config, self._context.runner)):
             raise Stopped(f"{failure}\nMend it in epcv.toml.")
         if set_up and config.setup:
             # What setup did to tracked files, such as a lock file, is no task's work.
             Git(root)("reset", "--hard", "--quiet")
-        site = Checkout(root, self._around)
+        checkout = Checkout(root, self._context)
         if name == "home":
-            note_prepared(site.workspace)
+            note_prepared(checkout.workspace)
         with self._lock:
             first = set_up and advise and not self._advised
             self._advised = self._advised or first
-        for warning in worktree_warnings(self._git, site, config) if first else ():
-            self._around.warn(warning)
-        return site
+        for warning in worktree_warnings(self._git, checkout, config) if first else ():
+            self._context.warn(warning)
+        return checkout
 
     @contextlib.contextmanager
     def for_job(self, commit: str) -> Iterator[Checkout]:
         """Used again by later tasks, so that set-up is paid once per job."""
         with self._lock:
-            site, number = (self._idle.pop(), 0) if self._idle else (None, next(self._numbers))
-        if not site:
-            site = self.make(f"job-{number}", commit)
-            site.workspace.for_a_job = True
-            site.claim(None, ())
+            checkout, number = (self._idle.pop(), 0) if self._idle else (None, next(self._numbers))
+        if not checkout:
+            checkout = self.make(f"job-{number}", commit)
+            checkout.workspace.for_a_job = True
+            checkout.claim(None, ())
         try:
-            yield site
+            yield checkout
         finally:
-            if not site.task:
+            if not checkout.task:
                 with self._lock:
-                    self._idle.append(site)
+                    self._idle.append(checkout)
 
     @contextlib.contextmanager
     def copy_of(self, source: Git, commit: str | None = None) -> Iterator[Checkout]:
         """A copy of `commit`, or else of a working tree as it is now, in which a person can go on working."""
         head = commit or source("rev-parse", "HEAD")
-        site = self.make("reading", head, set_up=False)
+        checkout = self.make("reading", head, set_up=False)
         try:
-            site.claim(None, ())
+            checkout.claim(None, ())
             if not commit:
-                site.workspace.snapshots.put(self._as_it_is(source, head), omitted_too=True)
-            yield site
+                checkout.workspace.snapshots.put(self._as_it_is(source, head), omitted_too=True)
+            yield checkout
         finally:
-            remove_worktree(self._git, site.workspace.root)
+            remove_worktree(self._git, checkout.workspace.root)
 
     def _as_it_is(self, source: Git, head: str) -> str:
         left_out: set[str] = set()
@@ -97,7 +97,7 @@ class WorktreePool:
             sizes = {path: stamp[1] for path, stamp in found.items() if stamp and stamp[1] <= _LARGEST_UNTRACKED}
             left_out.update(set(new) - smallest_within(sizes, _ALL_UNTRACKED))
 
-        index = self._around.change.store.folder / "index-reading"
+        index = self._context.change.store.folder / "index-reading"
         snapshots = Snapshots(source, index, left_out.__contains__, on_new_files=leave_out_data)
         try:
             snapshots.seed(source.tree_id(head))
@@ -107,16 +107,16 @@ class WorktreePool:
 
     def clear(self, *, keep_home: bool = False) -> None:
         """Remove the change's worktrees, after saving any work that is still in one."""
-        change = self._around.change
-        for site in self._idle:
-            site.release()
+        change = self._context.change
+        for checkout in self._idle:
+            checkout.release()
         for root, directory in sorted(registered_worktrees(self._git, self.folder).items(), reverse=True):
             if (root / ".git").exists() and (directory / "epcv/.checkout" / CLAIM_FILE).exists():
-                recover(root, self._around.warn, shared=False)
+                recover(root, self._context.warn, shared=False)
             if root.name == "home" and (root / ".git").exists():
                 if keep_home:
                     continue
-                save_edits(Workspace(root, change.name, tell=self._around.warn), change)
+                save_edits(Workspace(root, change.name, tell=self._context.warn), change)
             remove_worktree(self._git, root)
         self._idle.clear()
         with contextlib.suppress(OSError):
@@ -126,7 +126,7 @@ class WorktreePool:
     def left_home(self) -> Path | None:
         """The home of an earlier --worktree run that could not commit the plan's files."""
         home = self.folder / "home"
-        return home if os.path.exists(home / ".git") and Git(home).is_on(self._around.change.branch) else None
+        return home if os.path.exists(home / ".git") and Git(home).is_on(self._context.change.branch) else None
 
 
 _PREPARED = "prepared"

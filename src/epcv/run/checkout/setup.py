@@ -21,22 +21,22 @@ def run_setup(root: Path, config: Config, runner: Runner, where: str = "in a wor
     return None
 
 
-def new_dependencies(site: Checkout, tree: str) -> list[str]:
+def new_dependencies(checkout: Checkout, tree: str) -> list[str]:
     """The manifests and lock files in `tree` that differ from those that the site has installed."""
-    changes = site.workspace.git.changes(site.installed or tree, tree)
+    changes = checkout.workspace.git.changes(checkout.installed or tree, tree)
     return [change.path for change in changes if lists_dependencies(change.path)]
 
 
-def install_again(site: Checkout, tree: str, around: CheckoutContext) -> bool:
+def install_again(checkout: Checkout, tree: str, context: CheckoutContext) -> bool:
     """`tree` is on disk. A failure is left to the checks, whose report reaches a coder that can mend it."""
-    workspace = site.workspace
-    if around.config.setup and (changed := new_dependencies(site, tree)):
+    workspace = checkout.workspace
+    if context.config.setup and (changed := new_dependencies(checkout, tree)):
         # The untracked files here are mostly setup's own, which it may write again and add to.
         untracked, workspace.excluded.users = workspace.excluded.users, {CONFIG_FILE}
         not_setups = set(workspace.ignored())
         try:
-            with site.guarded("setup"):
-                failure = run_setup(workspace.root, around.config, around.runner)
+            with checkout.guarded("setup"):
+                failure = run_setup(workspace.root, context.config, context.runner)
         finally:
             workspace.excluded.users = untracked
             untracked.update(path for path in workspace.snapshots.differences()[1] if not workspace.omits(path))
@@ -44,7 +44,7 @@ def install_again(site: Checkout, tree: str, around: CheckoutContext) -> bool:
             # What it did to the code, such as to a lock file, is no task's work.
             workspace.restore(tree)
         if failure:
-            around.warn(f"After a change to {some(changed)}: {failure}")
+            context.warn(f"After a change to {some(changed)}: {failure}")
             return False
-    site.installed = tree
+    checkout.installed = tree
     return True

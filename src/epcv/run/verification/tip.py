@@ -13,7 +13,8 @@ from epcv.change.state import Finding, Place, Verification
 from epcv.change.status import Status
 from epcv.config.model import Config
 from epcv.errors import EpcvError, Interrupted, Refused, explain
-from epcv.evidence.checks.runner import CheckMemory, CheckRunner
+from epcv.evidence.checks.cache import CheckCache
+from epcv.evidence.checks.runner import CheckRunner
 from epcv.run.awake import awake
 from epcv.run.checkout.advice import editable_installs
 from epcv.run.checkout.held import Checkout, CheckoutContext
@@ -47,12 +48,12 @@ class _Unusable(Exception):
 
 
 @dataclass(frozen=True)
-class _Checkout:
+class _Fallback:
     """A working tree that is on the tip already, with the project's dependencies installed."""
 
-    site: Checkout
+    checkout: Checkout
     plan_files: list[str]
-    memory: CheckMemory
+    memory: CheckCache
 
 
 def verify_in_run(run: Run) -> Status:
@@ -63,13 +64,13 @@ def verify_in_run(run: Run) -> Status:
     if status.verified or not plan or not tip:
         return status
     # A pass in a job's worktree may rest on files that are only there.
-    memory = run.around.memory if run.jobs == 1 else CheckMemory()
-    checkout = _Checkout(run.home, run.plan_sync.files(), memory)
+    memory = run.context.memory if run.jobs == 1 else CheckCache()
+    fallback = _Fallback(run.home, run.plan_sync.files(), memory)
     record = new_verification(run.change, run.state, plan, run.plan_sync.git.root, run.config, tip)
     with awake(), run.stepping("verify"):
         tasks = finished_tasks(plan, run.state)
         show = partial(run.display.activity, None)
-        _TipCheck(run.around, run.sites, plan, tasks, record, show).run(checkout)
+        _TipCheck(run.context, run.worktrees, plan, tasks, record, show).run(fallback)
     return run.plan_sync.status()
 
 
@@ -93,10 +94,10 @@ def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Sta
         stack.enter_context(watchdog(records, change.name))
         runner = Runner(records, sandbox=config.sandbox)
         stack.enter_context(interrupting(runner))
-        around = CheckoutContext(change, config, runner, records, lambda text: warn(mask(text)))
-        sites = WorktreePool(around)
-        sites.clear(keep_home=True)
-        stack.callback(sites.clear, keep_home=True)
+        context = CheckoutContext(change, config, runner, records, lambda text: warn(mask(text)))
+        worktrees = WorktreePool(context)
+        worktrees.clear(keep_home=True)
+        stack.callback(worktrees.clear, keep_home=True)
 
         change.store.replace(latest_state(change, change.home(), warn))
         stack.callback(change.store.fold_updates)
@@ -106,10 +107,10 @@ def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Sta
             raise Refused(f"{change.name} has no tasks yet. Plan it with: epcv plan {change.name}")
         plan = as_looked_at(plan, state)
         record = new_verification(change, state, plan, root, config, tip_of(change) or tip)
-        checkout = _checkout_at_rest(around, plan) if can_use_checkout else None
+        fallback = _checkout_at_rest(context, plan) if can_use_checkout else None
         say(f"Verifying the tip of {change.name}, {record.commit[:10]}")
         tasks = finished_tasks(plan, state)
-        _TipCheck(around, sites, plan, tasks, record, lambda text: say(f"  {text}")).run(checkout)
+        _TipCheck(context, worktrees, plan, tasks, record, lambda text: say(f"  {text}")).run(fallback)
     return replace(read_status(change, config), running=False)
 
 
@@ -122,11 +123,11 @@ def _hold_checkout(stack: contextlib.ExitStack, git: Git) -> bool:
     return True
 
 
-def _checkout_at_rest(around: CheckoutContext, plan: Plan) -> _Checkout:
-    root = around.change.git.root
-    plan_sync = PlanSync(around.change, root, around.warn)
+def _checkout_at_rest(context: CheckoutContext, plan: Plan) -> _Fallback:
+    root = context.change.git.root
+    plan_sync = PlanSync(context.change, root, context.warn)
     plan_sync.plan_if_any = plan
-    return _Checkout(Checkout(root, around), plan_sync.files(), around.memory)
+    return _Fallback(Checkout(root, context), plan_sync.files(), context.memory)
 
 
 class _TipCheck:
@@ -134,24 +135,24 @@ class _TipCheck:
 
     def __init__(
         self,
-        around: CheckoutContext,
-        sites: WorktreePool,
+        context: CheckoutContext,
+        worktrees: WorktreePool,
         plan: Plan,
         tasks: list[Task],
         record: Verification,
         on_activity: Tell,
     ) -> None:
-        self._around = around
-        self._sites = sites
+        self._context = context
+        self._worktrees = worktrees
         self._plan = plan
         self._tasks = tasks
         self._record = record
         self._on_activity: Tell = lambda text: on_activity(mask(text))
 
-    def run(self, checkout: _Checkout | None) -> None:
+    def run(self, fallback: _Fallback | None) -> None:
         """Use the first working tree that can judge the tip. With `setup`, a fresh one comes first."""
-        config = self._around.config
-        ways = [lambda: self._in_checkout(checkout), self._in_fresh_worktree]
+        config = self._context.config
+        ways = [lambda: self._in_checkout(fallback), self._in_fresh_worktree]
         if config.setup:
             ways.reverse()
         obstacles = []
@@ -172,29 +173,29 @@ class _TipCheck:
             record.warnings.append(
                 f"The tip was checked in the checkout, so files that are in no commit may have helped. {obstacles[0]}"
             )
-        with self._around.change.store.update() as state:
+        with self._context.change.store.update() as state:
             add_verification(state, masked(record))
 
-    def _in_checkout(self, checkout: _Checkout | None) -> None:
-        if not checkout or checkout.site.workspace.git.commit_id("HEAD") != self._record.commit:
-            raise _Unusable(f"No checkout that is free has {self._around.change.branch}.")
-        site = checkout.site
-        if operation := operation_under_way(site.workspace.git):
+    def _in_checkout(self, fallback: _Fallback | None) -> None:
+        if not fallback or fallback.checkout.workspace.git.commit_id("HEAD") != self._record.commit:
+            raise _Unusable(f"No checkout that is free has {self._context.change.branch}.")
+        checkout = fallback.checkout
+        if operation := operation_under_way(checkout.workspace.git):
             raise _Unusable(f"A {operation} is under way in the checkout.")
-        if dirty := site.claim(self._plan, checkout.plan_files):
+        if dirty := checkout.claim(self._plan, fallback.plan_files):
             raise _Unusable(f"The checkout has uncommitted edits to {some(dirty)}.")
         try:
-            if not site.is_checkout:
-                install_again(site, site.workspace.head_tree, self._around)
-            with site.guarded("the checks"):
-                findings = self._judge(site.check_runner(self._on_activity, checkout.memory))
+            if not checkout.is_main:
+                install_again(checkout, checkout.workspace.head_tree, self._context)
+            with checkout.guarded("the checks"):
+                findings = self._judge(checkout.check_runner(self._on_activity, fallback.memory))
         finally:
-            site.release()
+            checkout.release()
         self._conclude(findings, "checkout")
 
     def _in_fresh_worktree(self) -> None:
-        with self._fresh_worktree() as site, site.guarded("the checks"):
-            check_runner = site.check_runner(self._on_activity, CheckMemory())
+        with self._fresh_worktree() as checkout, checkout.guarded("the checks"):
+            check_runner = checkout.check_runner(self._on_activity, CheckCache())
             findings = self._judge(check_runner)
             red = [finding for finding in findings if finding.level == "fail" and finding.check_key]
             if red and not any(self._is_green_at_base(check_runner, finding) for finding in red):
@@ -206,32 +207,32 @@ class _TipCheck:
 
     @contextlib.contextmanager
     def _fresh_worktree(self) -> Iterator[Checkout]:
-        git = self._around.change.git
-        root = self._sites.folder / _WORKTREE
+        git = self._context.change.git
+        root = self._worktrees.folder / _WORKTREE
         self._on_activity("Setting up a fresh worktree")
         try:
-            site = self._set_up()
-            if pointers := editable_installs(git.root, root, self._around.config):
+            checkout = self._set_up()
+            if pointers := editable_installs(git.root, root, self._context.config):
                 raise _Unusable(f"In a fresh worktree, {pointers[0].name} makes the checks import the checkout's code.")
-            site.claim(self._plan, ())
-            site.follow(self._plan, ())
-            yield site
+            checkout.claim(self._plan, ())
+            checkout.follow(self._plan, ())
+            yield checkout
         finally:
             self._warn_of_shared_install(root)
             remove_worktree(git, root)
 
     def _set_up(self) -> Checkout:
         try:
-            return self._sites.make(_WORKTREE, self._record.commit, advise=False)
+            return self._worktrees.make(_WORKTREE, self._record.commit, advise=False)
         except Interrupted:
             raise
         except (EpcvError, OSError) as error:
             raise _Unusable(f"A fresh worktree could not be set up. {one_line(explain(error), 500)}") from error
 
     def _warn_of_shared_install(self, root: Path) -> None:
-        for pointer in editable_installs(root, root, self._around.config):
+        for pointer in editable_installs(root, root, self._context.config):
             if not pointer.is_relative_to(root):
-                self._around.warn(
+                self._context.warn(
                     f"`setup` has pointed {pointer} at a worktree that is now removed. Install your project there "
                     "again, and have `setup` make an environment inside the worktree."
                 )
@@ -243,7 +244,7 @@ class _TipCheck:
     def _is_green_at_base(self, check_runner: CheckRunner, red: Finding) -> bool:
         """Whether this worktree can run the check at all, as shown by the commit at which the branch began."""
         git = check_runner.workspace.git
-        base = self._around.change.store.read().base
+        base = self._context.change.store.read().base
         if not base or not git.commit_id(base):
             return False
         return check_runner.recheck(red.check_key, git.tree_id(base))
