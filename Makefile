@@ -19,15 +19,15 @@ lint: $(READY)
 
 # Needs Node.js and npm: it installs the five agent programs into .tools/.
 test-agents: $(READY)
-	sh tests/agents/install.sh
-	$(BIN)/pytest -q -m agents tests/agents
+	sh tests/blocks/agents/install.sh
+	$(BIN)/pytest -q -m agents tests/blocks/agents
 
 # Needs PostgreSQL's server programs and Chromium.
 test-team: $(READY)
 	$(BIN)/pytest -q -m team tests/team
 
 test-ticket: $(READY)
-	$(BIN)/pytest -q tests/services/test_ticket_to_pull_request.py
+	$(BIN)/pytest -q tests/blocks/services/test_ticket_to_pull_request.py
 
 # Installs a built wheel and a git URL of this checkout, and runs the demo from each.
 test-package: $(READY)

@@ -8,7 +8,8 @@ from epcv.change.plan import Task
 from epcv.change.replies import CoderReply
 from epcv.config.evidence import EvidenceSettings
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.checks.runner import CheckMemory, CheckRunner
+from epcv.evidence.checks.cache import CheckCache
+from epcv.evidence.checks.runner import CheckRunner
 from epcv.evidence.examine import examine
 from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.process.runner import Runner
@@ -52,7 +53,7 @@ class Lab:
             self.workspace,
             self.runner,
             EvidenceSettings(**settings),
-            CheckMemory(),
+            CheckCache(),
             hooks=Hooks(self.workspace.git, self.runner, 60),
             on_activity=self.activity.append,
         )

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from epcv.change.plan import Plan, Task
 from epcv.config.evidence import EvidenceSettings
 from epcv.errors import Interrupted
+from epcv.evidence.checks.cache import CheckCache
 from epcv.evidence.checks.commands import allowed_commands
-from epcv.evidence.checks.runner import CheckMemory
 from tests.evidence.lab import ADD, BROKEN_ADD, FEATURE, PYTEST, PYTEST_PROJECT, TEST_ADD, failed, note, said
 
 FILES = {"a.txt": "a\n", "web/b.txt": "b\n"}
@@ -176,7 +176,7 @@ def test_what_a_hook_reformats_is_what_is_checked(lab, ending):
 
 
 def test_an_exclusive_turn_waits_for_the_others_and_keeps_them_out():
-    memory, order, waiting = CheckMemory(), [], threading.Event()
+    memory, order, waiting = CheckCache(), [], threading.Event()
 
     def alone():
         with memory.turn(alone=True, while_waiting=waiting.set):

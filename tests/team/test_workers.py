@@ -13,7 +13,7 @@ from epcv.server.address import Connection
 from epcv.server.api import Api
 from epcv.team import pool
 from epcv.team.supervisor import MOST_CRASHES, take_up
-from tests.services.servers import TOKEN, GitHubServer
+from tests.blocks.services.servers import TOKEN, GitHubServer
 from tests.support.project import FOLDER, HOLD, KEY, NAME, bare_environment, miss, plan_reply
 from tests.team.crew import Shop, slowly
 from tests.team.servers import Host

@@ -4,6 +4,7 @@ MOVED = {
     "epcv.evidence.bench": {
         "*": "epcv.evidence.checks.runner",
         "Bench": "epcv.evidence.checks.runner:CheckRunner",
+        "CheckMemory": "epcv.evidence.checks.cache:CheckCache",
     },
     "epcv.evidence.boundaries": {
         "*": "epcv.evidence.rules.boundaries",
