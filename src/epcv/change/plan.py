@@ -69,6 +69,20 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Capabilities:
+    """What a plan's format can do. Code outside `formats/` asks these, and never the format's name."""
+
+    task_files: bool = False
+    """The plan is a folder with a design and a file for each task, so epcv can add and remove tasks."""
+    status_file: bool = False
+    """The statuses are in a file of their own, which can be lost while the tasks remain."""
+    resumes_first: bool = False
+    """A task that the plan shows as in progress goes before all others, even earlier ones."""
+    starts_projects: bool = False
+    """The plan may begin in an empty folder, and create the project's checks on its way."""
+
+
+@dataclass(frozen=True)
 class Plan:
     format: str
     path: Path
@@ -87,6 +101,7 @@ class Plan:
     """Commands that the format itself marks as checks."""
     files: tuple[Path, ...] = field(default=(), compare=False)
     """Every file that was read for this plan, or that marking it writes."""
+    capabilities: Capabilities = field(default=Capabilities(), compare=False)
 
     def task(self, task_id: str) -> Task:
         return next(task for task in self.tasks if task.id == task_id)

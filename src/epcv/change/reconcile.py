@@ -24,7 +24,7 @@ def reconcile(state: State, plan: Plan, commits: Mapping[str, TaskCommit], *, tr
         record, commit = state.tasks[task.id], commits.get(task.id)
         if record.marked is None:
             _adopt(state, task, commit, statuses_lost)
-            record.out_of_turn = plan.format == "ralph" and task.status == "running"
+            record.out_of_turn = plan.capabilities.resumes_first and task.status == "running"
         elif commit and commit.run >= record.run and not record.landed and record.status != "done":
             record.run, record.exported = commit.run, None
             complete(state, task.id, inspect=task.action != "terminal")
@@ -45,7 +45,7 @@ def _is_another_task(state: State, plan: Plan, task: Task) -> bool:
     record = state.tasks.get(task.id)
     if not record or record.title == task.title or record.blocked_by:
         return False
-    if record.landed and task.status == "done" and task.text and plan.format == "craftsman":
+    if record.landed and task.status == "done" and task.text and plan.capabilities.task_files:
         renumbered = any(other.title == record.title for other in plan.tasks)
         return renumbered or (bool(record.criteria) and set(record.criteria).isdisjoint(criteria_as_noted(task)))
     # A file with only ticks cannot say that a skip or a failure is over.
@@ -54,7 +54,7 @@ def _is_another_task(state: State, plan: Plan, task: Task) -> bool:
 
 def _status_file_missing(plan: Plan) -> bool:
     holders = [file for file in plan.files if file.name.lower() in ("progress.md", "progress.json", "status.md")]
-    return plan.format in ("craftsman", "ralph") and not any(file.exists() for file in holders)
+    return plan.capabilities.status_file and not any(file.exists() for file in holders)
 
 
 def _follow_outline(state: State, plan: Plan) -> None:

@@ -108,7 +108,7 @@ def judge_baseline(
 
 def _yet_to_be_made(plan: Plan | None, home: Workspace, red: Sequence[Finding]) -> bool:
     """A RALPH plan may start from an empty folder, and create the project's checks on its way."""
-    if not plan or plan.format != "ralph":
+    if not plan or not plan.capabilities.starts_projects:
         return False
     files = home.git.files(home.head_tree)
     if all(path.lower().startswith(_NOT_A_PROJECT) or path in home.excluded.plan for path in files):

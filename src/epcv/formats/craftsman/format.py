@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from epcv.change.plan import Phase, Plan, PlanStatus, Task
+from epcv.change.plan import Capabilities, Phase, Plan, PlanStatus, Task
 from epcv.files import Document, write_text
 from epcv.formats.base import Mark
 from epcv.formats.craftsman.depends import resolve
@@ -60,6 +60,7 @@ class Craftsman:
             design=text_of(folder.design),
             do_not_touch=tuple(dict.fromkeys(path for file in folder.context for path in parsed(file, _do_not_touch))),
             files=(*folder.task_files.values(), *filter(None, others)),
+            capabilities=Capabilities(task_files=True, status_file=True),
         )
 
     def mark(self, path: Path, marks: Mapping[str, Mark]) -> dict[str, PlanStatus]:

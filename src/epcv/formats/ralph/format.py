@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from epcv.change.plan import Plan, PlanStatus, Task
+from epcv.change.plan import Capabilities, Plan, PlanStatus, Task
 from epcv.errors import PlanError
 from epcv.files import Document
 from epcv.formats.base import Mark
@@ -75,6 +75,7 @@ def _parse(document: Document) -> Plan:
         phases=phases,
         context=f"{before.strip()}\n\n{after.strip()}".strip(),
         do_not_touch=root.texts("donottouch"),
+        capabilities=Capabilities(status_file=True, resumes_first=True, starts_projects=True),
     )
 
 

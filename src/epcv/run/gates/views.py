@@ -81,7 +81,7 @@ def _plan(_: str, status: Status, root: Path, config: Config) -> GateView:
 def _design(plan: Plan) -> str:
     """A code block that is cut short, or left open, must not swallow the commands below it."""
     design = re.sub(r"(?m)^<!-- epcv: .* -->\n*", "", clip(plan.design, 20_000))
-    if not design or plan.format != "craftsman":
+    if not design or not plan.capabilities.task_files:
         return f"# {inline(plan.title)}"
     return fenced(design) if len(re.findall(r"(?m)^ {0,3}(?:```|~~~)", design)) % 2 else design.rstrip()
 

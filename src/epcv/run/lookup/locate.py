@@ -111,7 +111,7 @@ def change_at(path: Path) -> Change | None:
     if path.is_dir() and (own_folder or request_file(path)) and not has_plan(path):
         return _folder_change(git, path)
     plan = read_plan(path)
-    if plan.format == "craftsman":
+    if plan.capabilities.task_files:
         return _folder_change(git, plan.path)
     relative = plan.path.relative_to(git.root).as_posix()
     name = slug(relative, 80)

@@ -46,7 +46,7 @@ def use_plan_approval(run: Run) -> None:
 
 def amend(run: Run, text: str) -> None:
     """Order follow-up tasks. While an amendment is undecided, another text joins it."""
-    if run.plan.format != "craftsman":
+    if not run.plan.capabilities.task_files:
         raise Refused(f"epcv adds tasks only to its own change folders. Add them to {run.change.plan} yourself.")
     if not ((order := planning_due(run)) and text in order.notes):
         use_plan_approval(run)

@@ -24,7 +24,7 @@ def as_looked_at(plan: Plan, state: State) -> Plan:
 
 
 def _without(plan: Plan, gone: set[str]) -> Plan:
-    if not gone or plan.format != "craftsman":
+    if not gone or not plan.capabilities.task_files:
         return plan
     tasks = tuple(task for task in plan.tasks if task.id not in gone)
     phases = tuple(phase for phase in plan.phases if phase.outline or any(task.phase == phase.number for task in tasks))
@@ -43,7 +43,7 @@ def vanished(plan: Plan, state: State) -> list[str]:
     """Idle, unsettled tasks whose files went while agents ran. One may have done it, so their rows stay for now."""
     records = ((task.id, state.tasks[task.id]) for task in plan.tasks if not task.text)
     gone = [task_id for task_id, record in records if record.had_text and record.status not in (*SETTLED, "running")]
-    return gone if plan.format == "craftsman" else []
+    return gone if plan.capabilities.task_files else []
 
 
 def with_running(plan: Plan, earlier: Plan, state: State) -> Plan:
