@@ -121,12 +121,11 @@ def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Re
     env = {"EPCV_ROLE": role.name, "EPCV_CHANGE": run.change.name}
     if job:
         env |= {"EPCV_TASK": job.task.id, "EPCV_ROUND": str(job.round)}
+    back_to = None if role.writes else workspace.snapshots.tree
     with (
         run.agent_slot(),
         transcript(run.store, role.name, task.id if task else None, prompt) as record,
-        asking.checkout.guarded(
-            f"the {role.name}", back_to=None if role.writes else workspace.snapshots.tree
-        ) as aftermath,
+        asking.checkout.guarded(f"the {role.name}", back_to=back_to) as aftermath,
     ):
         call = AgentCall(
             role=role,

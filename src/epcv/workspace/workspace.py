@@ -72,7 +72,15 @@ class ExcludedPaths:
 
 
 class Workspace:
-    def __init__(self, root: Path, change: str, *, tell: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        change: str,
+        *,
+        tell: Callable[[str], None] = lambda _: None,
+        is_persons: bool = True,
+        for_a_job: bool = False,
+    ) -> None:
         self.root = root.resolve()
         self.git = Git(self.root)
         self.change = change
@@ -84,9 +92,9 @@ class Workspace:
         """The commit that the work stands on."""
         self.head_tree = ""
         self.tell = tell
-        self.for_a_job = False
+        self.for_a_job = for_a_job
         """One of several worktrees, which takes whichever task is next."""
-        self.is_persons = True
+        self.is_persons = is_persons
         """A person's checkout, where they and their programs may be writing too. False for a worktree of epcv's."""
         self._code_ids: dict[str, str] = {}
         self._named: set[str] = set()

@@ -66,10 +66,11 @@ class Aftermath:
 
 
 class Checkout:
-    def __init__(self, root: Path, context: CheckoutContext) -> None:
-        self.workspace = Workspace(root, context.change.name, tell=context.warn)
-        self.is_main = self.workspace.root == context.change.git.root
-        self.workspace.is_persons = self.is_main
+    def __init__(self, root: Path, context: CheckoutContext, *, for_a_job: bool = False) -> None:
+        self.is_main = root.resolve() == context.change.git.root
+        self.workspace = Workspace(
+            root, context.change.name, tell=context.warn, is_persons=self.is_main, for_a_job=for_a_job
+        )
         self.guard = Guard(self.workspace, owns_checkout=self.is_main, watchers=context.watchers)
         self.hooks = Hooks(self.workspace.git, context.runner, context.config.check_timeout)
         self.protected: list[str] = []

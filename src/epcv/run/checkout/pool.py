@@ -41,7 +41,9 @@ class WorktreePool:
         self._lock = threading.Lock()
         self._advised = False
 
-    def make(self, name: str, commit: str, *, set_up: bool = True, advise: bool = True) -> Checkout:
+    def make(
+        self, name: str, commit: str, *, set_up: bool = True, advise: bool = True, for_a_job: bool = False
+    ) -> Checkout:
         root, config = self.folder / name, self._context.config
         add_worktree(self._git, root, commit)
         copy_ignored(self._git.root, root, config.copy_files if set_up else ())
@@ -50,7 +52,7 @@ class WorktreePool:
         if set_up and config.setup:
             # What setup did to tracked files, such as a lock file, is no task's work.
             Git(root)("reset", "--hard", "--quiet")
-        checkout = Checkout(root, self._context)
+        checkout = Checkout(root, self._context, for_a_job=for_a_job)
         if name == "home":
             note_prepared(checkout.workspace)
         with self._lock:
@@ -66,8 +68,7 @@ class WorktreePool:
         with self._lock:
             checkout, number = (self._idle.pop(), 0) if self._idle else (None, next(self._numbers))
         if not checkout:
-            checkout = self.make(f"job-{number}", commit)
-            checkout.workspace.for_a_job = True
+            checkout = self.make(f"job-{number}", commit, for_a_job=True)
             checkout.claim(None, ())
         try:
             yield checkout
@@ -116,7 +117,7 @@ class WorktreePool:
             if root.name == "home" and (root / ".git").exists():
                 if keep_home:
                     continue
-                save_edits(Workspace(root, change.name, tell=self._context.warn), change)
+                save_edits(Workspace(root, change.name, tell=self._context.warn, is_persons=False), change)
             remove_worktree(self._git, root)
         self._idle.clear()
         with contextlib.suppress(OSError):
@@ -145,7 +146,6 @@ def save_edits(home: Workspace, change: Change) -> None:
     if not (branch or git("for-each-ref", "--count=1", "--contains", head)):
         home.tell(f"Commits that were made in {home.root}, on no branch, are kept as {home.keep_commit(head)}")
     made = os.fsdecode(prepared.read_bytes()).split("\0") if prepared.exists() else []
-    home.is_persons = False
     home.stand_on(head)
     home.excluded.users = {*made, change.path_of(PAUSE_FILE)}
     home.remove_nested_repositories()
