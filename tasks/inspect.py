@@ -8,8 +8,8 @@ from epcv.change.report import phase_report
 from epcv.change.state import RuleResult, State, now
 from epcv.change.transitions import people_have_said, reopen
 from epcv.errors import Stopped
-from epcv.evidence.checks.phase_counts import phase_counts
 from epcv.evidence.checks.runner import CheckRunner
+from epcv.evidence.phase_counts import phase_counts
 from epcv.run.checkout.held import Checkout
 from epcv.run.context import Run
 from epcv.run.gates.views import text_of

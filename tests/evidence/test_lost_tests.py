@@ -2,7 +2,7 @@
 
 import pytest
 
-from epcv.evidence.checks.phase_counts import phase_counts
+from epcv.evidence.phase_counts import phase_counts
 from tests.evidence.lab import ADD, BROKEN_ADD, FEATURE, PYTEST, PYTEST_PROJECT, PYTHON, TEST_ADD, failed, said
 
 SLOW = {"run": PYTEST, "when": "phase"}

@@ -73,9 +73,6 @@ MOVED = {
     "epcv.evidence.patterns": {
         "*": "epcv.paths",
     },
-    "epcv.evidence.phase_counts": {
-        "*": "epcv.evidence.checks.phase_counts",
-    },
     "epcv.evidence.precommit": {
         "*": "epcv.evidence.rules.precommit",
     },
