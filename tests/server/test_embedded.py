@@ -25,7 +25,7 @@ from epcv.server import embedded, signin
 from epcv.server.api import Api
 from epcv.server.connection import activate, connect, find
 from epcv.server.home import Home
-from epcv.server.janitor import Janitor, is_needed
+from epcv.server.monitor import Monitor, is_needed
 
 START = "from epcv.server.embedded import ensure; print(ensure(lambda _: None).api_url)"
 
@@ -188,9 +188,9 @@ def test_a_run_handed_to_a_worker_is_not_crashed(home, api):
 def test_it_stops_only_when_long_unused(home, api):
     def may_stop():
         os.utime(home.last_use, (0, time.time() - 31 * 60))
-        return Janitor(home, api).may_stop()
+        return Monitor(home, api).may_stop()
 
-    assert not Janitor(home, api).may_stop()
+    assert not Monitor(home, api).may_stop()
     assert may_stop()
 
     schedule = {"schedules": [{"schedule": {"cron": "0 3 1 1 *"}}], "name": "yearly", "flow_id": new_flow(api)}

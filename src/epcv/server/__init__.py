@@ -1,1 +1,1 @@
-"""Reaching Prefect: the user's server, or the embedded one. Only `process` imports Prefect."""
+"""Reaching Prefect: the user's server, or the embedded one. Importing these modules does not import Prefect."""

@@ -1,4 +1,4 @@
-"""Where a Prefect server is, and how to get in."""
+"""Where a Prefect server is, and the credentials for it."""
 
 import ipaddress
 from dataclasses import dataclass, field
@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 @dataclass(frozen=True)
 class Connection:
+    """The addresses of a server's API and UI, and what it takes to sign in."""
+
     api_url: str
     ui_url: str
     auth: str | None = field(default=None, repr=False)
@@ -16,6 +18,7 @@ class Connection:
 
     @property
     def cloud(self) -> bool:
+        """Whether this is a workspace of Prefect Cloud."""
         path = urlsplit(self.api_url).path
         return "/accounts/" in path and "/workspaces/" in path
 
@@ -25,12 +28,15 @@ class Connection:
 
     @property
     def name(self) -> str:
-        """The address, fit to print."""
+        """The API's address without any login, for messages."""
         return _without_login(self.api_url)
 
     def page_url(self, path: str = "") -> str:
+        """Return the address of a page in Prefect's newer UI. The older one clips a gate's description."""
         base = _without_login(self.ui_url).rstrip("/")
-        return f"{base}/{path}" if self.cloud or base.endswith("/v2") else f"{base}/v2/{path}"
+        if self.cloud or base.endswith("/v2"):
+            return f"{base}/{path}"
+        return f"{base}/v2/{path}"
 
     def run_url(self, flow_run_id: object) -> str:
         return self.page_url(f"runs/flow-run/{flow_run_id}")
@@ -40,7 +46,7 @@ class Connection:
 
 
 def is_loopback(url: str) -> bool:
-    """Whether the address is on this machine, where no proxy could reach it."""
+    """Return whether the address is on this machine, where no proxy could reach it."""
     try:
         host = urlsplit(url).hostname or ""
         return host == "localhost" or ipaddress.ip_address(host).is_loopback

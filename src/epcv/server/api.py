@@ -1,4 +1,7 @@
-"""The few calls that epcv makes to Prefect's REST API itself, without the seconds that importing Prefect takes."""
+"""A thin client of Prefect's REST API, for commands that must start without the seconds that importing Prefect takes.
+
+Flows do not use it. They have Prefect's own client, through `epcv.flows.client`.
+"""
 
 import base64
 import contextlib
@@ -6,36 +9,57 @@ import ssl
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Mapping
+from http import HTTPStatus
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
 import httpx
+from tenacity import RetryError, Retrying, retry_if_result, stop_before_delay, wait_exponential
 
 from epcv.errors import ConfigError, ServiceError
 from epcv.proxies import REQUEST_ERRORS, http_client, through_proxy
 from epcv.server.address import Connection
+from epcv.server.prefect_internals import answer_keys
 from epcv.server.profile import UserSettings
 from epcv.text import one_line
 
 Ending = Literal["CRASHED", "CANCELLED"]
 FINAL = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
-_UNFINISHED = {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING"]}}
-_BUSY = (429, 502, 503)
-_PAGE = 200
-_TRIES_FOR_A_FORM = 25
+UNFINISHED = ("SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING")
+PAGE_SIZE = 200
+_BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE)
+_SECONDS_TO_SAVE_A_FORM = 5
 
 
 class Rejected(ServiceError):
-    """The server answered, with an error."""
+    """The server answered with an error status."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
 
 
+def rejected(connection: Connection, call: str, reply: httpx.Response) -> Rejected:
+    """Return the error for a call, such as `GET /flows`, that the server answered with an error status."""
+    answer = f"{reply.status_code} {one_line(reply.text, 300)}"
+    return Rejected(f"Prefect at {connection.name} answered {call} with {answer}", reply.status_code)
+
+
+def unreachable(connection: Connection, error: Exception) -> ServiceError:
+    """Return the error for a call that got no answer."""
+    reason = one_line(str(error)) or type(error).__name__
+    route = "" if connection.loopback else through_proxy(connection.api_url)
+    return ServiceError(f"Prefect at {connection.name} cannot be reached{route}: {reason}.")
+
+
+def is_on_a_schedule(deployment: Mapping[str, Any]) -> bool:
+    """Return whether a deployment has an active schedule, and is not paused."""
+    return not deployment["paused"] and any(schedule["active"] for schedule in deployment["schedules"])
+
+
 class Api:
-    """Threads may share one."""
+    """A connection to one server. Objects come back as plain JSON. Threads may share it."""
 
     def __init__(self, connection: Connection, *, timeout: float = 30) -> None:
         self.connection = connection
@@ -51,24 +75,32 @@ class Api:
         self._client.close()
 
     def request(self, method: str, path: str, json: Any = None) -> Any:
-        """The reply's JSON, or None for an empty one. A busy server is asked again until the time-out."""
-        deadline, pause = time.monotonic() + self._timeout, 0.1
-        changes = method.upper() != "GET"
-        if changes and self.connection.embedded and not self._csrf:
+        """Return the reply's JSON, or None if it is empty. A busy server is asked again until the time-out."""
+        # The embedded server is known to want a token for every change.
+        if method.upper() != "GET" and self.connection.embedded and not self._csrf:
             self._renew_csrf(self._csrf)
+        retrying = Retrying(
+            retry=retry_if_result(_is_worth_repeating),
+            wait=wait_exponential(multiplier=0.1, max=2),
+            stop=stop_before_delay(self._timeout),
+        )
+        try:
+            reply = retrying(self._send_with_csrf, method, path, json)
+        except RetryError as gave_up:
+            reply = gave_up.last_attempt.result()
+        return self._read(reply, f"{method} {path}")
+
+    def read_all(self, kind: str, criteria: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Return every object of a kind, such as `flow_runs`, that meets the criteria, from all pages."""
+        found: list[dict[str, Any]] = []
         while True:
-            csrf = self._csrf
-            reply = self._send(method, path, json, csrf)
-            needs_token = changes and reply.status_code == 403 and "CSRF" in reply.text
-            if not (needs_token or reply.status_code in _BUSY) or time.monotonic() + pause > deadline:
-                return self._read(reply, f"{method} {path}")
-            if needs_token:
-                self._renew_csrf(csrf)
-            time.sleep(pause)
-            pause = min(pause * 2, 2)
+            page = self.request("POST", f"/{kind}/filter", {**criteria, "offset": len(found), "limit": PAGE_SIZE})
+            found += page
+            if len(page) < PAGE_SIZE:
+                return found
 
     def healthy(self) -> bool:
-        """Whether it answers, accepts the credentials and can read its database."""
+        """Return whether `check` passes."""
         try:
             self.check()
         except ServiceError:
@@ -76,73 +108,93 @@ class Api:
         return True
 
     def check(self) -> None:
-        """The same, raising the reason. /health would pass without credentials or a database."""
+        """Raise unless the server answers, accepts the credentials and can read its database.
+
+        /health would pass without credentials or a database.
+        """
         if not isinstance(self.request("POST", "/flows/count"), int):
             raise ServiceError(f"{self.connection.name} is not a Prefect API.")
 
     def flow_run(self, flow_run_id: object) -> dict[str, Any] | None:
+        """Return the flow run, or None if the server does not know it."""
         return self._object(f"/flow_runs/{quote(str(flow_run_id), safe='')}")
 
     def gate_input(self, flow_run_id: object, key: str) -> dict[str, Any] | None:
-        """The answer that Prefect holds for a pause key."""
-        paths = (f"/flow_runs/{flow_run_id}/input/{kind}-{key}-response" for kind in ("paused", "suspended"))
-        return next((answer for path in paths if (answer := self._object(path)) is not None), None)
+        """Return the answer that Prefect holds for a pause key, if any."""
+        for input_key in answer_keys(key):
+            answer = self._object(f"/flow_runs/{flow_run_id}/input/{input_key}")
+            if answer is not None:
+                return answer
+        return None
 
     def resume(self, flow_run_id: object, run_input: dict[str, Any]) -> bool:
-        """False if the run is unknown or not paused, or if its form refuses the input."""
+        """Resume a paused run. Return False if it is unknown or not paused, or if its form refuses the input."""
         # A run turns Paused a moment before its form is saved, and its process can die in that moment.
-        for tries in range(_TRIES_FOR_A_FORM + 1):
+        deadline = time.monotonic() + _SECONDS_TO_SAVE_A_FORM
+        while True:
             run = self.flow_run(flow_run_id)
             if not run or run["state_type"] != "PAUSED":
                 return False
-            if tries == _TRIES_FOR_A_FORM:
-                self._accept_any_input(run)
-            result = self.request("POST", f"/flow_runs/{flow_run_id}/resume", {"run_input": run_input})
-            if "schema not found" not in str(result.get("details")):
-                return bool(result["status"] == "ACCEPT")
+            form_key = self._missing_form(run)
+            if not form_key:
+                break
+            if time.monotonic() > deadline:
+                self._accept_any_input(flow_run_id, form_key)
+                break
             time.sleep(0.2)
-        return False
-
-    def _accept_any_input(self, run: dict[str, Any]) -> None:
-        form = {"key": run["state"]["state_details"]["run_input_keyset"]["schema"], "value": '{"type": "object"}'}
-        try:
-            self.request("POST", f"/flow_runs/{run['id']}/input", form)
-        except Rejected as error:
-            if error.status != httpx.codes.CONFLICT:
-                raise
+        result = self.request("POST", f"/flow_runs/{flow_run_id}/resume", {"run_input": run_input})
+        return bool(result["status"] == "ACCEPT")
 
     def end_run(self, flow_run_id: object, state: Ending, message: str) -> None:
         """Force the run, its subflows and their task runs into `state`, except those that have ended."""
-        if not (run := self.flow_run(flow_run_id)):
+        run = self.flow_run(flow_run_id)
+        if not run:
             return
-        this = {"any_": [str(flow_run_id)]}
-        for subflow in list(self._all("flow_runs", {"parent_flow_run_id": this, "state": _UNFINISHED})):
-            self.end_run(subflow["id"], state, message)
+        this_run = {"any_": [str(flow_run_id)]}
+        unfinished = {"type": {"any_": UNFINISHED}}
         ending = {"state": {"type": state, "name": state.title(), "message": message}, "force": True}
-        for task in list(self._all("task_runs", {"flow_run_id": this, "state": _UNFINISHED})):
+        for subflow in self.read_all("flow_runs", {"flow_runs": {"parent_flow_run_id": this_run, "state": unfinished}}):
+            self.end_run(subflow["id"], state, message)
+        for task in self.read_all("task_runs", {"task_runs": {"flow_run_id": this_run, "state": unfinished}}):
             self.request("POST", f"/task_runs/{task['id']}/set_state", ending)
         if run["state_type"] not in FINAL:
             self.request("POST", f"/flow_runs/{flow_run_id}/set_state", ending)
 
-    def _all(self, kind: str, criteria: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        offset = 0
-        while True:
-            page = self.request("POST", f"/{kind}/filter", {kind: criteria, "offset": offset, "limit": _PAGE})
-            yield from page
-            if len(page) < _PAGE:
-                return
-            offset += _PAGE
+    def _missing_form(self, run: dict[str, Any]) -> str | None:
+        """Return the input key of a paused run's form, if it has one and that is not saved yet."""
+        keys = run["state"]["state_details"].get("run_input_keyset")
+        if keys and self._object(f"/flow_runs/{run['id']}/input/{keys['schema']}") is None:
+            return str(keys["schema"])
+        return None
+
+    def _accept_any_input(self, flow_run_id: object, form_key: str) -> None:
+        """Save a form that takes any answer, unless the run's own has arrived meanwhile."""
+        try:
+            self.request("POST", f"/flow_runs/{flow_run_id}/input", {"key": form_key, "value": '{"type": "object"}'})
+        except Rejected as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
 
     def _object(self, path: str) -> dict[str, Any] | None:
+        """Return the JSON object at a path, or None if there is none or its id is malformed."""
         try:
             found = self.request("GET", path)
         except Rejected as error:
-            if error.status in (404, 422):
+            if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY):
                 return None
             raise
         return found if isinstance(found, dict) else None
 
+    def _send_with_csrf(self, method: str, path: str, json: Any) -> httpx.Response:
+        """Send the request once. If its token is refused, get a new one for the next try."""
+        csrf = self._csrf
+        reply = self._send(method, path, json, csrf)
+        if _needs_csrf_token(reply):
+            self._renew_csrf(csrf)
+        return reply
+
     def _renew_csrf(self, stale: dict[str, str]) -> None:
+        """Get a new token, unless another thread has already replaced the stale one."""
         with self._csrf_lock:
             if self._csrf is stale:
                 client = str(uuid.uuid4())
@@ -156,27 +208,39 @@ class Api:
                 return self._client.request(method, path, json=json, headers=headers)
             return self._client.request(method, path, json=json, headers=headers)
         except REQUEST_ERRORS as error:
-            reason = one_line(str(error)) or type(error).__name__
-            route = "" if self.connection.loopback else through_proxy(self.connection.api_url)
-            raise ServiceError(f"Prefect at {self.connection.name} cannot be reached{route}: {reason}.") from error
+            raise unreachable(self.connection, error) from error
 
     def _read(self, reply: httpx.Response, call: str) -> Any:
         if not reply.is_success:
-            answer = f"{reply.status_code} {one_line(reply.text, 300)}"
-            raise Rejected(f"Prefect at {self.connection.name} answered {call} with {answer}", reply.status_code)
+            raise rejected(self.connection, call, reply)
+        if not reply.content:
+            return None
         try:
-            return reply.json() if reply.content else None
+            return reply.json()
         except ValueError as error:
             raise ServiceError(f"{self.connection.name} is not a Prefect API: its answer is not JSON.") from error
 
 
+def _is_worth_repeating(reply: httpx.Response) -> bool:
+    return reply.status_code in _BUSY or _needs_csrf_token(reply)
+
+
+def _needs_csrf_token(reply: httpx.Response) -> bool:
+    """Return whether a change was refused for its token. Only the text says so, and Prefect's client reads it too."""
+    return reply.request.method != "GET" and reply.status_code == HTTPStatus.FORBIDDEN and "CSRF" in reply.text
+
+
 def _client(connection: Connection, timeout: float) -> httpx.Client:
-    headers: dict[str, str] = {}
-    # Loading certificates takes tens of milliseconds, and the embedded server has no TLS.
-    verify: ssl.SSLContext | bool = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not connection.embedded:
+    """Make an HTTP client with the credentials and, for the user's server, their headers and TLS settings."""
+    verify: ssl.SSLContext | bool
+    if connection.embedded:
+        headers = {}
+        # Loading certificates takes tens of milliseconds, and the embedded server has no TLS.
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    else:
         settings = UserSettings()
-        headers, verify = settings.headers(), _verification(settings)
+        headers = settings.headers()
+        verify = _verification(settings)
     if connection.auth:
         headers["Authorization"] = f"Basic {base64.b64encode(connection.auth.encode()).decode()}"
     elif connection.api_key:
@@ -192,9 +256,12 @@ def _client(connection: Connection, timeout: float) -> httpx.Client:
 
 
 def _verification(settings: UserSettings) -> ssl.SSLContext | bool:
-    if (settings.get("PREFECT_API_TLS_INSECURE_SKIP_VERIFY") or "").lower() in ("1", "true", "yes", "on"):
+    """Return httpx's `verify` option for the user's TLS settings."""
+    skip = settings.get("PREFECT_API_TLS_INSECURE_SKIP_VERIFY") or ""
+    if skip.lower() in ("1", "true", "yes", "on"):
         return False
-    if not (certificates := settings.get("PREFECT_API_SSL_CERT_FILE") or settings.get("SSL_CERT_FILE")):
+    certificates = settings.get("PREFECT_API_SSL_CERT_FILE") or settings.get("SSL_CERT_FILE")
+    if not certificates:
         return True
     try:
         return ssl.create_default_context(cafile=certificates)

@@ -1,52 +1,81 @@
-"""SQLite refuses a write while another is under way, and Prefect answers 503. This asks again, in the server.
+"""Repeating a request inside the server while its database is busy.
+
+SQLite refuses a write while another is under way, and Prefect then answers 503.
 
 Prefect's client counts 503s and lost connections together, so a count high enough for a busy database would have
 it wait for hours for a server that is gone.
 """
 
-import asyncio
-import random
-import time
 from collections import deque
+from http import HTTPStatus
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from tenacity import AsyncRetrying, retry_if_result, stop_after_delay, wait_random
 
 
 class RepeatWhileBusy:
+    """Middleware that repeats a request for up to `seconds` while the answer is 503."""
+
     def __init__(self, app: ASGIApp, seconds: float = 10) -> None:
-        self._app, self._seconds = app, seconds
+        self._app = app
+        self._seconds = seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        received: list[Message] = []
-        deadline = time.monotonic() + self._seconds
-        while await self._was_busy(scope, receive, send, received, last=time.monotonic() >= deadline):
-            await asyncio.sleep(random.uniform(0.02, 0.1))
-        return None
+            await self._app(scope, receive, send)
+            return
+        request = _Request(self._app, scope, receive, send)
+        retrying = AsyncRetrying(
+            retry=retry_if_result(lambda served: not served),
+            wait=wait_random(0.02, 0.1),
+            stop=stop_after_delay(self._seconds),
+            retry_error_callback=lambda _: False,
+        )
+        if not await retrying(request.try_once):
+            await request.send_busy_answer()
 
-    async def _was_busy(self, scope: Scope, receive: Receive, send: Send, received: list[Message], last: bool) -> bool:
-        """One try. Its answer is withheld if it is a 503, unless this is the last."""
-        unread, busy = deque(received), False
 
-        async def replay() -> Message:
-            if unread:
-                return unread.popleft()
-            received.append(await receive())
-            return received[-1]
+class _Request:
+    """One HTTP request, whose body is kept so that the application can be given it again."""
 
-        async def forward(message: Message) -> None:
-            nonlocal busy
-            if message["type"] == "http.response.start" and message["status"] == 503:
-                busy = True
-                message["headers"] = [*message.get("headers", []), (b"retry-after", b"0.1")]
-            if last or not busy:
-                await send(message)
+    def __init__(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+        self._app = app
+        self._scope = scope
+        self._receive = receive
+        self._send = send
+        self._body: list[Message] = []
+        self._unread: deque[Message] = deque()
+        self._busy_answer: list[Message] = []
 
+    async def try_once(self) -> bool:
+        """Pass the request to the application. Return False if it answered 503, which is then held back."""
+        self._unread = deque(self._body)
+        self._busy_answer = []
         try:
-            await self._app(dict(scope), replay, forward)
+            await self._app(dict(self._scope), self._next_message, self._forward_unless_busy)
         except Exception:
             # Starlette raises the database's error again after answering.
-            if not busy:
+            if not self._busy_answer:
                 raise
-        return busy and not last
+        return not self._busy_answer
+
+    async def send_busy_answer(self) -> None:
+        """Send the last 503 after all, and tell the client to ask again soon."""
+        start = self._busy_answer[0]
+        start["headers"] = [*start.get("headers", []), (b"retry-after", b"0.1")]
+        for message in self._busy_answer:
+            await self._send(message)
+
+    async def _next_message(self) -> Message:
+        if self._unread:
+            return self._unread.popleft()
+        message = await self._receive()
+        self._body.append(message)
+        return message
+
+    async def _forward_unless_busy(self, message: Message) -> None:
+        is_busy = message["type"] == "http.response.start" and message["status"] == HTTPStatus.SERVICE_UNAVAILABLE
+        if is_busy or self._busy_answer:
+            self._busy_answer.append(message)
+        else:
+            await self._send(message)

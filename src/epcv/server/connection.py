@@ -15,36 +15,39 @@ from epcv.folders import is_writable
 from epcv.server import embedded
 from epcv.server.address import Connection
 from epcv.server.home import Home
+from epcv.server.prefect_internals import ignore_proxies
 from epcv.server.profile import UserSettings
 
 __all__ = ["Connection", "activate", "check_users_server", "connect", "find", "without_a_server"]
 
-_CLIENT = {
+_CLIENT_SETTINGS = {
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
     "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "true",
     # A lost connection is retried after 2, 4, 8… seconds with no cap, and a 503 draws on the same count. Five
-    # retries ride out a restart and give up after a minute; the embedded server repeats its own 503s.
+    # retries outlast a restart and give up after a minute; the embedded server repeats its own 503s.
     "PREFECT_CLIENT_MAX_RETRIES": "5",
 }
 _FOR_ANOTHER_SERVER = ("PREFECT_API_", "PREFECT_PROFILE", "PREFECT_CLIENT_CUSTOM_HEADERS", "PREFECT_CLOUD_")
 
 
 def connect(*, local: bool = False, say: Callable[[str], None]) -> Connection:
-    """The user's server if they name one; otherwise the embedded one, started if need be."""
-    if local or not (connection := _users_server()):
+    """Return the user's server if they name one; otherwise the embedded one, started if need be."""
+    connection = None if local else _users_server()
+    if not connection:
         return embedded.ensure(say)
     from epcv.server.api import Api
     from epcv.server.runs import end_dead_runs
 
     check_users_server(connection)
     say(f"Using the Prefect server at {connection.name} (from {UserSettings().origin('PREFECT_API_URL')}).")
-    # That server has no janitor of ours.
+    # The embedded server ends dead runs itself. On any other, each new command does it.
     with Api(connection) as api, contextlib.suppress(ServiceError, OSError):
         end_dead_runs(Home(), api)
     return connection
 
 
 def check_users_server(connection: Connection) -> None:
+    """Raise, with what to do about it, if the user's server cannot be reached or refuses the credentials."""
     from epcv.server.api import Api, Rejected
 
     other = "or use epcv's own server with --local."
@@ -60,19 +63,22 @@ def check_users_server(connection: Connection) -> None:
 
 
 def find(*, local: bool = False) -> Connection | None:
-    """The same choice, but nothing is started or contacted."""
-    return (None if local else _users_server()) or embedded.status()
+    """Return the server that `connect` would choose, without starting or contacting it."""
+    if local:
+        return embedded.status()
+    return _users_server() or embedded.status()
 
 
 def activate(connection: Connection) -> None:
     """Import Prefect, with its client pointed at this server. Call it first: Prefect reads its settings once."""
-    from epcv.server.importing import ignore_proxies, import_prefect
+    from epcv.server.importing import import_prefect
 
-    settings = _CLIENT | {"PREFECT_API_URL": connection.api_url, "PREFECT_UI_URL": connection.ui_url}
+    settings = _CLIENT_SETTINGS | {"PREFECT_API_URL": connection.api_url, "PREFECT_UI_URL": connection.ui_url}
     settings_files = {}
     if connection.embedded:
         _forget_other_servers()
-        settings |= embedded.private_settings(Home()) | {"PREFECT_API_SSL_CERT_FILE": str(_one_certificate())}
+        settings |= embedded.private_settings(Home())
+        settings["PREFECT_API_SSL_CERT_FILE"] = str(_one_certificate())
     else:
         user = UserSettings()
         settings = _variables_for_prefect(user) | settings
@@ -90,7 +96,7 @@ def activate(connection: Connection) -> None:
 
 @contextlib.contextmanager
 def without_a_server() -> Iterator[None]:
-    """For a command that imports Prefect only for its blocks: the import writes and reports nothing."""
+    """Import Prefect for a command that needs only its blocks, so that the import writes and reports nothing."""
     from epcv.server.importing import import_prefect
 
     before = dict(os.environ)
@@ -127,31 +133,43 @@ def _temporary_home() -> str:
 
 
 def _one_certificate() -> Path:
-    """Prefect makes a client for each subflow, which loads every root certificate although this server has no TLS."""
+    """Return a file that holds a single root certificate.
+
+    Prefect makes a client for each subflow, which would load them all, although the embedded server has no TLS.
+    """
     import certifi
 
-    if not (file := Home().server / "unused.pem").exists():
-        write_atomically(file, b"".join(certifi.contents().encode().partition(b"-----END CERTIFICATE-----\n")[:2]))
+    file = Home().server / "unused.pem"
+    if not file.exists():
+        first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----\n")
+        write_atomically(file, (first + end).encode())
     return file
 
 
 def _forget_other_servers() -> None:
-    for name in [name for name in os.environ if name.upper().startswith(_FOR_ANOTHER_SERVER)]:
-        del os.environ[name]
+    """Remove the variables that point Prefect at the user's server."""
+    for name in list(os.environ):
+        if name.upper().startswith(_FOR_ANOTHER_SERVER):
+            del os.environ[name]
 
 
 def _users_server() -> Connection | None:
-    """After `activate`, and in a worker's children, the environment names the embedded server itself."""
+    """Return the server that the user's settings name, unless that is the embedded one.
+
+    After `activate`, and in a worker's children, the environment names the embedded server itself.
+    """
     record = Home().record()
-    # With --local, the user's settings files are not read at all.
+    # This is checked first so that, with --local, the user's settings files are not read at all.
     if record and os.environ.get("PREFECT_API_URL") == record.connection.api_url:
         return None
     named = UserSettings().connection()
-    return None if named and record and named.api_url == record.connection.api_url else named
+    if named and record and named.api_url == record.connection.api_url:
+        return None
+    return named
 
 
 def _bypass_proxies(connection: Connection) -> None:
-    """Prefect has no setting for this. Children inherit `no_proxy`, so only the server's own port is added."""
+    """Add the server to `no_proxy`, since Prefect has no setting for it. Children inherit that, so name its port."""
     import urllib.request
 
     proxies = urllib.request.getproxies()
@@ -161,5 +179,7 @@ def _bypass_proxies(connection: Connection) -> None:
         return
     if not urllib.request.getproxies_environment():
         # They are macOS's own, which Python ignores once any proxy variable is set.
-        os.environ.update({f"{scheme}_proxy": proxies[scheme] for scheme in ("http", "https") if scheme in proxies})
+        for scheme in ("http", "https"):
+            if scheme in proxies:
+                os.environ[f"{scheme}_proxy"] = proxies[scheme]
     os.environ["no_proxy"] = f"{listed},{address}".lstrip(",")

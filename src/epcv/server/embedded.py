@@ -10,19 +10,23 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from http import HTTPStatus
 
 from epcv.errors import ServiceError
 from epcv.files import write_atomically
 from epcv.server.address import Connection
 from epcv.server.home import HOST, Home, Identity, Record
+from epcv.server.prefect_internals import analytics_notice_file
 from epcv.text import one_line
 from epcv.workspace.process.environment import child_environment
 
 START_SECONDS = 180
 STOP_SECONDS = 10
+_ANY_PORT = 0
 
 
 def ensure(say: Callable[[str], None]) -> Connection:
+    """Return the embedded server, started if need be."""
     home = Home()
     home.require_writable()
     with _exclusively(home):
@@ -36,13 +40,13 @@ def ensure(say: Callable[[str], None]) -> Connection:
 
 
 def status() -> Connection | None:
-    """The running server, which may still be starting."""
+    """Return the running server, which may still be starting."""
     record = Home().running()
     return record.connection if record else None
 
 
 def stop() -> bool:
-    """Returns once it has ended; False if none was running."""
+    """Stop the server, and wait until it has ended. Return False if none was running."""
     home = Home()
     if not home.running():
         return False
@@ -53,7 +57,7 @@ def stop() -> bool:
 
 
 def private_settings(home: Home) -> dict[str, str]:
-    """For the server and its clients: nothing is read from or written to ~/.prefect, and nothing is reported."""
+    """Return the settings that keep the server and its clients out of ~/.prefect, and turn all reporting off."""
     return {
         "PREFECT_HOME": str(home.prefect),
         "PREFECT_PROFILES_PATH": str(home.prefect / "profiles.toml"),
@@ -65,6 +69,7 @@ def private_settings(home: Home) -> dict[str, str]:
 
 @contextlib.contextmanager
 def _exclusively(home: Home) -> Iterator[None]:
+    """Hold the lock that lets one command at a time start or stop the server."""
     from filelock import FileLock, Timeout
 
     try:
@@ -84,11 +89,12 @@ def _version() -> str:
 
 
 def _reusable(home: Home, say: Callable[[str], None]) -> Record | None:
-    """The running server, unless it had to be ended."""
+    """Return the running server. End it instead if it is broken, or is idle and from another version."""
     from epcv.server.api import Api
-    from epcv.server.janitor import is_working
+    from epcv.server.monitor import is_working
 
-    if not (record := home.running()):
+    record = home.running()
+    if not record:
         return None
     if _comes_up(record) and home.database.exists():
         if record.version == _version():
@@ -102,29 +108,36 @@ def _reusable(home: Home, say: Callable[[str], None]) -> Record | None:
 
 
 def _start(home: Home) -> Record:
-    # Without this file, Prefect's client tells a terminal that it collects usage data, although analytics are off.
-    write_atomically(home.prefect / ".sdk_telemetry" / "notice_shown", b"")
+    """Start a server, and return once it answers."""
+    write_atomically(analytics_notice_file(home.prefect), b"")
     # A server that cannot read its database sets it aside and ends; the second starts afresh.
     for _ in range(2):
-        had_database, record = home.database.exists(), _spawn(home)
+        had_database = home.database.exists()
+        record = _spawn(home)
         if _comes_up(record):
             return record
         _end(record.process)
-        if not had_database or home.database.exists():
+        was_set_aside = had_database and not home.database.exists()
+        if not was_set_aside:
             break
-    last_words = home.log.read_text(errors="replace").strip().rpartition("\n")[2]
-    raise ServiceError(f"The Prefect server did not start: {one_line(last_words) or 'no answer'}. See {home.log}")
+    last_line = home.log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise ServiceError(f"The Prefect server did not start: {one_line(last_line) or 'no answer'}. See {home.log}")
 
 
 def _spawn(home: Home) -> Record:
-    """Not through the Runner, which would end it with this command."""
+    """Start the server's process and record it. The Runner is not used, since it would end it with this command."""
     earlier = home.record()
-    auth = earlier.auth if earlier else f"epcv:{secrets.token_urlsafe(24)}"
+    if earlier:
+        auth = earlier.auth
+        port = earlier.port
+    else:
+        auth = f"epcv:{secrets.token_urlsafe(24)}"
+        port = _ANY_PORT
     inherited = {name: value for name, value in child_environment().items() if not name.startswith("EPCV_")}
     if home.log.exists():
         home.log.replace(home.log.with_suffix(".old.log"))
     # Listening from now on makes a running flow's calls wait for a restart instead of failing.
-    with _listen(earlier.port if earlier else 0) as listener, home.log.open("ab") as log:
+    with _listen(port) as listener, home.log.open("ab") as log:
         port = listener.getsockname()[1]
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "epcv.server.process", str(listener.fileno())],
@@ -147,13 +160,15 @@ def _spawn(home: Home) -> Record:
 
 
 def _listen(port: int) -> socket.socket:
+    """Listen on the port, or on any other if it is taken."""
     try:
         return socket.create_server((HOST, port), backlog=512)
     except OSError:
-        return socket.create_server((HOST, 0), backlog=512)
+        return socket.create_server((HOST, _ANY_PORT), backlog=512)
 
 
 def _comes_up(record: Record) -> bool:
+    """Wait until the server answers. Return False if it ends, refuses or takes too long."""
     from epcv.server.api import Api, Rejected
 
     deadline = time.monotonic() + START_SECONDS
@@ -163,7 +178,7 @@ def _comes_up(record: Record) -> bool:
                 api.check()
                 return True
             except Rejected as error:
-                if error.status != 503:
+                if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
                     return False
             except ServiceError:
                 time.sleep(0.1)
@@ -171,6 +186,7 @@ def _comes_up(record: Record) -> bool:
 
 
 def _end(process: Identity) -> None:
+    """Ask the process to end, and kill it if it does not."""
     for request in (signal.SIGTERM, signal.SIGKILL):
         if process.alive():
             with contextlib.suppress(ProcessLookupError):

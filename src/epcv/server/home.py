@@ -15,7 +15,7 @@ HOST = "127.0.0.1"
 
 @dataclass(frozen=True)
 class Identity:
-    """A process, told from a later one with the same id."""
+    """A process's id and start time, which tell it from a later process with the same id."""
 
     pid: int
     started: float
@@ -23,10 +23,12 @@ class Identity:
 
     @classmethod
     def of(cls, pid: int) -> "Identity":
+        """Return the identity of the process that has this id now."""
         started = psutil.Process(pid).create_time()
         return cls(pid, started, started - psutil.boot_time())
 
     def alive(self) -> bool:
+        """Return whether this process is still running."""
         try:
             now = Identity.of(self.pid)
             if psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE:
@@ -39,7 +41,7 @@ class Identity:
 
 @dataclass(frozen=True)
 class Record:
-    """It outlives its server, so that the next one keeps the port and the password."""
+    """The content of server.json. It outlives its server, so that the next one keeps the port and the password."""
 
     process: Identity
     port: int
@@ -53,6 +55,8 @@ class Record:
 
 
 class Home:
+    """The paths of the embedded server's files, in epcv's data folder."""
+
     def __init__(self, root: Path | None = None) -> None:
         self.root = Path(root).expanduser().resolve() if root else data_folder()
         self.server = self.root / "server"
@@ -68,28 +72,36 @@ class Home:
         require_writable(self.server, "its server's data")
 
     def prepare(self) -> None:
+        """Make the folders, which only the user may read."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.server.mkdir(mode=0o700, exist_ok=True)
         self.server.chmod(0o700)
         self.prefect.mkdir(exist_ok=True)
 
     def record(self) -> Record | None:
-        """None if it is missing or damaged."""
+        """Return the last server's record, or None if it is missing or damaged."""
         try:
             saved = json.loads(self._record.read_bytes())
             process = identity_from(saved["process"])
             record = Record(process, int(saved["port"]), str(saved["auth"]), str(saved["version"]))
         except (OSError, ValueError, LookupError, TypeError):
             return None
-        return record if 0 < record.port < 2**16 and record.auth.partition(":")[2] else None
+        password = record.auth.partition(":")[2]
+        if password and 0 < record.port < 2**16:
+            return record
+        return None
 
     def running(self) -> Record | None:
+        """Return the record if its server is running."""
         record = self.record()
-        return record if record and record.process.alive() else None
+        if record and record.process.alive():
+            return record
+        return None
 
     def save(self, record: Record) -> None:
         write_atomically(self._record, json.dumps(asdict(record)).encode(), mode=0o600)
 
 
 def identity_from(saved: dict[str, float]) -> Identity:
+    """Return the identity that was saved as JSON."""
     return Identity(abs(int(saved["pid"])), float(saved["started"]), float(saved["after_boot"]))

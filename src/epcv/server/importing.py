@@ -1,7 +1,6 @@
-"""Importing Prefect so that the project's files and the proxy variables cannot stop it."""
+"""Importing Prefect so that the project's files cannot stop it."""
 
 import contextlib
-import functools
 import importlib
 import os
 import tempfile
@@ -26,17 +25,6 @@ def import_prefect(settings_files: Mapping[str, str]) -> None:
             importlib.import_module("prefect.context")
         except ValueError as error:
             raise ConfigError(f"A Prefect setting is not valid: {_fault(error)}. Correct it, or remove it.") from error
-
-
-def ignore_proxies() -> None:
-    """Keep Prefect's API clients from reading the proxy variables, which child processes still need.
-
-    NO_PROXY is not enough: httpx refuses to make any client while a variable names a proxy that it cannot use.
-    """
-    from prefect.client.base import PrefectHttpxAsyncClient, PrefectHttpxSyncClient
-
-    for client in (PrefectHttpxAsyncClient, PrefectHttpxSyncClient):
-        client.__init__ = functools.partialmethod(client.__init__, trust_env=False)  # type: ignore[method-assign,assignment]
 
 
 @contextlib.contextmanager

@@ -10,17 +10,19 @@ import sys
 import threading
 import traceback
 
+from epcv.server import prefect_internals
 from epcv.server.api import Api
 from epcv.server.busy_retry import RepeatWhileBusy
 from epcv.server.embedded import private_settings
 from epcv.server.home import Home, Record
-from epcv.server.janitor import Janitor
+from epcv.server.monitor import Monitor
 from epcv.server.signin import SignIn
 
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 def settings(home: Home, record: Record) -> dict[str, str]:
+    """Return Prefect's settings for the embedded server, as environment variables."""
     origin = record.connection.ui_url
     return private_settings(home) | {
         "DO_NOT_TRACK": "1",
@@ -43,48 +45,63 @@ def settings(home: Home, record: Record) -> dict[str, str]:
 
 
 async def open_database(home: Home) -> None:
-    """Migrate it. One that is damaged, or from a newer Prefect, is set aside: it holds no progress."""
+    """Migrate the database. One that is damaged, or from a newer Prefect, is set aside: it holds no progress."""
     from alembic.util import CommandError
-    from prefect.server.database import provide_database_interface
     from sqlalchemy.exc import DatabaseError
 
     if not home.database.exists() or not home.database.stat().st_size:
-        # Prefect notes there that it has registered its block types.
-        (home.prefect / "memo_store.toml").unlink(missing_ok=True)
+        prefect_internals.block_types_memo_file(home.prefect).unlink(missing_ok=True)
     try:
-        with contextlib.closing(sqlite3.connect(home.database)) as database:
-            if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise CommandError(verdict)
-        await provide_database_interface().create_db()
+        _check_integrity(home)
+        await prefect_internals.migrate_database()
     except (CommandError, DatabaseError, sqlite3.DatabaseError) as error:
-        code = getattr(getattr(error, "orig", error), "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
-        if code & 0xFF not in _DAMAGE:
+        if not _means_damage(error):
             raise
         for path in home.prefect.glob(f"{home.database.name}*"):
             path.replace(path.with_name(f"unreadable-{path.name}"))
         raise RuntimeError(f"The database was unreadable, and is set aside: {error}") from error
 
 
+def _check_integrity(home: Home) -> None:
+    with contextlib.closing(sqlite3.connect(home.database)) as database:
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(verdict)
+
+
+def _means_damage(error: Exception) -> bool:
+    """Return whether the error is about the database's content, and not about a lock or a full disk, say."""
+    sqlite_error = getattr(error, "orig", error)
+    # A failed integrity check and an unknown migration have no code.
+    code = getattr(sqlite_error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+    primary_code = code & 0xFF
+    return primary_code in _DAMAGE_CODES
+
+
 async def serve(home: Home, record: Record, listener: socket.socket) -> None:
+    """Run Prefect's server on the socket, until a signal or the monitor stops it."""
     import uvicorn
-    from prefect.server.api.server import create_app
 
     await open_database(home)
-    app = SignIn(RepeatWhileBusy(create_app(final=True)), record.auth)
+    app = SignIn(RepeatWhileBusy(prefect_internals.server_app()), record.auth)
     gc.freeze()
     gc.enable()
     config = uvicorn.Config(app, lifespan="on", log_level="warning", timeout_graceful_shutdown=2, timeout_keep_alive=60)
-    server, janitor = uvicorn.Server(config), Janitor(home, Api(record.connection))
+    server = uvicorn.Server(config)
+    monitor = Monitor(home, Api(record.connection))
 
-    def keep_house() -> None:
-        print(f"Stopping: {janitor.watch()}.", flush=True)
+    def stop_when_due() -> None:
+        reason = monitor.watch()
+        print(f"Stopping: {reason}.", flush=True)
         server.should_exit = True
 
-    threading.Thread(target=keep_house, daemon=True).start()
+    threading.Thread(target=stop_when_due, daemon=True).start()
     await server.serve([listener])
 
 
 def main() -> None:
+    """Serve on the socket whose descriptor is the first argument."""
+    # The starter closes this pipe once it has saved the record.
     sys.stdin.read()
     home = Home()
     record = home.record()
@@ -97,7 +114,8 @@ def main() -> None:
     # Importing Prefect makes a great many objects that live for good; looking through them only costs time.
     gc.disable()
     try:
-        asyncio.run(serve(home, record, socket.socket(fileno=int(sys.argv[1]))))
+        listener = socket.socket(fileno=int(sys.argv[1]))
+        asyncio.run(serve(home, record, listener))
     except Exception:
         traceback.print_exc()
         # A database thread left open would keep a failed server alive, and its starter waiting.

@@ -22,7 +22,7 @@ _PREFECT_TABLE = re.compile(r"^[\s\[]*tool\.prefect\b", re.MULTILINE)
 
 
 class UserSettings:
-    """The first source that has a setting wins."""
+    """The settings of the environment, the current folder's files and the active profile. The first of these wins."""
 
     def __init__(self) -> None:
         self.dotenv = _dotenv()
@@ -35,14 +35,23 @@ class UserSettings:
         self._sources.append(self._profile())
 
     def get(self, name: str) -> str | None:
-        return next((values[name] for _, values in self._sources if name in values), None) or None
+        """Return a setting's value, or None if it is unset or empty."""
+        for _, values in self._sources:
+            if name in values:
+                return values[name] or None
+        return None
 
     def origin(self, name: str) -> str | None:
-        return next((origin for origin, values in self._sources if name in values), None)
+        """Return where a setting comes from, in words."""
+        for origin, values in self._sources:
+            if name in values:
+                return origin
+        return None
 
     def connection(self) -> Connection | None:
-        """The server that they name, if any."""
-        if not (url := (self.get("PREFECT_API_URL") or "").strip().rstrip("/")):
+        """Return the server that the settings name, if any."""
+        url = (self.get("PREFECT_API_URL") or "").strip().rstrip("/")
+        if not url:
             return None
         if not _is_web_address(url):
             raise ConfigError(
@@ -53,8 +62,10 @@ class UserSettings:
         return Connection(url, ui_url, self.get("PREFECT_API_AUTH_STRING"), self.get("PREFECT_API_KEY"))
 
     def headers(self) -> dict[str, str]:
+        """Return the custom headers for every request."""
         try:
-            return _flat_text(json.loads(self.get("PREFECT_CLIENT_CUSTOM_HEADERS") or "{}"))
+            headers = json.loads(self.get("PREFECT_CLIENT_CUSTOM_HEADERS") or "{}")
+            return {name: str(value) for name, value in headers.items()}
         except (ValueError, AttributeError) as error:
             raise ConfigError("PREFECT_CLIENT_CUSTOM_HEADERS must be a JSON object.") from error
 
@@ -71,6 +82,7 @@ class UserSettings:
             self._sources.append((name, _flat(settings, "PREFECT_")))
 
     def _profile(self) -> Source:
+        """Return the active profile's settings."""
         saved = _toml(self.profiles_path())
         active = os.environ.get("PREFECT_PROFILE") or saved.get("active", "")
         profiles = saved.get("profiles", {}) if saved else _SHIPPED_PROFILES
@@ -78,6 +90,7 @@ class UserSettings:
 
 
 def _dotenv() -> dict[str, str]:
+    """Return the Prefect variables in .env."""
     text = _text_if_readable(Path(".env"))
     # The parser warns about each line that it does not understand, and most such files are not meant for Prefect.
     if "PREFECT_" not in text.upper():
@@ -122,18 +135,16 @@ def _toml(path: Path) -> dict[str, Any]:
 
 
 def _flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Return a table's values by variable name. A nested table is given both as JSON and key by key."""
     found: dict[str, str] = {}
     for key, value in table.items():
         name = f"{prefix}{key.upper()}"
         if isinstance(value, dict):
-            found |= {name: json.dumps(value, default=str)} | _flat(value, f"{name}_")
+            found[name] = json.dumps(value, default=str)
+            found |= _flat(value, f"{name}_")
         elif value is not None:
             found[name] = str(value)
     return found
-
-
-def _flat_text(table: Mapping[str, Any]) -> dict[str, str]:
-    return {name: str(value) for name, value in table.items()}
 
 
 def _is_web_address(url: str) -> bool:
@@ -145,6 +156,7 @@ def _is_web_address(url: str) -> bool:
 
 
 def _ui_url(api_url: str) -> str:
+    """Return the UI's usual address for that of an API, on Prefect Cloud too."""
     url = api_url.replace("https://api.prefect.cloud/api", "https://app.prefect.cloud").removesuffix("/api")
     return (
         url.replace("/api/accounts/", "/accounts/")

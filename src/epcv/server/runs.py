@@ -15,58 +15,78 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Note:
+class Registration:
+    """A file, named after a flow run, that says which process runs it."""
+
     path: Path
     process: Identity
     server: str | None
     """The API's address; None for the embedded server, whose port may change."""
 
+    @property
+    def flow_run_id(self) -> str:
+        return self.path.stem
+
 
 def register_run(flow_run_id: object) -> None:
-    """Note that this process runs that flow run, on the server that `activate` chose."""
-    home, server = Home(), os.environ.get("PREFECT_API_URL")
-    if (record := home.record()) and server == record.connection.api_url:
+    """Record that this process runs that flow run, on the server that `activate` chose."""
+    home = Home()
+    record = home.record()
+    server = os.environ.get("PREFECT_API_URL")
+    if record and server == record.connection.api_url:
         server = None
-    note = {"process": asdict(Identity.of(os.getpid())), "server": server}
-    # A worker's home may be read-only, and the run is worth more than the note.
+    content = {"process": asdict(Identity.of(os.getpid())), "server": server}
+    # A worker's home may be read-only, and that must not stop the run.
     with contextlib.suppress(OSError):
         home.prepare()
-        write_atomically(home.runs / f"{flow_run_id}.json", json.dumps(note).encode(), mode=0o600)
+        write_atomically(home.runs / f"{flow_run_id}.json", json.dumps(content).encode(), mode=0o600)
 
 
 def has_live_run(home: Home) -> bool:
-    return any(note.process.alive() for note in _notes(home, None))
+    """Return whether a living process has a flow run on the embedded server."""
+    return any(registration.process.alive() for registration in _registrations(home, None))
 
 
 def end_dead_runs(home: Home, api: "Api") -> None:
-    """A paused run is left, and watched: its gate outlives the process, but Resume would make it Running."""
-    for note in _notes(home, None if api.connection.embedded else api.connection.api_url):
-        if note.process.alive():
-            continue
-        run = api.flow_run(note.path.stem)
-        if _read(note.path) != note:
-            continue  # Another process has just taken the run up.
-        if run and not _awaits_worker(run):
-            if run["state_type"] == "PAUSED":
-                continue
-            api.end_run(run["id"], "CRASHED", f"Its process ({note.process.pid}) ended. Run epcv again to continue.")
-        note.path.unlink(missing_ok=True)
+    """Mark as Crashed each flow run on that server whose process has ended."""
+    server = None if api.connection.embedded else api.connection.api_url
+    for registration in _registrations(home, server):
+        if not registration.process.alive():
+            _end_dead_run(registration, api)
+
+
+def _end_dead_run(registration: Registration, api: "Api") -> None:
+    run = api.flow_run(registration.flow_run_id)
+    if _read(registration.path) != registration:
+        # Another process has just taken the run up.
+        return
+    if run and not _awaits_worker(run):
+        if run["state_type"] == "PAUSED":
+            # Its gate outlives the process. It stays registered, because Resume would make it Running.
+            return
+        api.end_run(
+            run["id"], "CRASHED", f"Its process ({registration.process.pid}) ended. Run epcv again to continue."
+        )
+    registration.path.unlink(missing_ok=True)
 
 
 def _awaits_worker(run: dict[str, Any]) -> bool:
-    """A suspension ends the process on purpose, and a worker starts the next."""
-    details = (run.get("state") or {}).get("state_details") or {}
-    handed_on = bool(run.get("deployment_id")) and run["state_type"] in ("SCHEDULED", "PENDING")
-    return handed_on or (run["state_type"] == "PAUSED" and bool(details.get("pause_reschedule")))
+    """Return whether the run's process ended on purpose, as at a suspension, for a worker to start the next."""
+    if run["state_type"] in ("SCHEDULED", "PENDING"):
+        return bool(run.get("deployment_id"))
+    if run["state_type"] == "PAUSED":
+        return bool(run["state"]["state_details"].get("pause_reschedule"))
+    return False
 
 
-def _notes(home: Home, server: str | None) -> list[Note]:
-    return [note for path in home.runs.glob("*.json") if (note := _read(path)) and note.server == server]
+def _registrations(home: Home, server: str | None) -> list[Registration]:
+    found = [_read(path) for path in home.runs.glob("*.json")]
+    return [registration for registration in found if registration and registration.server == server]
 
 
-def _read(path: Path) -> Note | None:
+def _read(path: Path) -> Registration | None:
     try:
         saved = json.loads(path.read_bytes())
-        return Note(path, identity_from(saved["process"]), saved["server"])
+        return Registration(path, identity_from(saved["process"]), saved["server"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
