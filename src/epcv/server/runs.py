@@ -64,9 +64,8 @@ def _end_dead_run(registration: Registration, api: "Api") -> None:
         if run["state_type"] == "PAUSED":
             # Its gate outlives the process. It stays registered, because Resume would make it Running.
             return
-        api.end_run(
-            run["id"], "CRASHED", f"Its process ({registration.process.pid}) ended. Run epcv again to continue."
-        )
+        message = f"Its process ({registration.process.pid}) ended. Run epcv again to continue."
+        api.end_run(run["id"], "CRASHED", message)
     registration.path.unlink(missing_ok=True)
 
 

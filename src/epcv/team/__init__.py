@@ -1,1 +1,1 @@
-"""Sharing changes through a git remote and a work pool. It speaks REST to Prefect, and does not import it."""
+"""Sharing changes through a git remote and a work pool. Nothing here imports Prefect, so commands start quickly."""

@@ -24,141 +24,194 @@ from epcv.workspace.process.runner import Runner
 
 KEPT_DAYS = 14
 _PAUSES = (2, 10)
+"""Seconds to wait before each further try of a fetch or a push."""
 _BRANCHES = "refs/remotes/origin/*"
-_HELPER = (
+_CREDENTIAL_HELPER = (
     '!f() { test "$1" = get || exit 0; '
     """printf 'username=%s\\npassword=%s\\n' "${EPCV_GIT_USERNAME:-x-access-token}" "$EPCV_GIT_TOKEN"; }; f"""
 )
 
 
 class Cache:
-    """The remote as it is now, with its base branch checked out. Runs only read here."""
+    """A copy of the remote as it is now, with its base branch checked out. Runs only read here."""
 
     def __init__(self, url: str, base: str, secrets: Mapping[str, str]) -> None:
-        self.url, self.base, self.secrets = url, base, secrets
+        self.url = url
+        self.base = base
+        self.secrets = secrets
         self.folder = Home().root / "clones" / name_for(url)
         self.git = Git(self.folder / "cache")
 
     @contextlib.contextmanager
     def fresh(self) -> Iterator[Config]:
-        """Holds the cache meanwhile. The settings are the base branch's, which no worker pushes to."""
+        """Lock the cache, bring it up to date, and yield the settings of the base branch, which no worker pushes to."""
         Home().prepare()
         with lock.exclusively(self.folder / "cache.lock"):
             if not (self.git.root / ".git").exists():
-                _make(self.git.root, lambda draft: Git(self.folder)("init", "--quiet", str(draft)))
-            for stale in (self.git.directory / "index.lock", *(self.git.directory / "refs").rglob("*.lock")):
-                stale.unlink(missing_ok=True)
+                with _made_atomically(self.git.root) as draft:
+                    Git(self.folder)("init", "--quiet", str(draft))
+            self._remove_git_locks()
             remote = self.connect(self.git)
             remote.fetch("--prune", f"+refs/heads/*:{_BRANCHES}", "+refs/epcv/*:refs/epcv/*")
-            self.base = self.base or remote.default_branch() or "main"
-            tip = self.git.commit_id(remote.copy_of(self.base))
-            if not tip or self.git.read(tip, CONFIG_FILE) is None:
-                raise ConfigError(f"{self.url} has no {CONFIG_FILE} on a branch {self.base}. Commit and push it.")
-            self.git("switch", "--quiet", "--force", "--detach", tip)
+            self._check_out_base(remote)
             yield load_config(self.git.root)
 
     def connect(self, git: Git) -> Remote:
-        """The helper holds no secret, and replaces any other, which might store one."""
+        """Make this cache's remote the `origin` of a repository, and return it."""
         git("config", "remote.origin.url", self.url)
         address = urlsplit(self.url)
         if address.scheme in ("http", "https"):
-            helper = f"credential.{address.scheme}://{address.netloc}.helper"
-            git.attempt("config", "--local", "--unset-all", helper)
-            for value in ("", _HELPER) if "EPCV_GIT_TOKEN" in self.secrets else ():
-                git("config", "--add", helper, value)
+            setting = f"credential.{address.scheme}://{address.netloc}.helper"
+            git.attempt("config", "--local", "--unset-all", setting)
+            if "EPCV_GIT_TOKEN" in self.secrets:
+                # The empty value turns off every other helper, which might store the token. Ours holds no secret.
+                git("config", "--add", setting, "")
+                git("config", "--add", setting, _CREDENTIAL_HELPER)
         return Remote(git, secrets=self.secrets, pauses=_PAUSES)
 
     def prune(self) -> None:
         """Remove the clones that nothing has used for a while, unless one has work that is nowhere else."""
-        for held in (self.folder / "changes").glob("*.lock"):
-            root = held.with_suffix("")
-            if time.time() - held.stat().st_mtime > KEPT_DAYS * 86400 and lock.holder(held) is None:
-                git, name = Git(root), root.name
-                own = ("--branches=epcv/*", f"--glob=refs/epcv/{name}/stashed/*")
-                pushed = ("--remotes", f"--glob=refs/epcv/{name}/kept/*")
-                if not root.exists() or git.attempt("rev-list", "-1", *own, "--not", *pushed) == "":
-                    shutil.rmtree(root, ignore_errors=True)
-                    held.unlink()
+        for lock_file in (self.folder / "changes").glob("*.lock"):
+            unused_days = (time.time() - lock_file.stat().st_mtime) / 86400
+            if unused_days <= KEPT_DAYS or lock.holder(lock_file) is not None:
+                continue
+            root = lock_file.with_suffix("")
+            if not root.exists() or _is_all_pushed(root):
+                shutil.rmtree(root, ignore_errors=True)
+                lock_file.unlink()
+
+    def _remove_git_locks(self) -> None:
+        """Remove the lock files of a killed git. Only the holder of the cache's lock runs git here."""
+        (self.git.directory / "index.lock").unlink(missing_ok=True)
+        for stale in list((self.git.directory / "refs").rglob("*.lock")):
+            stale.unlink(missing_ok=True)
+
+    def _check_out_base(self, remote: Remote) -> None:
+        if not self.base:
+            self.base = remote.default_branch() or "main"
+        tip = self.git.commit_id(remote.copy_of(self.base))
+        if not tip or self.git.read(tip, CONFIG_FILE) is None:
+            raise ConfigError(f"{self.url} has no {CONFIG_FILE} on a branch {self.base}. Commit and push it.")
+        self.git("switch", "--quiet", "--force", "--detach", tip)
 
 
 class Clone:
-    """One change's. It stays between runs, so that set-up is quick and a killed run's work is found."""
+    """One change's clone. It stays between runs, so that setup is quick and a killed run's work is found."""
 
     def __init__(self, cache: Cache, found: Change, warn: Callable[[str], None]) -> None:
         self.git = Git(cache.folder / "changes" / found.name)
         self.change = Change(self.git, found.name, found.folder, found.plan)
         self.lock = cache.folder / "changes" / f"{found.name}.lock"
-        self._cache, self._warn = cache, warn
+        self._cache = cache
+        self._warn = warn
         self._remote = Remote(self.git, secrets=cache.secrets, pauses=_PAUSES)
         self._saved = f"refs/epcv/{found.name}/stashed"
 
     def update(self) -> None:
-        """Make it the remote's equal, unless it is simply ahead. The cache must be held."""
-        git, cache, change = self.git, self._cache, self.change
-        if not (git.root / ".git").exists():
-            _make(
-                git.root, lambda draft: cache.git("clone", "--quiet", "--no-checkout", "-o", "origin", ".", str(draft))
-            )
-        clear_stale_locks(git, change.name, since=0)
-        recover(git.root, self._warn, shared=False)
-        cache.connect(git)
-        for key, value in (("user.name", "epcv"), ("user.email", "epcv@localhost")):
-            if not git.setting(key):
-                git("config", key, value)
-        copy, kept = self._remote.copy_of(change.branch), f"refs/epcv/{change.name}/kept/*"
-        known, local = git.commit_id(copy), git.commit_id(f"refs/heads/{change.branch}")
-        git("fetch", "--quiet", "--prune", str(cache.git.root), f"+{_BRANCHES}:{_BRANCHES}", f"+{kept}:{kept}")
-        tip = git.commit_id(copy)
-        if tip and known and local and git.is_ancestor(known, tip) and git.is_ancestor(tip, local):
-            git("switch", "--quiet", change.branch)
+        """Make the clone match the remote, unless it is simply ahead. The caller must hold the cache."""
+        self._prepare()
+        branch = self.change.branch
+        local = self.git.commit_id(f"refs/heads/{branch}")
+        last_seen = self.git.commit_id(self._remote.copy_of(branch))
+        self._fetch_from_cache()
+        pushed = self.git.commit_id(self._remote.copy_of(branch))
+
+        if self._is_ahead(local, pushed, last_seen):
+            self.git("switch", "--quiet", branch)
             return
-        if local and git("log", "--format=%(trailers:key=Epcv-Task)", local, "--not", "--remotes").strip():
-            git.point(f"{self._saved}/{local[:10]}", local)
-            self._warn(
-                f"The remote's {change.branch} has moved on. This worker's own commits are kept as {local[:10]}."
-            )
-        change.store.path.unlink(missing_ok=True)
-        start = (change.branch, tip) if tip else (cache.base, self._remote.copy_of(cache.base))
-        git("switch", "--quiet", "--force", "--no-track", "-C", *start)
-        git("clean", "--quiet", "--force", "-d")
-        if local and not tip:
-            git("update-ref", "-d", f"refs/heads/{change.branch}")
+        if local:
+            self._save_unpushed_tasks(local)
+        self.change.store.path.unlink(missing_ok=True)
+        if pushed:
+            self._reset_to(branch, pushed)
+            return
+        self._reset_to(self._cache.base, self._remote.copy_of(self._cache.base))
+        if local:
+            self.git("update-ref", "-d", f"refs/heads/{branch}")
 
     def set_up(self, config: Config, runner: Runner) -> None:
-        git = self.git
+        """Run the project's `setup`, and undo what it does to tracked files, such as a lock file."""
         if self._cache.url.startswith("/"):
-            copy_ignored(Path(self._cache.url), git.root, config.copy_files)
-        edited = set(git.paths("diff", "--name-only", "-z", "HEAD"))
+            copy_ignored(Path(self._cache.url), self.git.root, config.copy_files)
+        edited_before = self._edited_files()
         try:
-            if failure := run_setup(git.root, config, runner, "on a worker"):
-                raise Stopped(f"{failure}\nMend it in epcv.toml.")
+            if failure := run_setup(self.git.root, config, runner, "on a worker"):
+                raise Stopped(f"{failure}\nFix it in epcv.toml.")
         finally:
-            # What setup did to tracked files, such as a lock file, is no task's work.
-            if touched := set(git.paths("diff", "--name-only", "-z", "HEAD")) - edited:
-                git("restore", "--source=HEAD", "--staged", "--worktree", "--", *touched)
+            edited_by_setup = self._edited_files() - edited_before
+            if edited_by_setup:
+                self.git("restore", "--source=HEAD", "--staged", "--worktree", "--", *edited_by_setup)
 
     def push(self) -> None:
-        """The work first, so that the branch never names what a teammate cannot fetch."""
+        """Push the loose work and then the branch, so that the branch never names what a teammate cannot fetch."""
         self.push_work(loose_work(self.change.store.read()))
         self._remote.push_branch(self.change)
 
     def push_work(self, commits: list[str]) -> None:
-        self._remote.push_work(self.change.name, [*commits, *self.git.refs(self._saved).values()], self._warn)
+        """Push these commits, and all that this clone has saved, beside the branch."""
+        saved = self.git.refs(self._saved).values()
+        self._remote.push_work(self.change.name, [*commits, *saved], self._warn)
 
     def give_up_branch(self) -> None:
-        """The next run starts from the remote's, and not from commits that cannot be pushed."""
+        """Make the next run start from the remote's branch, and not from commits that cannot be pushed."""
         self.git("update-ref", "-d", self._remote.copy_of(self.change.branch))
 
     def shrink(self) -> None:
-        """Once the change is done, only its transcripts are of use here."""
+        """Remove the untracked and ignored files. Once the change is done, only its transcripts are of use here."""
         self.git.attempt("clean", "--quiet", "--force", "-d", "-x")
 
+    def _prepare(self) -> None:
+        """Make the clone if it is missing, recover from a killed run, and configure it."""
+        if not (self.git.root / ".git").exists():
+            with _made_atomically(self.git.root) as draft:
+                self._cache.git("clone", "--quiet", "--no-checkout", "-o", "origin", ".", str(draft))
+        clear_stale_locks(self.git, self.change.name, since=0)
+        recover(self.git.root, self._warn, shared=False)
+        self._cache.connect(self.git)
+        for key, value in (("user.name", "epcv"), ("user.email", "epcv@localhost")):
+            if not self.git.setting(key):
+                self.git("config", key, value)
 
-def _make(root: Path, make: Callable[[Path], object]) -> None:
-    """Under another name, so that a kill leaves no half-made repository."""
+    def _fetch_from_cache(self) -> None:
+        source = str(self._cache.git.root)
+        kept = f"refs/epcv/{self.change.name}/kept/*"
+        self.git("fetch", "--quiet", "--prune", source, f"+{_BRANCHES}:{_BRANCHES}", f"+{kept}:{kept}")
+
+    def _is_ahead(self, local: str | None, pushed: str | None, last_seen: str | None) -> bool:
+        """Return whether the local branch has all of the remote's, which nobody has wound back since it was seen."""
+        if not (local and pushed and last_seen):
+            return False
+        return self.git.is_ancestor(last_seen, pushed) and self.git.is_ancestor(pushed, local)
+
+    def _save_unpushed_tasks(self, local: str) -> None:
+        """Keep a branch that is about to be reset, if it has a task's commit that the remote lacks."""
+        if not self.git("log", "--format=%(trailers:key=Epcv-Task)", local, "--not", "--remotes").strip():
+            return
+        short = local[:10]
+        self.git.point(f"{self._saved}/{short}", local)
+        self._warn(f"The remote's {self.change.branch} has moved on. This worker's own commits are kept as {short}.")
+
+    def _reset_to(self, branch: str, start: str) -> None:
+        self.git("switch", "--quiet", "--force", "--no-track", "-C", branch, start)
+        self.git("clean", "--quiet", "--force", "-d")
+
+    def _edited_files(self) -> set[str]:
+        return set(self.git.paths("diff", "--name-only", "-z", "HEAD"))
+
+
+def _is_all_pushed(root: Path) -> bool:
+    """Return whether the remote has every commit of a change's clone. If git fails, the answer is no."""
+    own = ("--branches=epcv/*", f"--glob=refs/epcv/{root.name}/stashed/*")
+    pushed = ("--remotes", f"--glob=refs/epcv/{root.name}/kept/*")
+    return Git(root).attempt("rev-list", "-1", *own, "--not", *pushed) == ""
+
+
+@contextlib.contextmanager
+def _made_atomically(root: Path) -> Iterator[Path]:
+    """Yield a path to make a repository at, and then rename it to `root`, so that a kill leaves none half made."""
     draft = root.with_name(f".{root.name}.new")
-    for folder in (draft, root):
-        shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(draft, ignore_errors=True)
+    shutil.rmtree(root, ignore_errors=True)
     root.parent.mkdir(parents=True, exist_ok=True)
-    make(draft)
+    yield draft
     os.rename(draft, root)
