@@ -4,9 +4,8 @@ import pytest
 
 from epcv.change.replies import ChangedTest, CoderReply, PlannerReply
 from epcv.evidence.secret_shapes import find_secrets
-from epcv.run.job import masked
 from epcv.workspace import masking
-from epcv.workspace.masking import mask, register_secret
+from epcv.workspace.masking import mask, masked, register_secret
 
 
 @pytest.mark.parametrize(
@@ -37,7 +36,7 @@ def test_other_variables_are_left(monkeypatch, name, value):
 
 
 @pytest.mark.parametrize(
-    ("text", "masked"),
+    ("text", "expected"),
     [
         ("postgres://app:p@ss@db:5432/x", "postgres://app:[masked]@db:5432/x"),
         ("redis://:hunter2@cache", "redis://:[masked]@cache"),
@@ -49,8 +48,8 @@ def test_other_variables_are_left(monkeypatch, name, value):
         ("ssh://git@example.com:22/repo", None),
     ],
 )
-def test_shapes(text, masked):
-    assert mask(text) == (masked or text)
+def test_shapes(text, expected):
+    assert mask(text) == (expected or text)
 
 
 def test_registered_values_are_masked_longest_first_and_line_by_line(monkeypatch):
