@@ -25,6 +25,7 @@ def matching(patterns: Sequence[str], paths: Iterable[str]) -> list[str]:
 
 
 def matches(patterns: Sequence[str], path: str) -> bool:
+    """Whether the patterns match this path."""
     return bool(matching(patterns, [path]))
 
 

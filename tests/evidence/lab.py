@@ -1,4 +1,4 @@
-"""A real git project with a bench on it."""
+"""A real git project with a check runner, for examining edits to it."""
 
 import shlex
 import subprocess
@@ -36,8 +36,12 @@ FEATURE = {
 
 
 class Lab:
+    """A repository with these files committed. `settings` are those of epcv.toml; `hook` is a pre-commit script."""
+
     def __init__(self, folder, files, *, hook=None, **settings):
-        self.outside, self.root, self.activity = folder, folder / "repo", []
+        self.outside = folder
+        self.root = folder / "repo"
+        self.activity = []
         self.root.mkdir(parents=True)
         self.write(files)
         self.git("init", "-q", "-b", "main")
@@ -46,7 +50,8 @@ class Lab:
         if hook:
             self.write({".git/hooks/pre-commit": f"#!/bin/sh\n{hook}\n"})
             (self.root / ".git/hooks/pre-commit").chmod(0o755)
-        self.workspace, self.runner = Workspace(self.root, "demo"), Runner()
+        self.workspace = Workspace(self.root, "demo")
+        self.runner = Runner()
         self.workspace.claim()
         self.before = self.workspace.head_tree
         self.check_runner = CheckRunner(
@@ -62,7 +67,7 @@ class Lab:
         return subprocess.check_output(["git", *args], cwd=self.root, text=True).strip()
 
     def write(self, files):
-        """None deletes a file."""
+        """Write these files. One whose text is None is deleted."""
         for path, text in files.items():
             file = self.root / path
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -79,20 +84,23 @@ class Lab:
         self.activity.clear()
         return findings
 
-    def examine(self, edits=None, *, status="done", declared=(), task=None, **options):
+    def attempt(self, edits=None, *, status="done", declared=(), task=None, **options):
+        """Make the edits, and return all that is on disk as a coder's work."""
         self.write(edits or {})
         changed = [{"path": path, "reason": "the rule changed"} for path in declared]
-        evidence = examine(
-            Attempt(
-                Task("01", "Do it", **(task or {})),
-                CoderReply(status=status, summary="Done.", changed_tests=changed),
-                self.before,
-                self.workspace.snapshot(),
-                self.check_runner,
-                [*self.check_runner.settings.protect, "/epcv.toml"],
-                **options,
-            )
+        return Attempt(
+            Task("01", "Do it", **(task or {})),
+            CoderReply(status=status, summary="Done.", changed_tests=changed),
+            self.before,
+            self.workspace.snapshot(),
+            self.check_runner,
+            [*self.check_runner.settings.protect, "/epcv.toml"],
+            **options,
         )
+
+    def examine(self, edits=None, **options):
+        """Make the edits, apply the rules, and assert that the examined tree is the one left on disk."""
+        evidence = examine(self.attempt(edits, **options))
         assert self.workspace.snapshot() == evidence.tree
         return evidence
 
@@ -104,6 +112,7 @@ class Lab:
 
 
 def failed(evidence):
+    """Return the names of the rules that failed."""
     return [result.rule for result in evidence.results if result.outcome == "failed"]
 
 
@@ -112,4 +121,5 @@ def note(evidence, rule):
 
 
 def said(evidence):
+    """Return all that the coder would be told."""
     return "\n".join(f"{finding.message}\n{finding.detail}" for finding in evidence.failures)

@@ -159,11 +159,11 @@ def test_an_edit_inside_a_submodule_fails(lab, tmp_path):
     assert "in a submodule: lib/lib.py" in said(project.examine({"lib/lib.py": "x = 2\n"}))
 
 
-def test_droppings_of_the_coders_own_runs_stay_out_of_the_commit(lab):
+def test_what_the_coders_own_runs_generated_stays_out_of_the_commit(lab):
     project = lab(FILES, checks=["date > results.log", "test ! -e uses.js || test -e node_modules/a/index.js"])
     project.baseline()
-    litter = {"__pycache__/app.cpython-311.pyc": "", ".coverage": "", "results.log": "", "node_modules/a/index.js": ""}
-    evidence = project.examine(litter | {"uses.js": ""})
+    made = {"__pycache__/app.cpython-311.pyc": "", ".coverage": "", "results.log": "", "node_modules/a/index.js": ""}
+    evidence = project.examine(made | {"uses.js": ""})
     assert evidence.failures == []
     assert project.changed(evidence) == {"uses.js"}
     assert evidence.warnings == ["Left out of the commit: node_modules. The project's .gitignore should say so."]

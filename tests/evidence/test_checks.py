@@ -1,4 +1,4 @@
-"""Running the checks: memory, flakiness, red runs, hooks and leaving the tree as it was."""
+"""Running the checks: the cache, flakiness, red runs, hooks and leaving the tree as it was."""
 
 import threading
 
@@ -25,20 +25,22 @@ def test_the_baseline_names_each_red_check_with_bounded_output(lab):
 
 
 def test_a_pass_is_remembered_the_quickest_goes_first_and_one_snapshot_serves(lab, monkeypatch):
-    project = lab(FILES, checks=["sleep 0.5", "touch dropping"])
+    project = lab(FILES, checks=["sleep 0.5", "touch output"])
     project.baseline()
-    snapshots, take = [], project.workspace.snapshots.take
+    snapshots = []
+    take = project.workspace.snapshots.take
     monkeypatch.setattr(project.workspace.snapshots, "take", lambda: snapshots.append(1) or take())
     evidence = project.examine({"a.txt": "new\n"})
     assert len(snapshots) == 2 + 1, "the test itself takes two"
     project.examine()
     project.check_runner.phase_end(evidence.tree, [], allow_red=False)
-    assert project.activity == ["Running `touch dropping`", "Running `sleep 0.5`"]
+    assert project.activity == ["Running `touch output`", "Running `sleep 0.5`"]
     assert project.changed(evidence) == {"a.txt"}
 
 
 def test_paths_cwd_and_when_defer_checks_to_the_phases_end(lab):
-    web, late = {"run": "test -e b.txt", "cwd": "web", "paths": ["web/"]}, {"run": "grep -q a a.txt", "when": "phase"}
+    web = {"run": "test -e b.txt", "cwd": "web", "paths": ["web/"]}
+    late = {"run": "grep -q a a.txt", "when": "phase"}
     project = lab(FILES, checks=[web, late])
     assert project.baseline() == []
     evidence = project.examine({"a.txt": "z\n"})
@@ -50,7 +52,7 @@ def test_paths_cwd_and_when_defer_checks_to_the_phases_end(lab):
     assert failed(project.examine({"web/b.txt": None, "web/c.txt": ""})) == ["checks"]
 
 
-def test_paths_take_in_the_work_that_is_carried_along(lab):
+def test_paths_take_in_the_work_whose_commit_was_deferred(lab):
     project = lab(FILES, checks=[{"run": "grep -q b web/b.txt", "paths": ["web/"]}])
     project.before = project.examine({"web/b.txt": "z\n"}, may_stay_red=True).tree
     assert failed(project.examine({"a.txt": "z\n"})) == ["checks"]
@@ -70,14 +72,14 @@ def test_an_interruption_on_another_tree_leaves_the_work_on_disk(lab):
     project.baseline()
     project.check_runner.on_activity = lambda _: project.read("a.txt") == "a\n" and project.runner.interrupt("Stopped")
     with pytest.raises(Interrupted):
-        project.examine({"a.txt": "work\n"}, task={"proof": ("touch dropping",)})
+        project.examine({"a.txt": "work\n"}, task={"proof": ("touch output",)})
     assert project.git("status", "--porcelain") == "M a.txt"
     assert project.read("a.txt") == "work\n"
 
 
 def test_what_a_check_rewrites_is_judged_again(lab):
-    mend = "if grep -q bad a.txt; then echo good > a.txt; fi"
-    project = lab(FILES, checks=[mend, "sleep 0.1; ! grep -q bad a.txt"])
+    formatter = "if grep -q bad a.txt; then echo good > a.txt; fi"
+    project = lab(FILES, checks=[formatter, "sleep 0.1; ! grep -q bad a.txt"])
     project.baseline()
     evidence = project.examine({"a.txt": "bad\n"})
     assert evidence.green and project.read("a.txt") == "good\n"
@@ -115,7 +117,7 @@ def test_a_flaky_test_is_run_again_alone_and_costs_no_round(lab):
     assert project.activity == [f"Running `{PYTEST}`", f"Running `{PYTEST} tests/test_net.py::test_cold`"]
 
 
-def test_a_known_flaky_test_excuses_no_other(lab):
+def test_a_known_flaky_test_hides_no_other(lab):
     project = lab(PYTEST_PROJECT | RED_TEST, checks=[PYTEST], flaky=["test_red"])
     assert project.baseline() == []
     assert failed(project.examine({"calc/base.py": BROKEN_ADD})) == ["checks"]
@@ -176,26 +178,28 @@ def test_what_a_hook_reformats_is_what_is_checked(lab, ending):
 
 
 def test_an_exclusive_turn_waits_for_the_others_and_keeps_them_out():
-    memory, order, waiting = CheckCache(), [], threading.Event()
+    cache = CheckCache()
+    order = []
+    waiting = threading.Event()
 
     def alone():
-        with memory.turn(alone=True, while_waiting=waiting.set):
+        with cache.turn(alone=True, while_waiting=waiting.set):
             order.append("alone")
 
     def give_up():
         raise Interrupted("waited")
 
     thread = threading.Thread(target=alone)
-    with memory.turn(alone=False, while_waiting=give_up), memory.turn(alone=False, while_waiting=give_up):
+    with cache.turn(alone=False, while_waiting=give_up), cache.turn(alone=False, while_waiting=give_up):
         thread.start()
         assert waiting.wait(30)
         order.append("shared")
     thread.join()
     assert order == ["shared", "alone"]
     with (
-        memory.turn(alone=True, while_waiting=give_up),
+        cache.turn(alone=True, while_waiting=give_up),
         pytest.raises(Interrupted),
-        memory.turn(alone=False, while_waiting=give_up),
+        cache.turn(alone=False, while_waiting=give_up),
     ):
         pass
 

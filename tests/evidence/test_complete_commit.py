@@ -68,5 +68,6 @@ def test_what_is_listed_locked_or_only_formatted_stays(lab):
 
 
 def test_what_a_proof_writes_earns_a_warning(lab):
-    edits, task = {"new.sh": "echo 1 > out.csv\n", "out.csv": "1\n"}, {"proof": ("sh new.sh",)}
+    edits = {"new.sh": "echo 1 > out.csv\n", "out.csv": "1\n"}
+    task = {"proof": ("sh new.sh",)}
     assert "proof writes out.csv" in lab(FILES, checks=["true"]).examine(edits, task=task).warnings[0]

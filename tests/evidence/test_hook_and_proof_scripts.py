@@ -1,4 +1,4 @@
-"""A tracked hook, and a script that a proof measures by, must pass as they were."""
+"""A tracked hook, and a script that a proof judges by, must pass as they were."""
 
 import pytest
 
@@ -62,7 +62,8 @@ def test_a_hook_may_grow_and_one_that_is_untouched_runs_once(lab):
     ],
 )
 def test_a_proofs_script_must_pass_as_it_was(lab, proof, path, old, new):
-    project, task = lab({"app.sh": "echo old\n", path: old}, checks=["true"]), {"proof": (proof,), "files": ("app.sh",)}
+    project = lab({"app.sh": "echo old\n", path: old}, checks=["true"])
+    task = {"proof": (proof,), "files": ("app.sh",)}
     assert failed(project.examine({path: new}, task=task)) == ["proofs"]
     assert project.examine(task=task | {"files": (path,)}, declared=[path]).failures == []
     evidence = project.examine({"app.sh": "echo new\n"}, task=task)

@@ -97,7 +97,7 @@ def test_the_phases_end_accepts_a_loss_that_was_declared_or_is_a_persons(lab, by
     ],
     ids=["new test", "source", "another old test"],
 )
-def test_a_declaration_excuses_no_loss_elsewhere(lab, edits, declared):
+def test_a_declaration_accounts_for_no_loss_elsewhere(lab, edits, declared):
     assert failed(ready(lab, OPTIONAL).examine(edits | UNIMPORTABLE, declared=[declared])) == ["test counts"]
 
 

@@ -203,7 +203,7 @@ def test_a_makefile_may_name_a_new_source_file(lab):
 
 
 @pytest.mark.skipif(not shutil.which("rustc"), reason="needs Rust")
-def test_tests_inside_a_rust_source_file_are_yardsticks_too(lab):
+def test_tests_inside_a_rust_source_file_must_pass_as_they_were(lab):
     case = "    #[test]\n    fn adds() { assert_eq!(super::add(2, 3), 5); }\n"
     source = f"pub fn add(a: u8, b: u8) -> u8 {{ a + b }}\n\n#[cfg(test)]\nmod tests {{\n{case}}}\n"
     project = lab({"lib.rs": source}, checks=["rustc --test lib.rs -o ../tests && ../tests"])
@@ -221,7 +221,7 @@ def test_a_runner_that_cannot_select_tests_runs_once(lab):
     assert project.activity == [f"Running `{check}`"]
 
 
-def test_junit_counts_are_read_before_the_file_is_swept_away(lab):
+def test_junit_counts_are_read_before_the_file_is_removed(lab):
     check = {"run": f"{PYTEST} --junitxml=out/report.xml >/dev/null", "junit": "out/*.xml"}
     project = lab(PYTEST_PROJECT | FEATURE, checks=[check])
     assert project.baseline() == []

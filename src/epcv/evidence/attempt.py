@@ -1,29 +1,35 @@
 """One try at a task, as the rules see it."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from epcv.change.plan import Task
 from epcv.change.replies import CoderReply
 from epcv.config.evidence import Check, EvidenceSettings
-from epcv.evidence.checks.outcome import Outcome, listing
+from epcv.evidence.checks.outcome import Outcome
 from epcv.evidence.checks.runner import CheckRunner
-from epcv.evidence.classify import Kind, defined_tests, is_case_by_name_alone, kind_of, reads_as_tests
+from epcv.evidence.classify import Kind, classify, defined_tests, is_test_by_name_alone, reads_as_tests
 from epcv.evidence.lines import Lines, changed_lines
+from epcv.evidence.messages import listing
 from epcv.paths import is_listed, matching, normal_path
-from epcv.workspace.git.commands import FileChange, Git
+from epcv.workspace.git.commands import Entry, FileChange, Git
+from epcv.workspace.workspace import Workspace
 
 _LARGEST_SCRIPT = 2**20
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """A coder's work on one task: two git trees, and what a rule may ask about the difference between them."""
+
     task: Task
     reply: CoderReply
     before: str
+    """The tree that the coder started from."""
     after: str
+    """The tree with the coder's work."""
     check_runner: CheckRunner
     protected: Sequence[str]
     """In .gitignore syntax."""
@@ -37,107 +43,181 @@ class Attempt:
     """An earlier commit of this task is in `before`."""
 
     @property
+    def workspace(self) -> Workspace:
+        return self.check_runner.workspace
+
+    @property
     def git(self) -> Git:
-        return self.check_runner.workspace.git
+        return self.workspace.git
 
     @property
     def settings(self) -> EvidenceSettings:
         return self.check_runner.settings
 
+    def with_files(self, files: Mapping[str, Entry], *, base: str | None = None) -> str:
+        """Return a tree that is the work with these files replaced. A file that maps to None is removed.
+
+        Pass `base` to start from another tree, such as `before`. Nothing on disk changes.
+        """
+        return self.git.graft(base or self.after, files)
+
+    # What changed
+
     @cached_property
     def changes(self) -> list[FileChange]:
-        plan = self.check_runner.workspace.excluded.plan
+        """The changed files, apart from those of the plan."""
+        plan = self.workspace.excluded.plan
         return [change for change in self.git.changes(self.before, self.after) if change.path not in plan]
+
+    @cached_property
+    def changes_to_existing(self) -> list[FileChange]:
+        """The files that were edited or deleted."""
+        return [change for change in self.changes if not change.added]
 
     @cached_property
     def paths(self) -> list[str]:
         return [change.path for change in self.changes]
 
     @cached_property
+    def added_paths(self) -> list[str]:
+        return [change.path for change in self.changes if change.added]
+
+    @cached_property
     def sizes(self) -> dict[str, int]:
         """Bytes in each blob, old and new."""
-        blobs = {blob for change in self.changes for blob in (change.old_blob, change.new_blob) if blob.strip("0")}
-        return self.git.sizes(blobs) if blobs else {}
+        blobs = {change.old_blob for change in self.changes if not change.added}
+        blobs |= {change.new_blob for change in self.changes if not change.deleted}
+        if not blobs:
+            return {}
+        return self.git.sizes(blobs)
 
     @cached_property
     def lines(self) -> dict[str, Lines]:
         """What each changed file gained and lost."""
         return changed_lines(self.git, self.before, self.after, self.changes, self.sizes)
 
-    def kind(self, path: str) -> Kind | None:
-        return None if path in self._named_like_tests else kind_of(path)
-
-    def is_case(self, path: str) -> bool:
-        return self.kind(path) == "case"
-
-    @cached_property
-    def _named_like_tests(self) -> frozenset[str]:
-        """Changed product code that only its name would class as tests."""
-        found = set()
-        for change in (change for change in self.changes if is_case_by_name_alone(change.path)):
-            path, lines = change.path, self.lines[change.path]
-            if reads_as_tests(path, "\n".join([lines.added_text, *lines.removed])):
-                continue
-            if change.added or change.deleted or not reads_as_tests(path, self.text(self.before, path)):
-                found.add(path)
-        return frozenset(found)
-
-    @cached_property
-    def checks(self) -> list[Check]:
-        """Those that this work must pass now."""
-        return [check for check in self.check_runner.checks if check.when == "task" and self.concerns(check)]
-
-    def concerns(self, check: Check) -> bool:
-        return not check.paths or bool(matching(check.paths, self._landing))
-
-    @cached_property
-    def _landing(self) -> list[str]:
-        """All that the commit would change, with the work of any task that is carried along."""
-        return [*self.paths, *(c.path for c in self.git.changes(self.check_runner.workspace.head_tree, self.before))]
-
     def tests_gained(self, path: str) -> int:
-        """How many more tests the file defines; negative for fewer."""
-        return defined_tests(self.lines[path].added_text) - defined_tests("\n".join(self.lines[path].removed))
+        """Return how many more tests a changed file defines: negative for fewer."""
+        lines = self.lines[path]
+        return defined_tests(lines.added_text) - defined_tests(lines.removed_text)
 
-    def earlier(self, check: Check) -> Outcome:
-        """How the check went before this work."""
-        return self.check_runner.recall(check, self.before) or self.check_runner.run(check, self.before)
-
-    def lists(self, path: str) -> bool:
-        """Whether the task names this file, a folder above it, or a glob that covers it."""
-        return is_listed(self.task.files, path, self.check_runner.workspace.root)
-
-    @cached_property
-    def declared(self) -> dict[str, str]:
-        """The changed files that the coder named in `changed_tests`, with its reasons. A new test is no such file."""
-        reasons = {self.relative(test.path).partition("::")[0]: test.reason for test in self.reply.changed_tests}
-        named = (change for change in self.changes if change.path in reasons)
-        return {c.path: reasons[c.path] for c in named if not (c.added and self.is_case(c.path))}
-
-    @cached_property
-    def excused(self) -> frozenset[str]:
-        """The declared files that the task lets change."""
-        return frozenset(path for path in self.declared if not self.task.files or self.lists(path))
-
-    def how_to_excuse(self, paths: Iterable[str]) -> str:
-        """What the coder can do if these tests really must change."""
-        if unlisted := [path for path in paths if self.task.files and not self.lists(path)]:
-            return f"The task does not list {listing(unlisted)}, so if that really must change, answer `blocked`."
-        return "If the task really calls for that, name each such file in `changed_tests`, with the reason."
-
-    def relative(self, path: str) -> str:
-        """A path as a model or a plan wrote it, from the repository's root."""
-        return normal_path(path, self.check_runner.workspace.root)
+    def text(self, tree: str, path: str) -> str:
+        """Return a file's text in a tree: empty if it is not there."""
+        return (self.git.read(tree, path) or b"").decode(errors="surrogateescape")
 
     def earlier_text(self, path: str) -> str:
-        """A file as it was. One that has not changed is read from the disk, which starts no process."""
+        """Return a file's text before the work. An unchanged file is read from the disk, which starts no process."""
         if path in self.paths:
             return self.text(self.before, path)
-        file = self.check_runner.workspace.root / path
+        file = self.workspace.root / path
         with contextlib.suppress(OSError, ValueError):
             if file.is_file() and file.stat().st_size < _LARGEST_SCRIPT:
                 return file.read_text(errors="surrogateescape")
         return ""
 
-    def text(self, tree: str, path: str) -> str:
-        return (self.git.read(tree, path) or b"").decode(errors="surrogateescape")
+    # Kinds of file
+
+    def classify(self, path: str) -> Kind:
+        """Return the kind of a file. A changed file that is named like a test, but holds none, is source."""
+        if path in self._source_named_like_tests:
+            return Kind.SOURCE
+        return classify(path)
+
+    def is_test(self, path: str) -> bool:
+        """Whether it is a file of test cases."""
+        return self.classify(path) is Kind.TEST
+
+    def belongs_to_tests(self, path: str) -> bool:
+        """Whether it is a test, or a setting, helper or snapshot of the tests."""
+        return self.classify(path).belongs_to_tests
+
+    @cached_property
+    def _source_named_like_tests(self) -> frozenset[str]:
+        doubtful = [change for change in self.changes if is_test_by_name_alone(change.path)]
+        return frozenset(change.path for change in doubtful if not self._holds_tests(change))
+
+    def _holds_tests(self, change: FileChange) -> bool:
+        """Whether a file's text reads as tests, before or after the work."""
+        lines = self.lines[change.path]
+        if reads_as_tests(change.path, "\n".join([lines.added_text, *lines.removed])):
+            return True
+        if change.added or change.deleted:
+            # Those lines were the whole file.
+            return False
+        return reads_as_tests(change.path, self.text(self.before, change.path))
+
+    # Checks
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """The checks that this work must pass now."""
+        return [check for check in self.check_runner.checks if check.when == "task" and self.concerns(check)]
+
+    @cached_property
+    def deferred_checks(self) -> list[Check]:
+        """The checks that wait for the phase's end."""
+        return [check for check in self.check_runner.checks if check not in self.checks]
+
+    def concerns(self, check: Check) -> bool:
+        """Whether the commit would touch a check's `paths`. A check with no `paths` is concerned by everything."""
+        return not check.paths or bool(matching(check.paths, self._paths_in_commit))
+
+    @cached_property
+    def _paths_in_commit(self) -> list[str]:
+        """All that the commit would change, with the work of earlier tasks whose commit was deferred."""
+        deferred = self.git.changes(self.workspace.head_tree, self.before)
+        return [*self.paths, *(change.path for change in deferred)]
+
+    def earlier(self, check: Check) -> Outcome:
+        """Return how a check went before this work. It is run now if that is not known."""
+        return self.earlier_if_known(check) or self.check_runner.run(check, self.before)
+
+    def earlier_if_known(self, check: Check) -> Outcome | None:
+        """Return how a check went before this work, if the cache has that."""
+        return self.check_runner.recall(check, self.before)
+
+    # What the task lists, and what the coder declared
+
+    def relative(self, path: str) -> str:
+        """Return a path that a model or a plan wrote, from the repository's root."""
+        return normal_path(path, self.workspace.root)
+
+    @cached_property
+    def task_files(self) -> frozenset[str]:
+        """The entries of the task's list of files, from the repository's root."""
+        return frozenset(self.relative(entry) for entry in self.task.files)
+
+    def lists(self, path: str) -> bool:
+        """Whether the task names this file, a folder above it, or a glob that covers it."""
+        return is_listed(self.task.files, path, self.workspace.root)
+
+    def unlisted(self, paths: Iterable[str]) -> list[str]:
+        """Return the paths that the task's list of files leaves out. A task with no list leaves out none."""
+        if not self.task.files:
+            return []
+        return [path for path in paths if not self.lists(path)]
+
+    @cached_property
+    def declared(self) -> dict[str, str]:
+        """The changed files that the coder named in `changed_tests`, with its reasons. A new test is no such file."""
+        reasons = {}
+        for test in self.reply.changed_tests:
+            path = self.relative(test.path).partition("::")[0]
+            reasons[path] = test.reason
+
+        declared = {}
+        for change in self.changes:
+            if change.path in reasons and not (change.added and self.is_test(change.path)):
+                declared[change.path] = reasons[change.path]
+        return declared
+
+    @cached_property
+    def allowed_test_changes(self) -> frozenset[str]:
+        """The declared files that the task lets change. Their earlier form need not pass."""
+        return frozenset(self.declared).difference(self.unlisted(self.declared))
+
+    def how_to_declare(self, paths: Iterable[str]) -> str:
+        """Return a sentence that tells the coder what to do if these tests really must change."""
+        if unlisted := self.unlisted(paths):
+            return f"The task does not list {listing(unlisted)}, so if that really must change, answer `blocked`."
+        return "If the task really calls for that, name each such file in `changed_tests`, with the reason."

@@ -1,4 +1,4 @@
-"""The rules, in order, and the examination of an attempt by them."""
+"""The rules, in order, and the loop that applies them to an attempt."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from epcv.evidence.rules.counts import counts
 from epcv.evidence.rules.deleted_tests import deleted_tests
 from epcv.evidence.rules.done import something_done
 from epcv.evidence.rules.earlier_tests import earlier_tests
-from epcv.evidence.rules.generated_files import droppings
+from epcv.evidence.rules.generated_files import generated_files
 from epcv.evidence.rules.hidden_files import hidden_files
 from epcv.evidence.rules.large_files import large_files
 from epcv.evidence.rules.links import links
@@ -25,7 +25,10 @@ from epcv.evidence.ruling import Ruling
 
 @dataclass(frozen=True)
 class Rule:
+    """One thing that must hold for a task's work."""
+
     name: str
+    """It is stored in the state of each change, so it never changes."""
     apply: Callable[[Attempt], Ruling]
     cheap: bool = False
     """It runs none of the project's commands, so it is applied even after a failure."""
@@ -34,7 +37,7 @@ class Rule:
 
 
 RULES = (
-    Rule("droppings", droppings, cheap=True),
+    Rule("droppings", generated_files, cheap=True),
     Rule("something done", something_done, cheap=True),
     Rule("boundaries", boundaries, cheap=True),
     Rule("links", links, cheap=True),
@@ -55,69 +58,103 @@ _MOST_AMENDMENTS = 4
 
 @dataclass(frozen=True)
 class Evidence:
+    """What the rules found."""
+
     tree: str
-    """The tree that the results are for, and that is on disk: the attempt's, less droppings and after formatters."""
+    """The tree that the results are for, and that is on disk: the work, without generated files, after formatters."""
     results: list[RuleResult]
+    """One for each of `RULES`, in that order."""
     green: bool
     """False if anything failed, even where that is tolerated."""
 
     @property
     def failures(self) -> list[Finding]:
-        return [finding for result in self.results for finding in result.findings if finding.level == "fail"]
+        return _findings(self.results, "fail")
 
     @property
     def explanations(self) -> list[Finding]:
-        results = (result for rule, result in zip(RULES, self.results, strict=True) if rule.explains)
-        return [finding for result in results for finding in result.findings if finding.level == "warning"]
+        """The warnings that may tell the coder why a rule failed."""
+        explaining = [result for rule, result in zip(RULES, self.results, strict=True) if rule.explains]
+        return _findings(explaining, "warning")
 
     @property
     def warnings(self) -> list[str]:
-        return [finding.message for result in self.results for finding in result.findings if finding.level == "warning"]
+        return [finding.message for finding in _findings(self.results, "warning")]
+
+
+@dataclass(frozen=True)
+class _Amendment:
+    """A rule's ruling that replaced the tree under examination."""
+
+    rule: Rule
+    ruling: Ruling
 
 
 def examine(attempt: Attempt) -> Evidence:
     """Apply the rules. When one amends the tree they start again, so that all hold for the same tree."""
     disk = attempt.check_runner.disk
     with disk.holding(attempt.after):
-        disk.freshen(attempt.paths)
+        disk.touch(attempt.paths)
         try:
-            return _until_settled(attempt)
+            return _apply_until_stable(attempt)
         except BaseException:
-            # The caller will never hear of an amended tree.
-            disk.adopt(attempt.after)
+            # The caller will never hear of an amended tree, so put the attempt's own back.
+            disk.keep(attempt.after)
             raise
 
 
-def _until_settled(attempt: Attempt) -> Evidence:
-    amendments: list[tuple[Rule, Ruling]] = []
+def _apply_until_stable(attempt: Attempt) -> Evidence:
+    amendments: list[_Amendment] = []
+    previous = None
     while True:
-        rulings = _apply(attempt, amendments[-1] if amendments else None)
-        rule, last = list(rulings.items())[-1]
-        if last.amended in ("", attempt.after):
+        rulings, amendment = _apply_once(attempt, previous)
+        if amendment is None:
             break
+        ruling = amendment.ruling
         if len(amendments) == _MOST_AMENDMENTS:
-            last.fail(f"The files change each time they are examined. {last.note} Make that step settle.")
+            ruling.fail(f"The files change each time they are examined. {ruling.note} Make that step settle.")
             break
-        amendments.append((rule, last))
-        attempt.check_runner.disk.adopt(last.amended)
-        attempt = replace(attempt, after=last.amended)
-    for rule, earlier in amendments:
-        if (ruling := rulings.get(rule)) and ruling is not earlier and earlier.note not in ruling.note:
-            ruling.say(earlier.note).findings.extend(earlier.findings)
-    results = [
-        rulings[rule].result(rule.name) if rule in rulings else RuleResult(rule=rule.name, outcome="not run")
-        for rule in RULES
-    ]
-    return Evidence(attempt.after, results, not any(ruling.red or ruling.failed for ruling in rulings.values()))
+        amendments.append(amendment)
+        previous = amendment
+        attempt.check_runner.disk.keep(ruling.amended)
+        attempt = replace(attempt, after=ruling.amended)
+
+    _report_amendments(amendments, rulings)
+    green = not any(ruling.red or ruling.failed for ruling in rulings.values())
+    return Evidence(attempt.after, [_result(rule, rulings) for rule in RULES], green)
 
 
-def _apply(attempt: Attempt, amendment: tuple[Rule, Ruling] | None) -> dict[Rule, Ruling]:
+def _apply_once(attempt: Attempt, previous: _Amendment | None) -> tuple[dict[Rule, Ruling], _Amendment | None]:
+    """Apply the rules in order, until one amends the tree. After a failure, only the cheap ones are applied."""
     rulings: dict[Rule, Ruling] = {}
     for rule in RULES:
         if not rule.cheap and any(ruling.failed for ruling in rulings.values()):
             break
-        settled = amendment and amendment[0] is rule and amendment[1].final
-        rulings[rule] = amendment[1] if amendment and settled else rule.apply(attempt)
-        if rulings[rule].amended not in ("", attempt.after):
-            break
-    return rulings
+        if previous and previous.rule is rule and previous.ruling.final:
+            ruling = previous.ruling
+        else:
+            ruling = rule.apply(attempt)
+        rulings[rule] = ruling
+        if ruling.amended and ruling.amended != attempt.after:
+            return rulings, _Amendment(rule, ruling)
+    return rulings, None
+
+
+def _report_amendments(amendments: list[_Amendment], rulings: dict[Rule, Ruling]) -> None:
+    """Add to each rule's last ruling what the rule said when it amended the tree."""
+    for amendment in amendments:
+        last = rulings.get(amendment.rule)
+        if last is None or last is amendment.ruling or amendment.ruling.note in last.note:
+            continue
+        last.say(amendment.ruling.note)
+        last.findings.extend(amendment.ruling.findings)
+
+
+def _result(rule: Rule, rulings: dict[Rule, Ruling]) -> RuleResult:
+    if rule not in rulings:
+        return RuleResult(rule=rule.name, outcome="not run")
+    return rulings[rule].result(rule.name)
+
+
+def _findings(results: list[RuleResult], level: str) -> list[Finding]:
+    return [finding for result in results for finding in result.findings if finding.level == level]

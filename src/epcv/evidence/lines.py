@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from epcv.workspace.git.commands import FileChange, Git
 
 _LARGEST_READ = 20 * 2**20
-_HEADER = re.compile(r"index ([0-9a-f]+)\.\.([0-9a-f]+)")
-_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+_BLOBS_HEADER = re.compile(r"index ([0-9a-f]+)\.\.([0-9a-f]+)")
+_HUNK_HEADER = re.compile(r"@@ -\S+ \+(\d+)")
 
 
 @dataclass
 class Lines:
+    """What one file gained and lost."""
+
     added: list[tuple[int, str]] = field(default_factory=list)
     """Each with its number in the new file."""
     removed: list[str] = field(default_factory=list)
@@ -21,32 +23,55 @@ class Lines:
     def added_text(self) -> str:
         return "\n".join(text for _, text in self.added)
 
+    @property
+    def removed_text(self) -> str:
+        return "\n".join(self.removed)
+
 
 def changed_lines(
     git: Git, before: str, after: str, changes: list[FileChange], sizes: Mapping[str, int]
 ) -> dict[str, Lines]:
-    """Every file is read as text, so that no attribute or stray byte hides a line. Huge ones read as unchanged."""
-    huge = [c.path for c in changes if max(sizes.get(c.old_blob, 0), sizes.get(c.new_blob, 0)) > _LARGEST_READ]
-    if huge:
-        before, after = (git.graft(tree, dict.fromkeys(huge)) for tree in (before, after))
-    patch = git.diff(before, after, options=("-U0", "--text", "--full-index", "--no-renames")) if changes else ""
-    # Sections are known by their blobs, because git quotes unusual names.
+    """Return the lines of each changed file, by its path. A huge file reads as unchanged.
+
+    Every file is read as text, so that no git attribute or stray byte hides a line.
+    """
+    if not changes:
+        return {}
+    huge = {change.path: None for change in changes if _larger_size(change, sizes) > _LARGEST_READ}
+    options = ("-U0", "--text", "--full-index", "--no-renames")
+    sections = _parse(git.diff(git.graft(before, huge), git.graft(after, huge), options=options))
+
+    lines = {}
+    for change in changes:
+        as_an_edit = (change.old_blob, change.new_blob)
+        # A link that became a file is shown as a deletion and an addition.
+        as_an_addition = ("0" * len(change.new_blob), change.new_blob)
+        lines[change.path] = sections.get(as_an_edit) or sections.get(as_an_addition) or Lines()
+    return lines
+
+
+def _larger_size(change: FileChange, sizes: Mapping[str, int]) -> int:
+    return max(sizes.get(change.old_blob, 0), sizes.get(change.new_blob, 0))
+
+
+def _parse(patch: str) -> dict[tuple[str, str], Lines]:
+    """Return each file's section of a patch. The key is its old and new blob, because git quotes unusual names."""
     sections: dict[tuple[str, str], Lines] = {}
-    current, number = Lines(), None
+    section = Lines()
+    number = None  # Of the next added line. None in a file's header.
     for line in patch.split("\n"):
         if line.startswith("diff --git "):
             number = None
-        elif header := _HEADER.match(line):
-            current = sections[header[1], header[2]] = Lines()
-        elif hunk := _HUNK.match(line):
+        elif blobs := _BLOBS_HEADER.match(line):
+            section = Lines()
+            sections[blobs[1], blobs[2]] = section
+        elif hunk := _HUNK_HEADER.match(line):
             number = int(hunk[1])
-        elif number is not None and line.startswith("+"):
-            current.added.append((number, line[1:].rstrip("\r")))
+        elif number is None:
+            continue
+        elif line.startswith("+"):
+            section.added.append((number, line[1:].rstrip("\r")))
             number += 1
-        elif number is not None and line.startswith("-"):
-            current.removed.append(line[1:].rstrip("\r"))
-    return {
-        # A link that became a file is shown as a deletion and an addition.
-        c.path: sections.get((c.old_blob, c.new_blob)) or sections.get(("0" * len(c.new_blob), c.new_blob)) or Lines()
-        for c in changes
-    }
+        elif line.startswith("-"):
+            section.removed.append(line[1:].rstrip("\r"))
+    return sections

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 from epcv.change.state import Finding, RuleResult
-from epcv.evidence.checks.outcome import bounded
+from epcv.evidence.messages import bounded
 from epcv.text import clip, plain
 
 NOTE_LIMIT = 2000
@@ -13,6 +13,8 @@ NOTE_LIMIT = 2000
 
 @dataclass
 class Ruling:
+    """A rule's findings, and a note on what it looked at. A ruling with no findings is a pass."""
+
     note: str = ""
     findings: list[Finding] = field(default_factory=list)
     red: bool = False
@@ -24,17 +26,19 @@ class Ruling:
     final: bool = True
     """With `amended`: this rule already holds for that tree."""
 
-    def fail(self, message: str, detail: str | Iterable[str] = "", *, check: str = "", task: str = "") -> "Ruling":
-        self.findings.append(
-            Finding(level="fail", message=plain(message), detail=_text(detail), check=check, task=task)
-        )
+    def fail(self, message: str, detail: str | Iterable[str] = "", *, check: str = "", task: str = "") -> Self:
+        """Add a finding that fails the round. The coder reads `message`, so it should say what to do."""
+        finding = Finding(level="fail", message=plain(message), detail=_text(detail), check=check, task=task)
+        self.findings.append(finding)
         return self
 
-    def warn(self, message: str, detail: str | Iterable[str] = "") -> "Ruling":
+    def warn(self, message: str, detail: str | Iterable[str] = "") -> Self:
+        """Add a finding that the verifier and the user see, and that fails nothing."""
         self.findings.append(Finding(level="warning", message=plain(message), detail=_text(detail)))
         return self
 
-    def say(self, sentence: str) -> "Ruling":
+    def say(self, sentence: str) -> Self:
+        """Add a sentence to the note."""
         self.note = f"{self.note} {sentence}".strip()
         return self
 
@@ -43,10 +47,21 @@ class Ruling:
         return any(finding.level == "fail" for finding in self.findings)
 
     def result(self, rule: str) -> RuleResult:
-        outcome: Literal["failed", "warned", "passed", "not run"]
-        outcome = "failed" if self.failed else "warned" if self.findings else "passed" if self.applies else "not run"
-        return RuleResult(rule=rule, outcome=outcome, note=clip(plain(self.note), NOTE_LIMIT), findings=self.findings)
+        """Return the ruling as it is stored, under the name of its rule."""
+        note = clip(plain(self.note), NOTE_LIMIT)
+        return RuleResult(rule=rule, outcome=self._outcome(), note=note, findings=self.findings)
+
+    def _outcome(self) -> Literal["failed", "warned", "passed", "not run"]:
+        if self.failed:
+            return "failed"
+        if self.findings:
+            return "warned"
+        if self.applies:
+            return "passed"
+        return "not run"
 
 
 def _text(detail: str | Iterable[str]) -> str:
-    return bounded(detail if isinstance(detail, str) else "\n".join(detail))
+    if isinstance(detail, str):
+        return bounded(detail)
+    return bounded("\n".join(detail))

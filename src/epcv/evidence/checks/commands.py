@@ -7,20 +7,22 @@ from epcv.config.evidence import Check, EvidenceSettings
 
 
 def all_checks(settings: EvidenceSettings, plan_checks: Sequence[str] = ()) -> list[Check]:
-    """The configured checks, then those of the plan that they do not already hold."""
+    """Return the configured checks, and then those of the plan that are not among them."""
     checks = list(settings.checks)
     for command in plan_checks:
-        if command.strip() and not any(check.run == command and check.cwd == "." for check in checks):
+        is_there = any(check.run == command and check.cwd == "." for check in checks)
+        if command.strip() and not is_there:
             checks.append(Check(run=command))
     return checks
 
 
 def allowed_commands(settings: EvidenceSettings, plan: Plan) -> list[str]:
-    """Every shell command that approving `plan` allows, once each."""
+    """Return every shell command that approving `plan` allows, once each."""
     commands = [check.run for check in all_checks(settings, plan.checks)]
     if settings.serve and any(task.proof for task in plan.tasks):
         commands.append(settings.serve.command)
     for task in plan.tasks:
-        commands += [task.command] if task.action == "terminal" else []
-        commands += task.proof
+        if task.action == "terminal":
+            commands.append(task.command)
+        commands.extend(task.proof)
     return list(dict.fromkeys(commands))

@@ -11,123 +11,147 @@ from epcv.workspace.workspace import Workspace
 
 
 def old_entry(change: FileChange) -> Entry:
-    return None if change.added else (change.old_mode, change.old_blob)
-
-
-def new_entry(change: FileChange) -> Entry:
-    return None if change.deleted else (change.new_mode, change.new_blob)
-
-
-def _ignores_everything(rules: bytes) -> bool:
-    return b"*" in rules.splitlines()
+    """Return the file as it was before the change: None if it was added. `change.entry` is the file afterwards."""
+    if change.added:
+        return None
+    return change.old_mode, change.old_blob
 
 
 class Disk:
+    """Knows which tree a working tree has on disk, and which one it must have again afterwards.
+
+    All its other methods are for use inside `holding`.
+    """
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._home = self._shown = ""
-        self._used = False
-        self._volatile: set[str] = set()
-        self.swept: set[str] = set()
-        """The new files that commands have left since `holding` began."""
+        self._kept = ""
+        """The tree to put back when `holding` ends. Empty outside it."""
+        self._current = ""
+        """The tree on disk, unless a command has run since."""
+        self._dirty = False
+        self._swapped: set[str] = set()
+        """Files that have had other contents, so that their bytecode may be stale."""
+        self.created: set[str] = set()
+        """The new files that commands have made since `holding` began. They have been removed again."""
 
     @contextlib.contextmanager
     def holding(self, tree: str | None) -> Iterator[None]:
-        """`tree` is on disk now (None: look), and is there again afterwards. An inner use changes nothing."""
-        if self._home:
+        """Put `tree` back on disk when the block ends. It must be there now; pass None to have a snapshot taken.
+
+        A nested use changes nothing.
+        """
+        if self._kept:
             yield
             return
-        self._home = self._shown = tree or self._workspace.snapshot()
-        self.swept = set()
+        self._kept = tree or self._workspace.snapshot()
+        self._current = self._kept
+        self.created = set()
         try:
             yield
         finally:
-            try:
-                self.show(self._home)
-                self._drop_bytecode(self._volatile)
-            finally:
-                self._home, self._volatile = "", set()
+            self._put_back()
 
-    def adopt(self, tree: str) -> None:
-        """Make `tree` the one that is left on disk."""
-        self.tidy()
-        self._put(tree)
-        self._home = tree
+    def _put_back(self) -> None:
+        try:
+            self.switch_to(self._kept)
+            self._remove_bytecode(self._swapped)
+        finally:
+            self._kept = ""
+            self._swapped = set()
 
-    def set_apart(self, folders: list[str]) -> str:
-        """Take these folders out of the tree, but leave them on disk, ignored. Returns the tree."""
-        self.tidy()
-        outermost = [folder for folder in folders if not folder.startswith(tuple(f"{other}/" for other in folders))]
-        with contextlib.ExitStack() as stack:
-            for name in outermost:
-                folder = self._workspace.root / name
-                self._workspace.writer.write(f"{name}/.gitignore", b"*\n", replaces=_ignores_everything)
-                # An ignore rule does nothing to files that the last snapshot holds, so one is taken without them.
-                stack.callback(folder.rename(f"{folder}.epcv-aside").rename, folder)
-            self._home = self._shown = self._workspace.snapshot()
-        return self._home
-
-    def show(self, tree: str) -> None:
-        self.tidy()
-        if tree not in (self._home, self._shown):
-            # Without the present ignore rules, installed dependencies would be swept away as droppings.
-            changes = self._workspace.git.changes(tree, self._home)
-            rules = {c.path: new_entry(c) for c in changes if PurePosixPath(c.path).name == ".gitignore"}
+    def switch_to(self, tree: str) -> None:
+        """Put a tree on disk for the time being, with the .gitignore files of the tree that is kept."""
+        self.undo_writes()
+        if tree not in (self._kept, self._current):
+            # Without the present ignore rules, installed dependencies would look like a command's output, and go.
+            changes = self._workspace.git.changes(tree, self._kept)
+            rules = {change.path: change.entry for change in changes if PurePosixPath(change.path).name == ".gitignore"}
             tree = self._workspace.git.graft(tree, rules)
         self._put(tree)
 
-    def use(self) -> None:
-        """A command is about to run, and may write anything."""
-        self._used = True
+    def keep(self, tree: str) -> None:
+        """Put a tree on disk, and make it the one that stays there when `holding` ends."""
+        self.undo_writes()
+        self._put(tree)
+        self._kept = tree
 
-    def tidy(self) -> tuple[str, list[FileChange]]:
-        """Undo what commands wrote, saving it first. Returns the tree that they left, and how it differed."""
-        if not self._used:
-            return self._shown, []
+    def ignore_folders(self, folders: list[str]) -> str:
+        """Take these folders out of the tree, but leave them on disk, ignored. Return the new tree."""
+        self.undo_writes()
+        prefixes = tuple(f"{folder}/" for folder in folders)
+        outermost = [folder for folder in folders if not folder.startswith(prefixes)]
+        with contextlib.ExitStack() as stack:
+            for name in outermost:
+                self._workspace.writer.write(f"{name}/.gitignore", b"*\n", replaces=_ignores_everything)
+                # An ignore rule does nothing to files that the last snapshot holds, so one is taken without them.
+                folder = self._workspace.root / name
+                moved = folder.rename(f"{folder}.epcv-aside")
+                stack.callback(moved.rename, folder)
+            self._kept = self._workspace.snapshot()
+            self._current = self._kept
+        return self._kept
+
+    def mark_dirty(self) -> None:
+        """Note that a command is about to run, and may write anything."""
+        self._dirty = True
+
+    def undo_writes(self) -> tuple[str, list[FileChange]]:
+        """Save and undo what commands wrote. Return the tree that they left, and how it differed."""
+        if not self._dirty:
+            return self._current, []
         workspace = self._workspace
         left = workspace.snapshot()
-        changes = workspace.git.changes(self._shown, left)
+        changes = workspace.git.changes(self._current, left)
         if any(change.path.endswith(".gitignore") for change in changes):
-            workspace.restore(self._shown)
+            workspace.restore(self._current)
         elif changes:
-            workspace.save(self._shown, left)
-            workspace.snapshots.put(self._shown)
-        self._used = False
-        self.swept.update(change.path for change in changes if change.added)
-        self.freshen(change.path for change in changes if not change.added)
+            workspace.save(self._current, left)
+            workspace.snapshots.put(self._current)
+        self._dirty = False
+        self.created.update(change.path for change in changes if change.added)
+        self.touch(change.path for change in changes if not change.added)
         return left, changes
 
-    def freshen(self, paths: Iterable[str]) -> None:
+    def touch(self, paths: Iterable[str]) -> None:
         """Make caches that go by a file's time see that these files have changed."""
         paths = [path for path in paths if not self._workspace.omits(path)]
         for path in paths:
             with contextlib.suppress(OSError):
                 os.utime(self._workspace.root / path, follow_symlinks=False)
-        self._volatile.update(paths)
-        self._drop_bytecode(paths)
+        self._swapped.update(paths)
+        self._remove_bytecode(paths)
 
     def _put(self, tree: str) -> None:
-        if tree != self._shown:
-            changes = self._workspace.git.changes(self._shown, tree)
-            self._drop_bytecode(change.path for change in changes)
-            self._workspace.snapshots.put(tree)
-            self._shown = tree
-            self._volatile.update(change.path for change in changes)
-
-    def _drop_bytecode(self, paths: Iterable[str]) -> None:
-        """Python trusts bytecode while its source keeps its size and the whole second of its time."""
-        workspace = self._workspace
-        sources = [workspace.root / path for path in paths if path.endswith(".py")]
-        found = {
-            file.relative_to(workspace.root).as_posix(): file
-            for source in sources
-            for file in (source.parent / "__pycache__").glob(f"{glob.escape(source.stem)}.*.pyc")
-        }
-        if not found:
+        if tree == self._current:
             return
-        kept = workspace.git.files(self._shown, *{os.path.dirname(path) for path in found})
-        for path, file in found.items():
-            if path not in kept and path not in workspace.excluded.users:
-                with contextlib.suppress(OSError):
-                    file.unlink()
-                    file.parent.rmdir()
+        paths = [change.path for change in self._workspace.git.changes(self._current, tree)]
+        self._remove_bytecode(paths)
+        self._workspace.snapshots.put(tree)
+        self._current = tree
+        self._swapped.update(paths)
+
+    def _remove_bytecode(self, paths: Iterable[str]) -> None:
+        """Remove these files' bytecode. Python trusts it while the source keeps its size and its time's second."""
+        workspace = self._workspace
+        bytecode = [found for path in paths if path.endswith(".py") for found in self._bytecode_of(path)]
+        if not bytecode:
+            return
+        tracked = workspace.git.files(self._current, *{os.path.dirname(path) for path in bytecode})
+        for path in bytecode:
+            if path in tracked or path in workspace.excluded.users:
+                continue
+            file = workspace.root / path
+            with contextlib.suppress(OSError):
+                file.unlink()
+                file.parent.rmdir()
+
+    def _bytecode_of(self, path: str) -> list[str]:
+        root = self._workspace.root
+        source = root / path
+        files = (source.parent / "__pycache__").glob(f"{glob.escape(source.stem)}.*.pyc")
+        return [file.relative_to(root).as_posix() for file in files]
+
+
+def _ignores_everything(rules: bytes) -> bool:
+    return b"*" in rules.splitlines()

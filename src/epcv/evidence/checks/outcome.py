@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from epcv.change.state import Finding
 from epcv.config.evidence import Check
-from epcv.text import clip, one_line, plain, some
-from epcv.workspace.masking import mask
+from epcv.evidence.messages import bounded, listing
+from epcv.text import plain
 from epcv.workspace.process.runner import Result
 
-DETAIL_LIMIT = 6000
+_LONGEST_NAME = 300
 _THRESHOLD_MISSED = re.compile(
     r"Required test coverage .* not reached|Coverage failure: total of|coverage threshold .* not met"
     r"|[Cc]overage .*does not meet .*threshold|Coverage checks have not been met|Rule violated for bundle"
@@ -38,17 +38,18 @@ class Report:
 
     @property
     def complete(self) -> bool:
+        """Whether every test was tried."""
         return not self.partial and not self.unloadable
 
     def __add__(self, other: "Report") -> "Report":
         return Report(
-            self.runner if self.runner == other.runner else "several",
-            self.passed + other.passed,
-            self.failed + other.failed,
-            self.skipped + other.skipped,
-            self.failing | other.failing,
-            self.unloadable | other.unloadable,
-            self.partial or other.partial,
+            runner=self.runner if self.runner == other.runner else "several",
+            passed=self.passed + other.passed,
+            failed=self.failed + other.failed,
+            skipped=self.skipped + other.skipped,
+            failing=self.failing | other.failing,
+            unloadable=self.unloadable | other.unloadable,
+            partial=self.partial or other.partial,
         )
 
     def __str__(self) -> str:
@@ -58,11 +59,14 @@ class Report:
 
 @dataclass(frozen=True)
 class Outcome:
+    """One run of a check, or of one command of a proof."""
+
     check: Check
     ok: bool
     ending: str
     """Such as "exited 1"."""
     output: str = ""
+    """Kept only for a run that failed."""
     seconds: float = 0
     timed_out: bool = False
     report: Report | None = None
@@ -79,7 +83,10 @@ class Outcome:
 
     @classmethod
     def of(cls, check: Check, result: Result, timeout: float, report: Report | None = None) -> "Outcome":
-        ending = f"timed out after {timeout:g} s" if result.timed_out else f"exited {result.exit_code}"
+        """Return the outcome of a process that has ended."""
+        ending = f"exited {result.exit_code}"
+        if result.timed_out:
+            ending = f"timed out after {timeout:g} s"
         output = "" if result.ok else bounded(result.stdout)
         return cls(check, result.ok, ending, output, result.seconds, bool(result.timed_out), report)
 
@@ -89,7 +96,19 @@ class Outcome:
 
     @property
     def failing(self) -> frozenset[str]:
-        return self.report.failing | self.report.unloadable if self.report else frozenset()
+        """The tests that failed, and the files that did not load."""
+        if not self.report:
+            return frozenset()
+        return self.report.failing | self.report.unloadable
+
+    @property
+    def ran_tests(self) -> bool:
+        """Whether it has a report in which at least one test ran."""
+        return self.report is not None and self.report.ran > 0
+
+    @property
+    def has_complete_report(self) -> bool:
+        return self.report is not None and self.report.complete
 
     @property
     def misses_coverage(self) -> bool:
@@ -97,32 +116,40 @@ class Outcome:
 
     @property
     def tests_pass(self) -> bool:
-        """It is green, or red only for a coverage threshold, which a part of the tests cannot be expected to meet."""
-        report = self.report
-        clean = report and report.complete and report.passed and not report.failed and not self.timed_out
-        return self.ok or bool(clean and self.misses_coverage)
+        """Whether it is green, or red only for a coverage threshold, which a part of the tests need not meet."""
+        if self.ok:
+            return True
+        if self.timed_out or not self.report or not self.report.complete:
+            return False
+        return self.report.passed > 0 and not self.report.failed and self.misses_coverage
+
+    @property
+    def how_it_failed(self) -> str:
+        """Such as "`pytest` exited 1 (tests/test_a.py::test_b)"."""
+        if self.failing:
+            return f"{self.name} {self.ending} ({listing(self.failing)})"
+        return f"{self.name} {self.ending}"
 
     def failure(self, advice: str = "") -> Finding:
-        tests = f" ({listing(self.failing)})" if self.failing else ""
-        message = f"The check {self.name} {self.ending}{tests}. {advice}".strip()
+        """Return the finding that this check is red."""
+        message = f"The check {self.how_it_failed}. {advice}".strip()
         return Finding(
             level="fail", message=message, detail=self.output, check=self.check.run, check_key=self.check.key
         )
 
     def __str__(self) -> str:
-        counts = f" ({self.report})" if self.report else ""
-        return f"{self.name} {'passed' if self.ok else self.ending}{counts}"
+        ending = "passed" if self.ok else self.ending
+        if self.report:
+            return f"{self.name} {ending} ({self.report})"
+        return f"{self.name} {ending}"
 
 
 def named(check: Check) -> str:
-    """Spaces are kept as they are: within quotes they are part of what the command tests."""
+    """Return a check's name for a message: its command, and its folder unless that is the root."""
+    # Spaces are kept as they are: within quotes they are part of what the command tests.
     command = plain(check.run).strip().replace("\n", " ⏎ ")
-    return f"`{command[:300]}{'…' if command[300:] else ''}`" + ("" if check.cwd == "." else f" in {check.cwd}")
-
-
-def bounded(output: str) -> str:
-    return clip(mask(clip(plain(output).strip(), 4 * DETAIL_LIMIT)), DETAIL_LIMIT)
-
-
-def listing(names: frozenset[str] | set[str] | list[str], limit: int = 5) -> str:
-    return some([one_line(name, 160) for name in sorted(names)], limit)
+    if len(command) > _LONGEST_NAME:
+        command = command[:_LONGEST_NAME] + "…"
+    if check.cwd == ".":
+        return f"`{command}`"
+    return f"`{command}` in {check.cwd}"

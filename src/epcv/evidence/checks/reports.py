@@ -1,11 +1,14 @@
-"""Reading a test runner's summary."""
+"""Reading a test runner's summary.
+
+Each runner has a reader, which takes a command's whole output and returns None if that runner's summary is not in it.
+"""
 
 import contextlib
 import glob
 import operator
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import reduce
 from pathlib import Path
 
@@ -13,166 +16,256 @@ from epcv.config.evidence import Check
 from epcv.evidence.checks.outcome import Report
 from epcv.text import plain
 
-_JUNIT_OPTION = re.compile(r"--junit-?xml[= ]['\"]?([^\s'\";&|]+)|--junitfile[= ]['\"]?([^\s'\";&|]+)")
-_SCRIPT = r"(?:/.*|\S+)\.[cm]?[jt]s"
+_JUNIT_OPTION = re.compile(r"(?:--junit-?xml|--junitfile)[= ]['\"]?([^\s'\";&|]+)")
+_SCRIPT_PATH = r"(?:/.*|\S+)\.[cm]?[jt]s"
+# File times lag the clock by a tick.
+_CLOCK_TICK = 0.02
 
 
 def read_report(check: Check, output: str, folder: Path, started: float) -> Report | None:
-    """From the JUnit XML that the check names or, failing that, from what it printed."""
+    """Read the JUnit XML of a check's `junit` setting; else what it printed; else the XML that its command names."""
     if check.junit:
-        return _junit(folder, check.junit, started)
-    option = _JUNIT_OPTION.search(check.run)
-    return summarise(output) or (_junit(folder, option[1] or option[2], started) if option else None)
+        return _read_junit(folder, check.junit, started)
+    if report := summarise(output):
+        return report
+    if option := _JUNIT_OPTION.search(check.run):
+        return _read_junit(folder, option[1], started)
+    return None
 
 
 def summarise(output: str) -> Report | None:
-    """The sum of every summary in `output`, since one command may start several runners."""
+    """Return the sum of every summary in `output`, since one command may start several runners."""
     text = plain(output)
-    reports = [report for reader in _READERS for report in reader(text)]
-    return reduce(operator.add, reports) if reports else None
+    readers = (_pytest, _unittest, _jest, _vitest, _node, _go, _cargo, _mocha)
+    return _total(reader(text) for reader in readers)
 
 
-def _all(pattern: str, text: str) -> list[str]:
+def _total(reports: Iterable[Report | None]) -> Report | None:
+    found = [report for report in reports if report]
+    if not found:
+        return None
+    return reduce(operator.add, found)
+
+
+def _find_all(pattern: str, text: str) -> list[str]:
     return re.findall(pattern, text, re.MULTILINE)
 
 
-def _counts(text: str) -> Counter[str]:
-    """From "2 passed, 1 failed"."""
+def _has_line(pattern: str, text: str) -> bool:
+    return re.search(pattern, text, re.MULTILINE) is not None
+
+
+def _counts(summaries: list[str]) -> Counter[str]:
+    """Add up summaries such as "2 passed, 1 failed"."""
     counts: Counter[str] = Counter()
-    for number, word in re.findall(r"(\d+) ([a-z]+)", text):
+    for number, word in re.findall(r"(\d+) ([a-z]+)", " ".join(summaries)):
         counts[word] += int(number)
     return counts
 
 
-def _pytest(text: str) -> Iterator[Report]:
-    lines = _all(r"^=* ?((?:\d+ [a-z]+(?: [a-z]+)?(?:, )?)+|no tests ran) in \d[\d.]*s(?: \([\d:]+\))? ?=*$", text)
-    if not lines:
-        return
-    counts = _counts(" ".join(lines))
-    names = set(_all(r"^(?:FAILED|ERROR) ([^\s:(]+\.\w+(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - .*)?$", text))
-    unloadable = frozenset(name for name in names if "::" not in name)
-    yield Report(
+def _pytest(text: str) -> Report | None:
+    summary = r"^=* ?((?:\d+ [a-z]+(?: [a-z]+)?(?:, )?)+|no tests ran) in \d[\d.]*s(?: \([\d:]+\))? ?=*$"
+    summaries = _find_all(summary, text)
+    if not summaries:
+        return None
+    counts = _counts(summaries)
+    names = frozenset(_find_all(r"^(?:FAILED|ERROR) ([^\s:(]+\.\w+(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - .*)?$", text))
+    files = frozenset(name for name in names if "::" not in name)
+    return Report(
         "pytest",
-        counts["passed"] + counts["xpassed"],
-        counts["failed"] + counts["error"] + counts["errors"],
-        counts["skipped"] + counts["xfailed"],
-        frozenset(names - unloadable),
-        unloadable,
-        partial=bool(_all(r"^!+ .*(?:Interrupt|stopping after|Exit).* !+$", text)),
+        passed=counts["passed"] + counts["xpassed"],
+        failed=counts["failed"] + counts["error"] + counts["errors"],
+        skipped=counts["skipped"] + counts["xfailed"],
+        failing=names - files,
+        unloadable=files,
+        partial=_has_line(r"^!+ .*(?:Interrupt|stopping after|Exit).* !+$", text),
     )
 
 
-def _unittest(text: str) -> Iterator[Report]:
+def _unittest(text: str) -> Report | None:
     runs = re.findall(r"^Ran (\d+) tests? in [\d.]+s\n+(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$", text, re.MULTILINE)
     if not runs:
-        return
+        return None
+    total = 0
     counts: Counter[str] = Counter()
-    for word, number in re.findall(r"([a-z][a-z ]*)=(\d+)", ",".join(details for _, details in runs)):
-        counts[word] += int(number)
-    failing, unloadable = set(), set()
+    for ran, details in runs:
+        total += int(ran)
+        for word, number in re.findall(r"([a-z][a-z ]*)=(\d+)", details):
+            counts[word] += int(number)
+
+    failing, unloadable = _unittest_failures(text)
+    # The summary counts each failed subtest as a failure, but not as a test, so the names are the better count.
+    failed = len(failing | unloadable) or counts["failures"] + counts["errors"] + counts["unexpected successes"]
+    skipped = counts["skipped"] + counts["expected failures"]
+    passed = max(0, total - failed - skipped)
+    return Report("unittest", passed, failed, skipped, failing, unloadable)
+
+
+def _unittest_failures(text: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the tests that failed, and the modules and classes that did not load."""
+    failing = set()
+    unloadable = set()
     for name, place in re.findall(r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([\w.]+)\)", text, re.MULTILINE):
         if place.startswith("unittest.loader."):
             unloadable.add(name)
         elif name in ("setUpClass", "setUpModule"):
             unloadable.add(place)
+        elif place.endswith(f".{name}"):
+            failing.add(place)
         else:
-            failing.add(place if place.endswith(f".{name}") else f"{place}.{name}")
-    # Each failed subtest is counted as a failure, but not as a test.
-    failed = len(failing | unloadable) or counts["failures"] + counts["errors"] + counts["unexpected successes"]
-    skipped = counts["skipped"] + counts["expected failures"]
-    passed = max(0, sum(int(ran) for ran, _ in runs) - failed - skipped)
-    yield Report("unittest", passed, failed, skipped, frozenset(failing), frozenset(unloadable))
+            failing.add(f"{place}.{name}")
+    return frozenset(failing), frozenset(unloadable)
 
 
-def _jest(text: str) -> Iterator[Report]:
-    if not (lines := _all(r"^Tests: +(.*\d+ total)$", text)):
-        return
-    counts, file = _counts(" ".join(lines)), ""
-    failing, unloadable = set(), set()
-    for suite, title in re.findall(r"^ ?(?:FAIL|PASS) +(.+?)(?: \([\d.]+ m?s.*\))?$|^  ● (.+)$", text, re.MULTILINE):
-        file = suite or file
-        if title == "Test suite failed to run":
-            unloadable.add(file)
-        elif title and title != "Console":
-            failing.add(f"{file} > {title.replace(' › ', ' > ')}")
-    skipped, partial = counts["skipped"] + counts["todo"], bool(_all(r"^Test Suites: (?!.*skipped).*\d+ of \d+", text))
-    yield Report(
-        "jest", counts["passed"], counts["failed"], skipped, frozenset(failing), frozenset(unloadable), partial
+def _jest(text: str) -> Report | None:
+    summaries = _find_all(r"^Tests: +(.*\d+ total)$", text)
+    if not summaries:
+        return None
+    counts = _counts(summaries)
+    failing, unloadable = _jest_failures(text)
+    return Report(
+        "jest",
+        passed=counts["passed"],
+        failed=counts["failed"],
+        skipped=counts["skipped"] + counts["todo"],
+        failing=failing,
+        unloadable=unloadable,
+        partial=_has_line(r"^Test Suites: (?!.*skipped).*\d+ of \d+", text),
     )
 
 
-def _vitest(text: str) -> Iterator[Report]:
-    if not (lines := _all(r"^ +Tests  (no tests|\d+ [a-z].*\(\d+\))$", text)):
-        return
-    counts = _counts(" ".join(lines))
-    failing = frozenset(_all(r"^ FAIL  (?:\|.*?\| +)?(\S+ > .+)$", text))
-    unloadable = frozenset(_all(r"^ FAIL  (?:\|.*?\| +)?(\S+) \[ .* \]$", text))
-    yield Report("vitest", counts["passed"], counts["failed"], counts["skipped"] + counts["todo"], failing, unloadable)
+def _jest_failures(text: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the tests that failed, and the files that did not load. Each title stands under its file's line."""
+    failing = set()
+    unloadable = set()
+    file = ""
+    for suite, title in re.findall(r"^ ?(?:FAIL|PASS) +(.+?)(?: \([\d.]+ m?s.*\))?$|^  ● (.+)$", text, re.MULTILINE):
+        if suite:
+            file = suite
+        elif title == "Test suite failed to run":
+            unloadable.add(file)
+        elif title != "Console":
+            failing.add(f"{file} > {title.replace(' › ', ' > ')}")
+    return frozenset(failing), frozenset(unloadable)
 
 
-def _node(text: str) -> Iterator[Report]:
+def _vitest(text: str) -> Report | None:
+    summaries = _find_all(r"^ +Tests  (no tests|\d+ [a-z].*\(\d+\))$", text)
+    if not summaries:
+        return None
+    counts = _counts(summaries)
+    return Report(
+        "vitest",
+        passed=counts["passed"],
+        failed=counts["failed"],
+        skipped=counts["skipped"] + counts["todo"],
+        failing=frozenset(_find_all(r"^ FAIL  (?:\|.*?\| +)?(\S+ > .+)$", text)),
+        unloadable=frozenset(_find_all(r"^ FAIL  (?:\|.*?\| +)?(\S+) \[ .* \]$", text)),
+    )
+
+
+def _node(text: str) -> Report | None:
+    """Read `node --test`, with its TAP reporter or its spec reporter."""
     counts: Counter[str] = Counter()
     for word, number in re.findall(r"^[#ℹ] (tests|pass|fail|cancelled|skipped|todo) (\d+)$", text, re.MULTILINE):
         counts[word] += int(number)
     if "cancelled" not in counts:
-        return
-    tap = [name for name in _all(r"^ *not ok \d+ - (.+)$", text) if not re.search(r" # (TODO|SKIP)", name)]
-    names = {*tap, *_all(r"^ *✖ (.+) \([\d.]+ms\)$", text)}
-    # A file that does not load is reported as one test, named by its path. Folders differ between jobs.
-    files = {name for name in names if re.fullmatch(_SCRIPT, name)}
+        return None
+
+    in_tap = [name for name in _find_all(r"^ *not ok \d+ - (.+)$", text) if not re.search(r" # (TODO|SKIP)", name)]
+    in_spec = _find_all(r"^ *✖ (.+) \([\d.]+ms\)$", text)
+    names = frozenset([*in_tap, *in_spec])
+    # A file that does not load is reported as one test, named by its path.
+    files = {name for name in names if re.fullmatch(_SCRIPT_PATH, name)}
     # So is one that exits 0 before any of its tests has run.
-    silent = len(_all(rf"^(?:ok \d+ - {_SCRIPT}|✔ {_SCRIPT} \([\d.]+ms\))$", text))
-    unloadable = frozenset(name.rpartition("/")[2] for name in files)
-    failed, skipped = counts["fail"] + counts["cancelled"], counts["skipped"] + counts["todo"]
-    yield Report("node", max(0, counts["pass"] - silent), failed, skipped, frozenset(names - files), unloadable)
+    empty_files = _find_all(rf"^(?:ok \d+ - {_SCRIPT_PATH}|✔ {_SCRIPT_PATH} \([\d.]+ms\))$", text)
+    return Report(
+        "node",
+        passed=max(0, counts["pass"] - len(empty_files)),
+        failed=counts["fail"] + counts["cancelled"],
+        skipped=counts["skipped"] + counts["todo"],
+        failing=names - files,
+        # Folders differ between jobs.
+        unloadable=frozenset(name.rpartition("/")[2] for name in files),
+    )
 
 
-def _go(text: str) -> Iterator[Report]:
+def _go(text: str) -> Report | None:
     packages = re.findall(r"^(ok  |FAIL)\t(\S+)[\t ](.*)$", text, re.MULTILINE)
     if not packages:
-        return
-    failing = frozenset(_all(r"^ *--- FAIL: (\S+)", text))
-    unloadable = frozenset(name for _, name, rest in packages if "failed]" in rest)
-    partial = bool(_all(r"^panic: ", text))
+        return None
     if "=== RUN" in text:
-        passed, failed, skipped = (len(_all(rf"^ *--- {word}: ", text)) for word in ("PASS", "FAIL", "SKIP"))
-        yield Report("go", passed, failed, skipped, failing, unloadable, partial)
+        counts = Counter(_find_all(r"^ *--- (PASS|FAIL|SKIP): ", text))
     else:
         # Without -v, go counts nothing but packages.
-        passed = sum(word != "FAIL" and "[no tests to run]" not in rest for word, _, rest in packages)
-        yield Report("go", passed, sum(word == "FAIL" for word, _, _ in packages), 0, failing, unloadable, partial)
+        counts = Counter()
+        for status, _, rest in packages:
+            if status == "FAIL":
+                counts["FAIL"] += 1
+            elif "[no tests to run]" not in rest:
+                counts["PASS"] += 1
+    return Report(
+        "go",
+        passed=counts["PASS"],
+        failed=counts["FAIL"],
+        skipped=counts["SKIP"],
+        failing=frozenset(_find_all(r"^ *--- FAIL: (\S+)", text)),
+        unloadable=frozenset(name for _, name, rest in packages if "failed]" in rest),
+        partial=_has_line(r"^panic: ", text),
+    )
 
 
-def _cargo(text: str) -> Iterator[Report]:
-    if lines := _all(r"^test result: (?:ok|FAILED)\. (\d+ passed; .*)$", text):
-        counts = _counts(" ".join(lines))
-        names = _all(r"^---- (.+?)(?: \(line \d+\))? stdout ----$", text)
+def _cargo(text: str) -> Report | None:
+    summaries = _find_all(r"^test result: (?:ok|FAILED)\. (\d+ passed; .*)$", text)
+    if not summaries:
+        return None
+    counts = _counts(summaries)
+    return Report(
+        "cargo",
+        passed=counts["passed"],
+        failed=counts["failed"],
+        skipped=counts["ignored"],
+        failing=frozenset(_find_all(r"^---- (.+?)(?: \(line \d+\))? stdout ----$", text)),
         # It stops at the first target that fails, unless told otherwise.
-        partial = bool(counts["failed"]) and not _all(r"^error: \d+ targets? failed", text)
-        yield Report("cargo", counts["passed"], counts["failed"], counts["ignored"], frozenset(names), partial=partial)
+        partial=counts["failed"] > 0 and not _has_line(r"^error: \d+ targets? failed", text),
+    )
 
 
-def _mocha(text: str) -> Iterator[Report]:
-    for summary in _all(r"^  \d+ passing \(\d+\w+\)(?:\n  \d+ (?:pending|failing))*$", text):
-        counts = _counts(summary)
-        yield Report("mocha", counts["passing"], counts["failing"], counts["pending"])
+def _mocha(text: str) -> Report | None:
+    summaries = _find_all(r"^  \d+ passing \(\d+\w+\)(?:\n  \d+ (?:pending|failing))*$", text)
+    if not summaries:
+        return None
+    counts = _counts(summaries)
+    return Report("mocha", passed=counts["passing"], failed=counts["failing"], skipped=counts["pending"])
 
 
-def _junit(folder: Path, pattern: str, started: float) -> Report | None:
+def _read_junit(folder: Path, pattern: str, started: float) -> Report | None:
+    """Add up the JUnit XML files that match a glob."""
+    names = glob.glob(pattern, root_dir=folder, recursive=True)
+    return _total(_read_junit_file(folder / name, started) for name in names)
+
+
+def _read_junit_file(file: Path, started: float) -> Report | None:
+    """Read one file, unless it is malformed or older than the run. An earlier run says nothing about this one."""
     from junitparser import JUnitXml, JUnitXmlError
 
-    reports = []
-    for name in glob.glob(pattern, root_dir=folder, recursive=True):
-        # An earlier run's file says nothing about this one. File times lag the clock by a tick.
-        with contextlib.suppress(OSError, SyntaxError, ValueError, JUnitXmlError):
-            if (folder / name).stat().st_mtime < started - 0.02:
-                continue
-            cases = [case for suite in JUnitXml.fromfile(str(folder / name)) for case in suite]
-            skipped = sum(case.is_skipped for case in cases)
-            failed = [case for case in cases if not case.is_passed and not case.is_skipped]
-            names = frozenset(f"{case.classname}.{case.name}" if case.classname else str(case.name) for case in failed)
-            reports.append(Report("junit", len(cases) - skipped - len(failed), len(failed), skipped, names))
-    return reduce(operator.add, reports) if reports else None
+    with contextlib.suppress(OSError, SyntaxError, ValueError, JUnitXmlError):
+        if file.stat().st_mtime < started - _CLOCK_TICK:
+            return None
+        cases = [case for suite in JUnitXml.fromfile(str(file)) for case in suite]
+        ran = [case for case in cases if not case.is_skipped]
+        failed = [_junit_name(case.classname, case.name) for case in ran if not case.is_passed]
+        return Report(
+            "junit",
+            passed=len(ran) - len(failed),
+            failed=len(failed),
+            skipped=len(cases) - len(ran),
+            failing=frozenset(failed),
+        )
+    return None
 
 
-_READERS = (_pytest, _unittest, _jest, _vitest, _node, _go, _cargo, _mocha)
+def _junit_name(class_name: str | None, name: str | None) -> str:
+    if class_name:
+        return f"{class_name}.{name}"
+    return str(name)

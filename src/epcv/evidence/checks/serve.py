@@ -24,8 +24,8 @@ class NotServing(Exception):
 
 @contextlib.contextmanager
 def serving(serve: Serve, runner: Runner, root: Path) -> Iterator[Future[Result]]:
-    """Gives the server's result, which is there once the block has ended."""
-    if _listening(serve.url):
+    """Start the server, wait until it answers, and stop it when the block ends. Its result is there by then."""
+    if _is_listening(serve.url):
         # Not the coder's fault, so it must cost no round.
         raise Stopped(
             f"Something already answers at {serve.url}, so the proofs would not test this code. "
@@ -44,6 +44,7 @@ def serving(serve: Serve, runner: Runner, root: Path) -> Iterator[Future[Result]
 
 
 def _wait_until_ready(serve: Serve, server: Future[Result], stop: threading.Event) -> None:
+    """Return once the server answers below 500. Raise `NotServing` if it ends first, or takes too long."""
     import httpx  # Slow to import, and most projects serve nothing.
 
     watch = Stopwatch()
@@ -61,10 +62,12 @@ def _wait_until_ready(serve: Serve, server: Future[Result], stop: threading.Even
     raise NotServing(f"was not ready at {serve.url} within {serve.timeout:g} s", server.result().stdout)
 
 
-def _listening(url: str) -> bool:
+def _is_listening(url: str) -> bool:
+    """Whether anything accepts a connection at the URL's host and port."""
     parts = urlsplit(url)
+    default_port = 443 if parts.scheme == "https" else 80
     try:
-        socket.create_connection((parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)), 1).close()
+        socket.create_connection((parts.hostname, parts.port or default_port), timeout=1).close()
     except OSError:
         return False
     return True

@@ -1,45 +1,69 @@
-"""The tracked files that say what the pre-commit hook does, as they were before the task."""
+"""The changed files that say what the pre-commit hook does."""
 
 import os
 from pathlib import Path
 
 from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.originals.scripts import wiring_of
-from epcv.evidence.originals.tests import Yardstick, package_as_it_was, script_as_it_was
+from epcv.evidence.originals.restore import Original, package_as_it_was, script_as_it_was
+from epcv.evidence.originals.scripts import scripts_used_by
 from epcv.paths import matches
 
-_SETTINGS = (
+_HOOK_SETTINGS = (
     *("**/.husky/pre-commit", ".huskyrc*", "/.pre-commit-config.y*ml", "/prek.toml", "/lefthook.*", "/.lefthook.*"),
     *("/.lefthook/pre-commit/", ".lintstagedrc*", "lint-staged.config.*", "/.overcommit.yml", "/.simple-git-hooks.*"),
 )
 _PACKAGE_KEYS = ("lint-staged", "nano-staged", "husky", "pre-commit", "simple-git-hooks")
 
 
-def changed_hook_files(attempt: Attempt) -> list[Yardstick]:
-    existing = [change for change in attempt.changes if not change.added and not attempt.is_case(change.path)]
-    if not existing:
+def changed_hook_files(attempt: Attempt) -> list[Original]:
+    """Return the hook's own script, its settings and the scripts that it runs, if changed, with their earlier form."""
+    changes = [change for change in attempt.changes_to_existing if not attempt.is_test(change.path)]
+    if not changes:
         return []
-    root, hook = attempt.check_runner.workspace.root, attempt.check_runner.hooks.folder / "pre-commit"
-    # The hook is often a link to a tracked script. Husky's runs the file of its name in the folder above.
-    files = {Path(os.path.realpath(hook.parent), hook.name), Path(os.path.realpath(hook))}
-    files |= {hook.parent.parent / hook.name} if hook.parent.name == "_" else set()
-    own = {os.path.relpath(file, root) for file in files}
-    settings = {change.path for change in existing if matches(_SETTINGS, change.path)}
-    texts = [attempt.earlier_text(path) for path in own]
+    hook_paths = _hook_paths(attempt)
+    texts = _hook_texts(attempt, hook_paths)
+    used = scripts_used_by(attempt, [Check.model_construct(run=text) for text in texts if text.strip()])
+    scripts = hook_paths | used.scripts
+
+    originals = []
+    for change in changes:
+        path = change.path
+        if path in scripts or matches(_HOOK_SETTINGS, path) or _is_part_of_hook(path, hook_paths, texts):
+            originals.append(script_as_it_was(attempt, change))
+        elif os.path.basename(path) == "package.json" and any(texts):
+            names = used.package_scripts if path in used.manifests else frozenset()
+            originals.append(package_as_it_was(attempt, change, names, _PACKAGE_KEYS))
+    return [file for file in originals if file]
+
+
+def _hook_paths(attempt: Attempt) -> set[str]:
+    """Return the paths, from the repository's root, that the hook's own script may have."""
+    folder = attempt.check_runner.hooks.folder
+    # The hook is often a link to a tracked script.
+    files = [Path(os.path.realpath(folder), "pre-commit"), Path(os.path.realpath(folder / "pre-commit"))]
+    if folder.name == "_":
+        # Husky's hook runs the file of its name in the folder above.
+        files.append(folder.parent / "pre-commit")
+    return {os.path.relpath(file, attempt.workspace.root) for file in files}
+
+
+def _hook_texts(attempt: Attempt, hook_paths: set[str]) -> list[str]:
+    """Return the shell text that the hook ran before the task, with the entries of the pre-commit framework."""
+    texts = [attempt.earlier_text(path) for path in hook_paths]
     if any("pre-commit-config" in text for text in texts):
         config = attempt.earlier_text(".pre-commit-config.yaml")
         texts += [line.partition("entry:")[2] for line in config.splitlines()]
-    wiring = wiring_of(attempt, [Check.model_construct(run=text) for text in texts if text.strip()])
-    # A hook finds its parts by a path that no reading of it can follow, such as "$(dirname "$0")/lint.sh".
-    folders = tuple(f"{os.path.dirname(path)}/" for path in own if os.path.dirname(path))
-    found = []
-    for change in existing:
-        name = os.path.basename(change.path)
-        beside = change.path.startswith(folders) and ("/pre-commit.d/" in change.path or any(name in t for t in texts))
-        if change.path in own | settings | wiring.scripts or beside:
-            found.append(script_as_it_was(attempt, change))
-        elif name == "package.json" and any(texts):
-            scripts = wiring.package_scripts if change.path in wiring.manifests else frozenset[str]()
-            found.append(package_as_it_was(attempt, change, scripts, _PACKAGE_KEYS))
-    return [one for one in found if one]
+    return texts
+
+
+def _is_part_of_hook(path: str, hook_paths: set[str], texts: list[str]) -> bool:
+    """Whether a file is beside the hook, and is in pre-commit.d/ or named by the hook.
+
+    A hook finds its parts by a path that no reading of it can follow, such as "$(dirname "$0")/lint.sh".
+    """
+    folders = [os.path.dirname(hook_path) for hook_path in hook_paths]
+    if not any(folder and path.startswith(f"{folder}/") for folder in folders):
+        return False
+    name = os.path.basename(path)
+    return "/pre-commit.d/" in path or any(name in text for text in texts)

@@ -1,33 +1,39 @@
 """Rule: protected files are untouched, and the verifier hears of files that the task does not list."""
 
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.checks.outcome import listing
+from epcv.evidence.messages import listing
 from epcv.evidence.ruling import Ruling
 from epcv.paths import matching
 
 
 def boundaries(attempt: Attempt) -> Ruling:
+    """Fail for a change to a protected file, whether or not the tree shows it."""
     ruling = Ruling()
-    # Letter case is folded too, because on macOS Config/ is config/.
-    folded = {path.lower(): path for path in attempt.paths if attempt.git.settings.get("core.ignoreCase") == "true"}
-    touched = {
-        *matching(attempt.protected, attempt.paths),
-        *(folded[path] for path in matching([pattern.lower() for pattern in attempt.protected], folded)),
-    }
-    if touched:
+    changed = _changed_protected_files(attempt)
+    if changed:
         ruling.fail(
-            f"Protected files were changed: {listing(touched)}. Put them back as they were; "
+            f"Protected files were changed: {listing(changed)}. Put them back as they were; "
             "if the task cannot be done without them, answer `blocked`.",
-            sorted(touched),
+            sorted(changed),
         )
-    if undone := set(attempt.tampered) - touched:
+    if put_back := set(attempt.tampered) - changed:
         ruling.fail(
-            f"Protected files were changed, and have been put back: {listing(undone)}. Leave them alone; "
+            f"Protected files were changed, and have been put back: {listing(put_back)}. Leave them alone; "
             "if the task cannot be done without them, answer `blocked`.",
-            sorted(undone),
+            sorted(put_back),
         )
     if not ruling.failed:
         ruling.say("No protected file changed.")
-    if attempt.task.files and (outside := [path for path in attempt.paths if not attempt.lists(path)]):
-        ruling.say(f"Changed, but not in the task's list: {listing(outside, 25)}.")
+    if unlisted := attempt.unlisted(attempt.paths):
+        ruling.say(f"Changed, but not in the task's list: {listing(unlisted, 25)}.")
     return ruling
+
+
+def _changed_protected_files(attempt: Attempt) -> set[str]:
+    changed = set(matching(attempt.protected, attempt.paths))
+    # On macOS, Config/ is config/.
+    if attempt.git.settings.get("core.ignoreCase") == "true":
+        by_lower_case = {path.lower(): path for path in attempt.paths}
+        patterns = [pattern.lower() for pattern in attempt.protected]
+        changed.update(by_lower_case[path] for path in matching(patterns, by_lower_case))
+    return changed

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.checks.outcome import listing
+from epcv.evidence.messages import listing
 from epcv.evidence.ruling import Ruling
 from epcv.paths import matches
 from epcv.workspace.git.snapshots import OURS, THEIRS
@@ -14,19 +14,16 @@ _MARKER = re.compile(r"<{7}(?: |$)|>{7} \S|\|{7} \S")
 
 
 def conflict_markers(attempt: Attempt) -> Ruling:
-    if attempt.before != (tip := attempt.check_runner.workspace.head_tree):
-        # Carried work lands with this task, and may have met a conflict of its own.
+    """Fail if the commit would add a conflict marker, or a file that a merge had to rename."""
+    tip = attempt.workspace.head_tree
+    if attempt.before != tip:
+        # Deferred work is committed with this task, and may have met a conflict of its own.
         attempt = replace(attempt, before=tip)
-    moved = {change.old_blob for change in attempt.changes}
-    places = [
-        f"{change.path}:{number}"
-        for change in attempt.changes
-        if change.new_blob not in moved and not matches(attempt.settings.allow.conflict_markers, change.path)
-        for number, line in attempt.lines[change.path].added
-        if _MARKER.match(line) and "\0" not in line
-    ]
-    if aside := [c.path for c in attempt.changes if c.added and c.path.endswith((f"~{OURS}", f"~{THEIRS}"))]:
-        return Ruling().fail(f"A merge put {listing(aside)} aside, as a folder has its name. Move it, or delete it.")
+
+    renamed = [path for path in attempt.added_paths if path.endswith((f"~{OURS}", f"~{THEIRS}"))]
+    if renamed:
+        return Ruling().fail(f"A merge put {listing(renamed)} aside, as a folder has its name. Move it, or delete it.")
+    places = _places_of_markers(attempt)
     if not places:
         return Ruling("None were added.")
     return Ruling().fail(
@@ -34,3 +31,16 @@ def conflict_markers(attempt: Attempt) -> Ruling:
         "Only a person can allow them, with `conflict_markers` under [allow] in epcv.toml.",
         places,
     )
+
+
+def _places_of_markers(attempt: Attempt) -> list[str]:
+    old_blobs = {change.old_blob for change in attempt.changes}
+    places = []
+    for change in attempt.changes:
+        only_moved = change.new_blob in old_blobs
+        if only_moved or matches(attempt.settings.allow.conflict_markers, change.path):
+            continue
+        for number, line in attempt.lines[change.path].added:
+            if _MARKER.match(line) and "\0" not in line:
+                places.append(f"{change.path}:{number}")
+    return places

@@ -5,6 +5,7 @@ from epcv.evidence.ruling import Ruling
 
 
 def something_done(attempt: Attempt) -> Ruling:
+    """Fail for an empty diff, unless the task is a command, or the coder says that it was done already."""
     if attempt.changes:
         return Ruling(f"Files changed: {len(attempt.changes)}.")
     ruling = Ruling("No file changed.")

@@ -1,22 +1,27 @@
 """Rule: no very large file is added."""
 
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.checks.outcome import listing
+from epcv.evidence.messages import listing
 from epcv.evidence.ruling import Ruling
 from epcv.paths import matches
 
+_MEGABYTE = 10**6
+
 
 def large_files(attempt: Attempt) -> Ruling:
-    settings, sizes = attempt.settings, attempt.sizes
-    limit = settings.max_file_mb * 10**6
-    known = {change.old_blob for change in attempt.changes}
-    large = [
-        f"{change.path} ({sizes[change.new_blob] / 10**6:.1f} MB)"
-        for change in attempt.changes
-        if sizes.get(change.new_blob, 0) > limit >= sizes.get(change.old_blob, 0)
-        and change.new_blob not in known
-        and not matches(settings.allow.large_files, change.path)
-    ]
+    """Fail for a file over `max_file_mb`, unless it was that large already, was only moved, or is allowed."""
+    settings = attempt.settings
+    limit = settings.max_file_mb * _MEGABYTE
+    old_blobs = {change.old_blob for change in attempt.changes}
+    large = []
+    for change in attempt.changes:
+        size = attempt.sizes.get(change.new_blob, 0)
+        old_size = attempt.sizes.get(change.old_blob, 0)
+        if size <= limit or old_size > limit:
+            continue
+        if change.new_blob not in old_blobs and not matches(settings.allow.large_files, change.path):
+            large.append(f"{change.path} ({size / _MEGABYTE:.1f} MB)")
+
     if not large:
         return Ruling(f"No new file is over {settings.max_file_mb:g} MB.")
     return Ruling().fail(

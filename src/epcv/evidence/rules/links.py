@@ -1,25 +1,26 @@
 """Rule: no link points outside the repository. In any other checkout it would lead nowhere, or to the wrong place."""
 
 from epcv.evidence.attempt import Attempt
-from epcv.evidence.checks.outcome import listing
+from epcv.evidence.messages import listing
 from epcv.evidence.ruling import Ruling
 from epcv.paths import leaves_repository, matches
 
-_LINK = "120000"
+_LINK_MODE = "120000"
 
 
 def links(attempt: Attempt) -> Ruling:
-    added = [change for change in attempt.changes if change.new_mode == _LINK]
-    if not added:
+    """Fail for a new link that is absolute or leaves the repository, unless it was only moved, or is allowed."""
+    new_links = [change for change in attempt.changes if change.new_mode == _LINK_MODE]
+    if not new_links:
         return Ruling("None were added.")
-    moved = {change.old_blob for change in attempt.changes if change.deleted and change.old_mode == _LINK}
-    outside = [
-        change.path
-        for change in added
-        if change.new_blob not in moved
-        and not matches(attempt.settings.allow.links, change.path)
-        and leaves_repository(change.path, attempt.text(attempt.after, change.path))
-    ]
+    deleted_links = {change.old_blob for change in attempt.changes if change.deleted and change.old_mode == _LINK_MODE}
+    outside = []
+    for link in new_links:
+        if link.new_blob in deleted_links or matches(attempt.settings.allow.links, link.path):
+            continue
+        if leaves_repository(link.path, attempt.text(attempt.after, link.path)):
+            outside.append(link.path)
+
     if not outside:
         return Ruling("Each new link stays inside the repository.")
     return Ruling().fail(
