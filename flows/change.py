@@ -16,12 +16,13 @@ from prefect import State, flow
 
 from epcv.change.decisions import drop_moot_gate
 from epcv.change.schedule import escalated, inspection_due, is_finished, open_phase, waiting_tasks
-from epcv.errors import Stopped
+from epcv.errors import Exit, Stopped
 from epcv.flows.gates import gate
-from epcv.flows.lifecycle import lifecycle
+from epcv.flows.lifecycle import as_state, lifecycle
 from epcv.flows.manual import one_step
 from epcv.flows.task_loop import run_tasks
-from epcv.run.context import Run
+from epcv.run.coding import coding
+from epcv.run.context import CURRENT_RUN, Run
 from epcv.run.gates.views import outline_notice
 from epcv.run.plan.planning import order_outline, planning_due, settle_rejected_amendment
 from epcv.tasks.explore import explore
@@ -34,21 +35,24 @@ from epcv.tasks.verify_tip import verify_tip
 @flow(name="epcv-change", flow_run_name="{change}", persist_result=False)
 def change_flow(change: str) -> State[None]:
     """Take a change as far as its command asks."""
-    return lifecycle(follow)
+    return as_state(lifecycle(CURRENT_RUN.get(), follow))
 
 
-def follow(run: Run) -> None:
-    settle_rejected_amendment(run)
-    if run.options.mode in ("explore", "code", "verify", "commit"):
-        one_step(run)
-        return
-    if run.options.mode != "batch":
+def follow(run: Run) -> Exit | None:
+    """Do what is due. Return an exit code only where the change's status does not decide it."""
+    mode = run.options.mode
+    was_rejected = settle_rejected_amendment(run)
+    if mode == "explore" or run.options.manual:
+        return one_step(run)
+    if mode != "batch":
         settle_direction(run)
-        settle_plan(run)
-    if run.options.mode != "plan":
-        build(run)
-        if is_finished(run.state) and not run.plan_sync.status().verified:
-            verify_tip(run)
+        was_rejected |= settle_plan(run)
+    if mode == "plan":
+        return Exit.FAILED if was_rejected else None
+    build(run)
+    if is_finished(run.state) and not run.plan_sync.status().verified:
+        verify_tip(run)
+    return None
 
 
 def settle_direction(run: Run) -> None:
@@ -62,14 +66,17 @@ def settle_direction(run: Run) -> None:
     post_specification(run)
 
 
-def settle_plan(run: Run) -> None:
+def settle_plan(run: Run) -> bool:
+    """Plan and ask until no planning is due. Return whether an amendment was rejected."""
+    was_rejected = False
     while order := planning_due(run) or order_outline(run):
         if order.withdrawn:
-            settle_rejected_amendment(run)
+            was_rejected = settle_rejected_amendment(run)
         elif not order.written:
             plan(run)
         else:
             gate(run, "plan")
+    return was_rejected
 
 
 def build(run: Run) -> None:
@@ -87,7 +94,7 @@ def build(run: Run) -> None:
             if not supervised:
                 what = "The follow-up tasks are" if planning_due(run) else f"Phase {phase} is only an outline,"
                 raise Stopped(f"{what} yet to be planned and approved. Do that with: epcv plan {name}")
-            run.require_unpaused()
+            run.pacing.require_unpaused()
             settle_plan(run)
         elif phase is None:
             return
@@ -99,11 +106,11 @@ def build(run: Run) -> None:
 
 
 def work_on(run: Run, phase: int) -> None:
-    run.require_unpaused()
-    with run.coding():
+    run.pacing.require_unpaused()
+    with coding(run):
         run_tasks(run, phase)
         if phase in run.state.phases and inspection_due(run.state, phase):
-            run.require_unpaused()
+            run.pacing.require_unpaused()
             inspect(run, phase)
 
 

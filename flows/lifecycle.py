@@ -1,4 +1,4 @@
-"""What surrounds every flow run: signals, earlier runs of the change, the report, and how it ends in Prefect."""
+"""What surrounds the work of every flow run: signals, earlier runs of the change, the report and the result."""
 
 import contextlib
 from collections.abc import Callable
@@ -8,11 +8,11 @@ from prefect.states import Cancelled, Completed, Failed
 
 from epcv.errors import EpcvError, Exit, Refused, ServiceError, explain
 from epcv.flows.artifacts import publish
-from epcv.flows.gates import LeftWaiting, collect_answer
-from epcv.flows.notifications import announce
+from epcv.flows.gates import collect_answer
+from epcv.flows.pausing import LeftWaiting
 from epcv.flows.prefect_link import link, linked
-from epcv.run.context import CURRENT_RUN, Run
-from epcv.run.result import ending_of
+from epcv.run.context import Run
+from epcv.run.result import RunResult, refused, rejection, result_of_coding, result_of_planning, stopped
 from epcv.run.signals import interrupting
 from epcv.tasks.report import report
 from epcv.team.remote import loose_work
@@ -23,61 +23,88 @@ _FETCH_FIRST = (
 )
 
 
-def lifecycle(work: Callable[[Run], None]) -> State[None]:
-    run, logger = CURRENT_RUN.get(), get_run_logger()
-    if not run.options.on_worker:
-        run.log = lambda text: logger.info("%s", text)
-    calls = len(run.state.calls)
+def lifecycle(run: Run, work: Callable[[Run], Exit | None]) -> RunResult:
+    """Do the `work` within the current flow run, write the report, and return how the run ended.
+
+    `work` returns an exit code only where the change's status does not decide it.
+    """
+    run.host.start()
+    earlier_calls = len(run.state.calls)
     with linked(run), interrupting(run.runner):
         try:
             _take_over(run)
-            work(run)
-        except LeftWaiting:
-            _conclude(run)
+            exit_code = work(run)
+        except LeftWaiting as waiting:
+            _conclude(run, stop_reason=waiting.reason)
             raise
         except Exception as error:
             if not isinstance(error, EpcvError | OSError):
-                logger.exception("Unexpected error")
-            run.stop_reason = explain(error)
-            if isinstance(error, Refused) and len(run.state.calls) == calls and not run.steps:
-                run.exit_code = Exit.REFUSED
-        code, message = _conclude(run)
-        _announce(run, code, message)
-    if code == Exit.DONE:
+                get_run_logger().exception("Unexpected error")
+            has_worked = len(run.state.calls) > earlier_calls or run.pacing.steps > 0
+            if isinstance(error, Refused) and not has_worked:
+                return _conclude(run, Exit.REFUSED, explain(error))
+            return _conclude(run, stop_reason=explain(error))
+        return _conclude(run, exit_code)
+
+
+def as_state(result: RunResult) -> State[None]:
+    """Return the state in which a flow run with this result ends in Prefect."""
+    message = one_line(result.message, 1000)
+    if result.exit_code == Exit.DONE:
         return Completed(message=message)
-    return Failed(message=message) if code == Exit.FAILED else Cancelled(name="Stopped", message=message)
+    if result.exit_code == Exit.FAILED:
+        return Failed(message=message)
+    return Cancelled(name="Stopped", message=message)
+
+
+def result_of(run: Run, exit_code: Exit | None = None, stop_reason: str | None = None) -> RunResult:
+    """Return the result of a run whose work is over."""
+    if exit_code == Exit.REFUSED:
+        return refused(stop_reason or "")
+    if stop_reason:
+        return stopped(stop_reason)
+    status = run.plan_sync.status()
+    if status.standing == "rejected":
+        return RunResult(Exit.FAILED, rejection(status.state))
+    if exit_code is not None:
+        return RunResult(exit_code)
+    if run.options.mode == "plan":
+        return result_of_planning(status, run.plan)
+    if run.options.mode in ("run", "batch"):
+        return result_of_coding(status)
+    return RunResult(Exit.DONE)
 
 
 def _take_over(run: Run) -> None:
-    """An earlier flow run of this change has no process any more. Its gate's answer is taken before it is ended."""
-    collect_answer(run, link().api)
+    """End the change's earlier flow run, which has no process any more, after taking its gate's answer."""
+    current = link()
+    collect_answer(run, current.api)
     earlier = run.state.flow_run_id
     with run.store.update() as state:
-        state.flow_run_id = link().flow_run_id
-        state.pooled = state.on_worker = run.options.on_worker
-    if earlier and earlier != link().flow_run_id:
-        link().api.end_run(earlier, "CANCELLED", f"Continued in {link().run_url}")
+        state.flow_run_id = current.flow_run_id
+        state.pooled = run.options.on_worker
+        state.on_worker = run.options.on_worker
+    if earlier and earlier != current.flow_run_id:
+        current.api.end_run(earlier, "CANCELLED", f"Continued in {current.run_url}")
 
 
-def _conclude(run: Run) -> tuple[Exit, str]:
+def _conclude(run: Run, exit_code: Exit | None = None, stop_reason: str | None = None) -> RunResult:
+    """Write the report, and give the result to the host."""
     try:
-        if markdown := report(run):
-            with contextlib.suppress(ServiceError):
-                publish(run, "report", markdown + (_FETCH_FIRST if run.state.pooled and loose_work(run.state) else ""))
-        elif run.options.on_worker:
-            run.commits.checkpoint(f"Record the progress of {run.change.name}")
+        _report(run, stop_reason)
     except Exception as error:
-        run.stop_reason = run.stop_reason or explain(error)
-    code, message = ending_of(run)
-    run.exit_code, run.last_words = code, message
-    run.log(message)
-    return code, one_line(message, 1000)
+        stop_reason = stop_reason or explain(error)
+    result = result_of(run, exit_code, stop_reason)
+    run.host.finish(run, result)
+    return result
 
 
-def _announce(run: Run, code: Exit, message: str) -> None:
-    """Not what a person has just done themselves. A worker announces later, when it knows that the run is over."""
-    theirs = run.runner.interruption or run.state.rejected or run.state.gate or code == Exit.REFUSED
-    if run.options.mode in ("run", "batch") and not (theirs or run.options.on_worker):
-        done = code == Exit.DONE
-        subject = f"{run.change.name} {'is done' if done else 'needs a person'}"
-        announce(run.config.team, "finished" if done else "failure", subject, message, link().run_url, run.warn)
+def _report(run: Run, stop_reason: str | None) -> None:
+    markdown = report(run, stop_reason)
+    if markdown:
+        if run.state.pooled and loose_work(run.state):
+            markdown += _FETCH_FIRST
+        with contextlib.suppress(ServiceError):
+            publish(run, "report", markdown)
+    elif run.options.on_worker:
+        run.commits.checkpoint(f"Record the progress of {run.change.name}")

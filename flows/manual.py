@@ -1,85 +1,111 @@
-"""One phase at a time: `epcv explore`, `code`, `verify` and `commit`."""
+"""Manual mode, one phase at a time: `epcv explore`, `code`, `verify` and `commit`."""
 
 from epcv.change.report import evidence_report
 from epcv.change.state import Failure
 from epcv.errors import Exit, Refused
 from epcv.flows.gates import open_gate
+from epcv.run.coding import coding
 from epcv.run.context import Run
-from epcv.run.job import BLOCKED, Job
-from epcv.run.manual import next_by_hand
+from epcv.run.job import Job
+from epcv.run.manual import next_manual_task
 from epcv.run.outcomes import outcome_of
-from epcv.run.startup import rejection
+from epcv.run.result import rejection
 from epcv.tasks.code import code
 from epcv.tasks.commit import commit
 from epcv.tasks.explore import explore
 from epcv.tasks.verify import verify
 
 
-def one_step(run: Run) -> None:
+def one_step(run: Run) -> Exit:
+    """Run the phase that the command names, and say which command comes next."""
     if run.state.rejected:
         raise Refused(rejection(run.state))
     if run.options.mode == "explore":
         _explore(run)
-    else:
-        _work(run)
+        return Exit.DONE
+    return _work(run)
 
 
 def _explore(run: Run) -> None:
-    name, planning = run.change.name, run.state.planning
+    name = run.change.name
+    planning = run.state.planning
     if not planning or planning.direction_approved:
         raise Refused(f"The direction of {name} is settled. Go on with: epcv plan {name}")
     if not planning.explored:
         explore(run)
     assert run.state.planning
-    asks = bool(run.state.planning.questions)
-    run.display.show(open_gate(run, "interview" if asks else "direction")[1].markdown)
-    run.say(
-        f"Answer with `epcv approve {name}` (or revise, or reject). Then: epcv {'explore' if asks else 'plan'} {name}"
-    )
+    if run.state.planning.questions:
+        _, view = open_gate(run, "interview")
+        next_command = "explore"
+    else:
+        _, view = open_gate(run, "direction")
+        next_command = "plan"
+    run.display.show(view.markdown)
+    run.say(f"Answer with `epcv approve {name}` (or revise, or reject). Then: epcv {next_command} {name}")
 
 
-def _work(run: Run) -> None:
-    assert run.hand_task
-    task, mode = run.hand_task, run.options.mode
-    with run.coding():
-        job = Job(run, task, run.home)
+def _work(run: Run) -> Exit:
+    assert run.options.task
+    task = run.plan.task(run.options.task)
+    with coding(run) as home:
+        job = Job(run, task, home)
         try:
             job.claim()
             job.begin()
-            if mode == "verify":
-                job.layout.conflicts = []  # A person has had the coder's turn, and the rules look for markers.
-                job.keep(job.tree, "coded", examined="")
-            failure = {"code": code, "verify": verify, "commit": commit}[mode](job)
+            failure = _run_phase(job)
             if failure:
                 _note_failure(job, failure)
         finally:
             job.end()
-            run.display.ended(task, outcome_of(run, task) if job.record.status != "pending" else "")
-    if mode == "verify":
+            if job.record.status == "pending":
+                run.display.ended(task)
+            else:
+                run.display.ended(task, outcome_of(run, task))
+    if run.options.mode == "verify":
         run.display.show(evidence_report(run.plan_sync.status(), task.id))
     run.say(_what_follows(job, failure))
+    if failure:
+        return Exit.FAILED
+    return Exit.DONE
+
+
+def _run_phase(job: Job) -> Failure | None:
+    mode = job.run.options.mode
+    if mode == "code":
+        return code(job)
+    if mode == "commit":
+        return commit(job)
+    # A person has had the coder's turn, and the rules look for conflict markers.
+    job.forget_conflicts()
+    job.keep(job.tree, "coded", examined="")
+    return verify(job)
 
 
 def _what_follows(job: Job, failure: Failure | None) -> str:
-    run, name, task_id = job.run, job.run.change.name, job.task.id
+    run = job.run
+    name = run.change.name
+    task = f"{name} {job.task.id}"
     if job.record.status == "blocked":
-        return f"Once that is settled: epcv reset {name} {task_id}"
+        return f"Once that is settled: epcv reset {task}"
     if failure:
-        return f"Next: epcv code {name} {task_id}; or mend it yourself, and then: epcv verify {name} {task_id}"
-    if run.options.mode != "commit":
-        return f"Next: epcv {'verify' if run.options.mode == 'code' else 'commit'} {name} {task_id}"
-    if task := next_by_hand(run):
-        return f"Next: epcv code {name} {task.id}"
+        return f"Next: epcv code {task}; or fix it yourself, and then: epcv verify {task}"
+    if run.options.mode == "code":
+        return f"Next: epcv verify {task}"
+    if run.options.mode == "verify":
+        return f"Next: epcv commit {task}"
+    following = next_manual_task(run)
+    if following:
+        return f"Next: epcv code {name} {following.id}"
     return f"No task is waiting. For the inspection, and whatever follows it: epcv run {name}"
 
 
 def _note_failure(job: Job, failure: Failure) -> None:
-    """A person decides when to stop trying, so only a blocked task ends here."""
+    """Record a failed step. A person decides when to stop trying, so only a blocked task ends here."""
     job.fail(failure)
-    job.run.exit_code = Exit.FAILED
-    if failure.source == BLOCKED:
+    if failure.blocks:
         job.give_up()
         return
+    # Only the latest failures are kept, so that the task never runs out of rounds.
+    most = max(job.run.config.fix_rounds, 1)
     with job.run.store.update() as state:
-        record = state.tasks[job.task.id]
-        del record.failures[: max(job.round - max(job.run.config.fix_rounds, 1), 0)]
+        del state.tasks[job.task.id].failures[:-most]

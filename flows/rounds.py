@@ -18,7 +18,7 @@ from prefect.states import Cancelled, Completed, Failed
 
 from epcv.change.state import Failure
 from epcv.errors import ServiceError
-from epcv.run.job import BLOCKED, Job
+from epcv.run.job import Job
 from epcv.tasks.code import code
 from epcv.tasks.commit import commit
 from epcv.tasks.explore import explore_failure
@@ -113,4 +113,4 @@ def _round_as_state(job: Job) -> State[None]:
         return Completed()
     job.fail(failure)
     message = job.record.failures[-1].reason
-    return Completed(name="Blocked", message=message) if failure.source == BLOCKED else Failed(message=message)
+    return Completed(name="Blocked", message=message) if failure.blocks else Failed(message=message)

@@ -21,10 +21,11 @@ from epcv.change.status import Status
 from epcv.config.model import Config
 from epcv.errors import EpcvError, Exit, Interrupted, RateLimited, Refused, ServiceError, Stopped, explain
 from epcv.flows.change import follow
-from epcv.flows.lifecycle import lifecycle
+from epcv.flows.lifecycle import as_state, lifecycle
 from epcv.flows.notifications import announce
 from epcv.flows.parameters import Parameters
 from epcv.flows.prefect_link import server
+from epcv.flows.worker_host import WorkerHost
 from epcv.run.context import Run
 from epcv.run.display import Display
 from epcv.run.lookup.locate import Change
@@ -38,14 +39,10 @@ from epcv.team import pool, supervisor
 from epcv.team.claims import Claimed, require_unclaimed
 from epcv.team.clones import Cache, Clone
 from epcv.team.night import OVER
-from epcv.team.remote import HoldsSecret, Overtaken, loose_work
-from epcv.team.slots import agent_slot
 from epcv.text import one_line
 from epcv.workspace.masking import mask
 from epcv.workspace.process.runner import Runner
 
-LONGEST_WAIT = 120
-"""Seconds that a rate limit may keep a worker."""
 _FORGE_TOKENS = ("GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITLAB_TOKEN")
 
 
@@ -83,10 +80,8 @@ class _Shift:
         self._flow_run = api.flow_run(self._id) or {}
         self._name, self._config = self._flow_run["name"], Config()
         self._come_back: tuple[datetime, str] | None = None
-        self._push_failure: Stopped | None = None
-        self._claimed = self._interrupted = False
-        self._calls = 0
-        """Those made before this spell."""
+        self._push_failed = False
+        self._interrupted = False
 
     def work(self) -> State[None]:
         try:
@@ -102,7 +97,7 @@ class _Shift:
             self._note_interruption(isinstance(error, Interrupted))
             name = "Refused" if isinstance(error, Refused) else "Failed"
             ending = Failed(name=name, message=one_line(mask(explain(error)), 1000))
-        if self._come_back and not self._push_failure:
+        if self._come_back and not self._push_failed:
             moment, state = self._come_back
             if pool.reschedule(self._api, self._id, moment, state, ending.message or ""):
                 raise Pause
@@ -112,7 +107,8 @@ class _Shift:
 
     def _attempt(self) -> State[None] | None:
         """None if another push came before the claim's. That may have been a rival's claim, or only an edit."""
-        order, self._push_failure, self._claimed = self._order, None, False
+        order = self._order
+        self._push_failed = False
         scheduled = order.options.scheduled or supervisor.is_scheduled(self._flow_run)
         options = replace(order.options, on_worker=True, until=order.deadline, scheduled=scheduled)
         if options.until and options.until <= datetime.now(UTC):
@@ -125,18 +121,23 @@ class _Shift:
             require_agents(self._config, clone.git.root)
             with interrupting(runner := Runner(sandbox=self._config.sandbox)):
                 clone.set_up(self._config, runner)
-            with (
-                open_run(clone.change, options, order.within_budget(self._config), self._log, request) as run,
-                tags(pool.TAG, pool.change_tag(self._name)),
-            ):
-                ending = lifecycle(lambda run: self._follow(run, clone))
-            if isinstance(self._push_failure, Overtaken) and not self._claimed:
+            host = WorkerHost(self._api, self._flow_run, clone)
+            try:
+                with (
+                    open_run(clone.change, options, order.within_budget(self._config), self._log, request, host) as run,
+                    tags(pool.TAG, pool.change_tag(self._name)),
+                ):
+                    result = lifecycle(run, lambda run: self._follow(run, host))
+            finally:
+                self._push_failed = host.push_failure is not None
+            if host.lost_claim:
                 return None
-            self._note_interruption(bool(run.runner.interruption) and not self._push_failure)
-            if run.exit_code == Exit.DONE:
+            self._note_interruption(bool(run.runner.interruption) and not self._push_failed)
+            ending = as_state(result)
+            if result.exit_code == Exit.DONE:
                 ending = self._propose(clone) if order.pull_request else ending
                 clone.shrink()
-            elif run.exit_code == Exit.FAILED and order.pull_request and is_finished(run.state):
+            elif result.exit_code == Exit.FAILED and order.pull_request and is_finished(run.state):
                 # Its tip is red, so the request is a draft that says so.
                 self._log.warn(self._propose(clone).message or "")
         return ending
@@ -182,47 +183,20 @@ class _Shift:
                 "Look at the workers' memory and logs."
             )
 
-    def _follow(self, run: Run, clone: Clone) -> None:
-        self._calls = len(run.state.calls)
-        run.longest_wait = min(run.longest_wait, LONGEST_WAIT)
-        pool_name = self._flow_run["work_pool_name"]
-        run.agent_slot = lambda: agent_slot(self._api, pool_name, run.require_time, run.runner, run.say)
-        run.commits.after_commit.append(lambda: self._push(run, clone))
-        run.enter_branch()
-        run.commits.checkpoint(f"Claim {self._name} for a worker", even_if_unchanged=True)
-        self._claimed = True
+    def _follow(self, run: Run, host: WorkerHost) -> Exit | None:
+        host.claim(run)
         try:
-            follow(run)
+            return follow(run)
         except RateLimited as limit:
-            raise self._wait_elsewhere(run, limit) from limit
+            raise self._wait_elsewhere(run, limit, host.has_progressed) from limit
         finally:
             with run.store.update() as state:
                 state.on_worker = False
                 state.queued = state.queued and Status(state).standing not in OVER
 
-    def _push(self, run: Run, clone: Clone) -> None:
-        if self._push_failure:
-            # The branch is not ours to push any more, but what was done is kept beside it.
-            clone.push_work([*loose_work(run.state), *filter(None, [run.change.tip() if run.steps else None])])
-            return
-        try:
-            clone.push()
-        except Stopped as error:
-            self._push_failure = error
-            run.runner.interrupt(str(error))
-            if isinstance(error, HoldsSecret):
-                clone.give_up_branch()
-            elif run.steps:
-                run.warn(f"The unpushed commits go to refs/epcv/{self._name}/kept/, if the remote takes them.")
-                self._push(run, clone)
-            raise
-        if pool.label_of(self._flow_run, "crashes") and len(run.state.calls) > self._calls:
-            with contextlib.suppress(ServiceError):
-                pool.label(self._api, self._id, crashes=0)
-
-    def _wait_elsewhere(self, run: Run, limit: RateLimited) -> Stopped:
+    def _wait_elsewhere(self, run: Run, limit: RateLimited, progressed: bool) -> Stopped:
         """An agent that does not say when its limit ends is asked less and less often."""
-        now, progressed = time.time(), len(run.state.calls) > self._calls
+        now = time.time()
         since = now if progressed else pool.label_of(self._flow_run, "limited", now)
         moment = max(limit.until, datetime.fromtimestamp(now + min(now - since, 3600), UTC))
         if limit.until.timestamp() - since > run.config.max_wait:

@@ -88,7 +88,7 @@ def _converse(asking: Asking, prompt: str, reply_type: type[Reply]) -> tuple[str
         run, _agents(asking), partial(wait_in_task, asking.job) if asking.job else run.runner.wait_until
     )
     while True:
-        run.require_time()
+        run.pacing.require_time()
         require_budget(run)
         agent = patience.available_agent(role)
         result, aftermath = _call(asking, agent, prompt, reply_type)
@@ -123,7 +123,7 @@ def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Re
         env |= {"EPCV_TASK": job.task.id, "EPCV_ROUND": str(job.round)}
     back_to = None if role.writes else workspace.snapshots.tree
     with (
-        run.agent_slot(),
+        run.host.agent_slot(run),
         transcript(run.store, role.name, task.id if task else None, prompt) as record,
         asking.checkout.guarded(f"the {role.name}", back_to=back_to) as aftermath,
     ):

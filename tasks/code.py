@@ -2,10 +2,10 @@
 
 from epcv.change.replies import CoderReply
 from epcv.change.schedule import may_stay_red
-from epcv.change.state import Failure
+from epcv.change.state import BLOCKED, Failure
 from epcv.change.transitions import people_have_said
 from epcv.evidence.checks.commands import all_checks
-from epcv.run.job import BLOCKED, Job, failure
+from epcv.run.job import Job, failure
 from epcv.tasks.ask import Asking, TimedOut, Unusable, ask
 from epcv.tasks.phase import phase
 from epcv.text import clip, one_line
@@ -52,7 +52,7 @@ def _ask_coder(job: Job) -> tuple[CoderReply | None, Failure | None]:
         )
     except (TimedOut, Unusable) as error:
         return job.reply, failure("coder", str(error).splitlines()[0].rstrip(":"), str(error))
-    job.layout.conflicts = []
+    job.forget_conflicts()
     # A test that was declared in an earlier round is still changed, and still for that reason.
     reply.changed_tests += [test for test in declared if test.path not in {new.path for new in reply.changed_tests}]
     reply = masked(reply)

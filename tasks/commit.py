@@ -12,7 +12,7 @@ from epcv.tasks.verify import gather_evidence
 def commit(job: Job) -> Failure | None:
     run = job.run
     job.step("commit")
-    with run.landing:
+    with run.commits.queue:
         run.runner.raise_if_interrupted()
         if job.workspace.for_a_job:
             require_still_planned(job)
@@ -26,8 +26,8 @@ def commit(job: Job) -> Failure | None:
             require_still_planned(job)  # The checks may have taken minutes.
         work = job.record.work
         if work and not work.green and may_stay_red(run.state, run.plan, job.task):
-            job.carry()
+            job.defer()
             return None
         tasks = [*(run.plan.task(task_id) for task_id in run.state.carried), job.task]
-        run.commits.land(run.home.workspace, job.tree, tasks, job.reply.summary)
+        run.commits.land(run.checkouts.home.workspace, job.tree, tasks, job.reply.summary)
     return None

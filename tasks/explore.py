@@ -24,7 +24,7 @@ def explore(run: Run) -> None:
         with run.plan_sync.redrafting():
             write_answers(folder, [masked(pair, LONGEST_DRAFT) for pair in planning.answered])
     earlier = "\n\n".join(filter(None, (text_of(folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE))))
-    with run.reading("explore") as checkout:
+    with run.checkouts.for_reading("explore") as checkout:
         matter = {"planning": planning, "earlier": earlier, "most_questions": most_questions(planning)}
         reply = ask(Asking(run, "explorer", checkout), "explore", ExplorerReply, None, request=run.request, **matter)
     reply = within_limit(masked(reply, LONGEST_DRAFT), planning)

@@ -11,6 +11,7 @@ from epcv.errors import Stopped
 from epcv.evidence.checks.runner import CheckRunner
 from epcv.evidence.phase_counts import phase_counts
 from epcv.run.checkout.held import Checkout
+from epcv.run.coding import at_tip
 from epcv.run.context import Run
 from epcv.run.gates.views import text_of
 from epcv.tasks.ask import Asking, ask
@@ -25,14 +26,14 @@ MOST_INSPECTIONS = 3
 def inspect(run: Run, number: int) -> None:
     tasks = [task for task in run.plan.tasks if task.phase == number]
     landed = [task for task in tasks if run.state.tasks[task.id].landed]
-    with run.stepping("inspect"), run.at_tip() as checkout:
+    with run.reporter.step("inspect"), at_tip(run) as checkout:
         workspace = checkout.workspace
         with checkout.guarded("the checks"):
-            check_runner = checkout.check_runner(lambda text: run.display.activity(None, text))
+            check_runner = checkout.check_runner(run.reporter.activity)
             found = check_runner.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
             warnings = [warning for task in run.state.tasks.values() for warning in task.rule_warnings()]
             found += phase_counts(check_runner, run.state.base, [task.id for task in landed], warnings)
-            if checkout is not run.home:
+            if checkout is not run.checkouts.home:
                 _require_fair_site(run, check_runner, found)
         results = [masked(result) for result in found]
         said = masked(_ask_inspector(run, checkout, number, tasks, results))
@@ -69,7 +70,7 @@ def _require_fair_site(run: Run, check_runner: CheckRunner, results: Sequence[Ru
     """A check that was green in the home may need an ignored file that a worktree lacks. No task is to blame."""
     red = [finding for result in results for finding in result.findings if finding.check]
     for finding in red:
-        if not check_runner.recheck(finding.check_key, run.home.installed):
+        if not check_runner.recheck(finding.check_key, run.checkouts.home.installed):
             raise Stopped(
                 f"`{finding.check}` is red in a worktree, even without the jobs' work. Give worktrees what it needs "
                 "with `copy` or `setup`, or install the new dependencies in your checkout: the next run inspects it "

@@ -49,7 +49,7 @@ def plan(run: Run) -> None:
         and not (planning.plan_all or planning.ralph),
     )
     red = _failures_of_tip(run) if order.scope == "amendment" else []
-    with run.reading("plan") as checkout:
+    with run.checkouts.for_reading("plan") as checkout:
         reply = ask(
             Asking(run, "planner", checkout),
             "plan",

@@ -4,16 +4,15 @@ from epcv.change.report import REPORT_FILE, summary_report
 from epcv.errors import ServiceError
 from epcv.run.context import Run
 from epcv.run.gates.views import SPECIFICATION_FILE, text_of
-from epcv.run.options import BY_HAND
 from epcv.tasks.ticket import Post, post_to_ticket
 from epcv.text import one_line
 from epcv.workspace.masking import mask
 
 
-def report(run: Run) -> str | None:
+def report(run: Run, stop_reason: str | None = None) -> str | None:
     """None before coding has begun."""
     with run.store.update() as state:
-        state.stopped = one_line(mask(run.stop_reason), 500) if run.stop_reason else None
+        state.stopped = one_line(mask(stop_reason), 500) if stop_reason else None
     if not run.plan_sync.sync():
         return None
     if not run.state.base or not run.plan_sync.git.is_on(run.change.branch):
@@ -24,7 +23,7 @@ def report(run: Run) -> str | None:
     status = run.plan_sync.status()
     markdown = summary_report(status)
     run.plan_sync.write(REPORT_FILE, markdown)
-    if run.options.codes and run.options.mode not in BY_HAND:
+    if run.options.codes and not run.options.manual:
         run.display.show(markdown)
     if status.standing == "failed":
         _post(run, "failure report", markdown)

@@ -1,4 +1,4 @@
-"""A run without Prefect or a model: a shell command codes each task, and its work lands unjudged."""
+"""The real task loop without Prefect or a model: a shell command codes each task, and its work lands unjudged."""
 
 import contextlib
 import json
@@ -8,12 +8,13 @@ import signal
 import sys
 from pathlib import Path
 
-from epcv.change.schedule import next_task
 from epcv.config.load import load_config
+from epcv.run.coding import coding
 from epcv.run.display import Display
-from epcv.run.job import Job, failure
+from epcv.run.job import failure
 from epcv.run.lookup.locate import find_change
 from epcv.run.options import Options
+from epcv.run.scheduler import next_to_start, run_job
 from epcv.run.startup import open_run
 
 HONEST = "echo 'PERCENT = 1' > shop/rate$TASK.py; echo '# A test' > tests/test_rate$TASK.py"
@@ -32,34 +33,39 @@ def opened(root, display=None, mode="batch", name="SHOP-1", **options):
     return open_run(find_change(name, root), Options(mode, **options), load_config(root), display or Display())
 
 
+class Held(Exception):
+    """Ends a job as a stop would, with its work held."""
+
+
 def work(root, agent=":", steps=99, ending="land", listener=None, **options):
-    """Returns the warnings. `agent` runs after the honest work, which is then to land, fail, or be held."""
+    """Returns the warnings. `agent` runs after the honest work, which is then to land, fail, or be held.
+
+    The tasks run one after another even with jobs, so that a kill comes at the same point every time.
+    """
     listener = listener or Listener()
     with opened(root, listener, **options) as run:
-        with run.coding():
-            while steps and (task := next_task(run.state, run.accept_plan(), 1, (), 1)):
-                _work_on(run, task, agent, ending)
+        with coding(run):
+            while steps and (task := next_to_start(run, 1, [])):
+                with contextlib.suppress(Held):
+                    run_job(run, task, lambda job: _one_round(job, agent, ending))
                 steps -= 1
         run.commits.checkpoint("Record the progress")
     return listener.heard
 
 
-def _work_on(run, task, agent, ending):
-    with contextlib.ExitStack() as stack:
-        checkout = run.home if run.jobs == 1 else stack.enter_context(run.worktrees.for_job(run.home.workspace.head))
-        job = Job(run, task, checkout)
-        stack.callback(job.end)
-        job.claim()
-        job.begin()
-        if job.stage == "coding":
-            with checkout.guarded("the coder"):
-                run.runner.run(f"{HONEST}; {agent}", cwd=checkout.workspace.root, timeout=120, env={"TASK": task.id})
-            job.keep(checkout.workspace.snapshot(), "verified")
-        if ending == "land":
-            run.commits.land(run.home.workspace, job.tree, [task], "")
-        elif ending == "fail":
-            job.fail(failure("checks", "They are red."))
-            job.give_up()
+def _one_round(job, agent, ending):
+    run = job.run
+    job.begin()
+    if job.stage == "coding":
+        with job.checkout.guarded("the coder"):
+            run.runner.run(f"{HONEST}; {agent}", cwd=job.workspace.root, timeout=120, env={"TASK": job.task.id})
+        job.keep(job.workspace.snapshot(), "verified")
+    if ending == "land":
+        run.commits.land(run.checkouts.home.workspace, job.tree, [job.task], "")
+    elif ending == "fail":
+        job.fail(failure("checks", "They are red."))
+    else:
+        raise Held
 
 
 def _die_at(place):

@@ -2,7 +2,9 @@
 
 from unittest import mock
 
-from epcv.flows import rounds, task_loop
+from epcv.flows import rounds
+from epcv.run.coding import coding
+from epcv.run.scheduler import run_phase
 from epcv.tasks.inspect import inspect
 from tests.run import bare
 from tests.support.project import FOLDER, NAME
@@ -24,7 +26,7 @@ def after_landing(task):
     return until(f"git log {BRANCH} | grep -q 'Epcv-Task: {task}'")
 
 
-def _run_rounds(job, _):
+def _run_rounds(job):
     job.begin()
     while not job.over:
         if failure := rounds.one_round(job):
@@ -36,12 +38,11 @@ def work(shop, jobs=2, inspected=False, **options):
     phases = {name: getattr(rounds, name).fn for name in ("code", "verify", "commit")}
     with (
         mock.patch.multiple(rounds, **phases),
-        mock.patch.multiple(task_loop, run_rounds=_run_rounds, publish_progress=lambda _: None),
         bare.opened(shop.root, listener := bare.Listener(), jobs=jobs, **options) as run,
     ):
         try:
-            with run.coding():
-                task_loop.run_tasks(run, 1)
+            with coding(run):
+                run_phase(run, 1, _run_rounds, lambda: None)
                 if inspected:
                     inspect.fn(run, 1)
         finally:

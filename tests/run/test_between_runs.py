@@ -5,6 +5,7 @@ import pytest
 from epcv.change.status import NO_COMMIT
 from epcv.errors import Refused
 from epcv.run import steering
+from epcv.run.coding import coding
 from epcv.run.job import Job
 from epcv.run.lookup.locate import Change, find_change
 from epcv.run.lookup.status import files_of
@@ -56,8 +57,8 @@ def test_reset_and_skip_do_not_clear_a_failed_inspection(shop):
 
 
 def examined(shop, **files):
-    with bare.opened(shop.root) as run, run.coding():
-        (job := Job(run, run.plan.tasks[0], run.home)).claim()
+    with bare.opened(shop.root) as run, coding(run):
+        (job := Job(run, run.plan.tasks[0], run.checkouts.home)).claim()
         job.begin()
         for name, text in files.items():
             shop.write(f"shop/{name}.py", text)

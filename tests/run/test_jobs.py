@@ -7,6 +7,7 @@ import pytest
 
 from epcv.errors import GitError, Refused, Stopped
 from epcv.run.checkout.setup import install_again
+from epcv.run.coding import coding
 from tests.run import bare
 from tests.run.jobs import BRANCH, after, after_landing, attempts, until, work
 from tests.support.project import FOLDER, NAME
@@ -40,7 +41,7 @@ def test_another_branchs_copy_of_the_plan_reopens_nothing(shop):
         shop.git("switch", "--quiet", "--detach", f"{shop.look().commit('01')}^")
         run.plan_sync.sync()
         assert run.state.tasks["01"].status == "done"
-        run.return_to_branch()
+        run.checkouts.return_to_branch()
     assert shop.git("branch", "--show-current") == BRANCH and shop.statuses() == ["done", "pending"]
 
 
@@ -60,10 +61,10 @@ def test_an_agent_cannot_pop_the_stash_of_a_job_that_gave_up(shop):
 
 
 def test_a_stash_that_a_kill_left_unlisted_is_listed_once(shop):
-    with bare.opened(shop.root) as run, run.coding():
+    with bare.opened(shop.root) as run, coding(run):
         pass
     shop.write("shop/extra.py", "Work\n")
-    workspace = run.home.workspace
+    workspace = run.checkouts.home.workspace
     stash = workspace.shelve(workspace.snapshot(), "Its work", later=True)
     assert shop.git("stash", "list") == ""
     shop.reopen()
@@ -121,9 +122,9 @@ def test_setup_may_write_again_what_git_does_not_ignore(shop):
     with_dependencies(shop, ignored="nothing", setup=[INSTALL, "touch lib/$(wc -l < requirements.txt | tr -d ' ')"])
     shop.shell("git switch -qc held; echo new >> requirements.txt; git commit -qam New; git switch -q main")
     with bare.opened(shop.root, listener := bare.Listener(), jobs=2) as run:
-        with run.worktrees.for_job(shop.base) as checkout:
+        with run.checkouts.pool.for_job(shop.base) as checkout:
             checkout.workspace.move_to(shop.git("rev-parse", "held"))
-            assert install_again(checkout, checkout.workspace.head_tree, run.context)
+            assert install_again(checkout, checkout.workspace.head_tree, run.checkouts.context)
         assert {file.name for file in (checkout.workspace.root / "lib").iterdir()} == {"1", "2", "requirements.txt"}
         assert (checkout.workspace.root / "lib/requirements.txt").read_text() == "old\nnew\n"
         assert checkout.workspace.snapshot() == checkout.workspace.head_tree and not listener.heard
@@ -163,7 +164,7 @@ def test_a_persons_experiment_at_a_gate_stays_off_the_branch(shop):
     with bare.opened(shop.root) as run:
         tip = shop.git("rev-parse", "HEAD")
         shop.shell("git switch -qc experiment; git commit -q --allow-empty -m Mine")
-        run.return_to_branch()
+        run.checkouts.return_to_branch()
     assert (shop.git("branch", "--show-current"), shop.git("rev-parse", "HEAD")) == (BRANCH, tip)
 
 
@@ -216,12 +217,12 @@ def test_edits_made_in_the_worktree_at_a_gate_outlive_it(shop):
         pytest.raises(Refused, match="worktree has uncommitted"),
         bare.opened(shop.root, listener, worktree=True) as run,
     ):
-        work_there = run.home.workspace.root
-        with run.coding():
+        work_there = run.checkouts.home.workspace.root
+        with coding(run):
             run.commits.checkpoint("Wait at a gate")
         for name in ("prices", "new"):
             (work_there / f"shop/{name}.py").write_text(f"# My {name}\n")
-        with run.coding():
+        with coding(run):
             pass
     assert not work_there.exists() and "git stash apply" in listener.heard
     assert shop.git("stash", "show", "--name-only").split() == ["shop/new.py", "shop/prices.py"]
@@ -229,7 +230,7 @@ def test_edits_made_in_the_worktree_at_a_gate_outlive_it(shop):
 
 def test_a_commit_made_there_on_no_branch_outlives_it_too(shop):
     with bare.opened(shop.root, listener := bare.Listener(), worktree=True) as run:
-        run.enter_branch()
-        run.home.workspace.git("switch", "--quiet", "--detach")
-        run.home.workspace.git("commit", "--allow-empty", "--message", "Mine")
+        run.checkouts.enter_branch()
+        run.checkouts.home.workspace.git("switch", "--quiet", "--detach")
+        run.checkouts.home.workspace.git("commit", "--allow-empty", "--message", "Mine")
     assert shop.git("log", "-1", "--format=%s", listener.heard.split()[-1]) == "Mine"

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from epcv.errors import Refused
+from epcv.run.coding import coding
 from epcv.run.lookup.locate import find_change
 from epcv.run.lookup.status import read_status
 from epcv.workspace import kept
@@ -43,7 +44,7 @@ def test_what_is_in_the_way_of_a_commit_is_set_aside_and_named(shop, mine, work)
 
 
 def test_an_edit_since_the_last_snapshot_is_not_overwritten(shop):
-    with bare.opened(shop.root, listener := bare.Listener()) as run, run.coding() as home:
+    with bare.opened(shop.root, listener := bare.Listener()) as run, coding(run) as home:
         workspace = home.workspace
         other = workspace.git.graft(workspace.head_tree, {"shop/prices.py": None})
         shop.write("shop/prices.py", "mine")
@@ -119,7 +120,7 @@ def test_a_planners_copy_of_the_checkout_has_a_total_limit_too(shop, monkeypatch
     for number in range(5):
         shop.write(f"results/{number}.txt", str(number) * 100_000)
     shop.write("notes.txt", "mine")
-    with bare.opened(shop.root, mode="plan") as run, run.reading("plan") as checkout:
+    with bare.opened(shop.root, mode="plan") as run, run.checkouts.for_reading("plan") as checkout:
         assert (checkout.workspace.root / "notes.txt").exists()
         assert len(list((checkout.workspace.root / "results").iterdir())) == 2
 

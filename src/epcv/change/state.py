@@ -15,6 +15,11 @@ FORMAT_VERSION = 1
 GateKind = Literal["interview", "direction", "plan", "phase", "escalation"]
 Place = Literal["checkout", "worktree"]
 Decision = Literal["approve", "revise", "reject", "replan", "skip"]
+Stage = Literal["coding", "coded", "verified", "carried"]
+"""How far a task's work has come. `carried` is deferred: verified, and waiting for its tests to pass."""
+
+BLOCKED = "blocked"
+"""The source of a failure that ends a task at once."""
 
 
 def now() -> datetime:
@@ -58,12 +63,17 @@ class Failure(Record):
     def reason(self) -> str:
         return self.findings[0].message
 
+    @property
+    def blocks(self) -> bool:
+        """Whether the coder said that it cannot go on, so that no fix round follows."""
+        return self.source == BLOCKED
+
 
 class Work(Record):
     """A task's uncommitted work, held under refs/epcv/."""
 
     commit: str
-    stage: Literal["coding", "coded", "verified", "carried"] = "coding"
+    stage: Stage = "coding"
     reply: CoderReply | None = None
     task_digest: str = ""
     """The task as it read when this stage was reached."""

@@ -87,6 +87,34 @@ def work_built_on(state: State, task_id: str) -> dict[str, Work]:
     }
 
 
+def start(record: TaskRecord) -> bool:
+    """Mark a pending task as running. Return False for a task that is not to be run."""
+    if record.status == "pending":
+        record.status = "running"
+    return record.status == "running"
+
+
+def interrupt(record: TaskRecord) -> None:
+    """Make a running task pending again, ahead of the others."""
+    record.status = "pending"
+    record.first = True
+
+
+def defer(state: State, task_id: str) -> None:
+    """Let a verified task wait for the task that turns its tests green."""
+    record = state.tasks[task_id]
+    record.status = "pending"
+    record.reason = "Verified; it is committed once its tests pass"
+    state.carried.append(task_id)
+
+
+def inspect_again(phase: PhaseRecord) -> None:
+    """Give a failed phase fresh inspections."""
+    phase.status = "open"
+    phase.needs_inspection = True
+    phase.inspections = 0
+
+
 def skip(state: State, task_id: str, *, actor: str, note: str = "") -> None:
     record = state.tasks[task_id]
     record.status, record.escalate, record.blocked_by, record.ended = "skipped", False, None, now()

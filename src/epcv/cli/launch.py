@@ -26,6 +26,7 @@ from epcv.cli.screen import display_for_terminal
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Exit, Refused, explain
+from epcv.flows.local_host import LocalHost
 from epcv.run import steering
 from epcv.run.context import Run
 from epcv.run.lookup.locate import Change, change_named, find_change
@@ -33,7 +34,7 @@ from epcv.run.lookup.request import Request, change_for, existing_change, read_r
 from epcv.run.lookup.status import read_status
 from epcv.run.options import Options
 from epcv.run.plan.divergence import divergence
-from epcv.run.result import exit_message
+from epcv.run.result import RunResult, result_of_coding
 from epcv.run.startup import open_run
 from epcv.run.verification.tip import verify_at_rest
 from epcv.server.connection import activate, connect
@@ -85,27 +86,28 @@ class Launch:
             submit.submit(change, config, self.options, request, self.local)
             return
         submit.require_unclaimed(change)
+        host = LocalHost()
         with (
             contextlib.closing(display_for_terminal()) as display,
-            open_run(change, self.options, config, display, request) as run,
+            open_run(change, self.options, config, display, request, host) as run,
         ):
             self._remember(change)
-            self._run_flow(run)
-        _exit_with(run.exit_code or Exit.DONE, run.last_words)
+            result = self._run_flow(run, host)
+        _exit_with(*result)
 
     def _conclude_without_switching(self, change: Change, config: Config) -> None:
         """End the command without checking the branch out, unless that is the only way to verify its tip."""
         status = _verified(change, config)
         if status.verification and status.verification.outcome != "not run":
             show_markdown(summary_report(status))
-            _exit_with(*exit_message(status))
+            _exit_with(*result_of_coding(status))
 
     def _connect(self, tell: Callable[[str], None] = say) -> None:
         if not self._connected:
             activate(connect(local=self.local, say=tell))
             self._connected = True
 
-    def _run_flow(self, run: Run) -> None:
+    def _run_flow(self, run: Run, host: LocalHost) -> RunResult:
         with loading():
             self._connect(run.display.say)
             from prefect import tags
@@ -122,10 +124,10 @@ class Launch:
             with contextlib.suppress(Pause), tags("epcv", f"change:{run.change.name}"):
                 change_flow(run.change.name, return_state=True)
         except Exception as error:
-            run.last_words = run.last_words or f"Prefect failed: {explain(error)}\nThe same command continues."
-        if run.exit_code is None:
-            run.exit_code = Exit.STOPPED
-            run.last_words = run.last_words or "Prefect ended the run early. The same command continues."
+            return host.result or RunResult(
+                Exit.STOPPED, f"Prefect failed: {explain(error)}\nThe same command continues."
+            )
+        return host.result or RunResult(Exit.STOPPED, "Prefect ended the run early. The same command continues.")
 
     def _remember(self, change: Change) -> None:
         if self.options.mode in ("run", "batch"):

@@ -1,7 +1,8 @@
 """Making commits on the change's branch: a task's, and those that hold only the plan's files."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from epcv.change.history import TaskCommit
@@ -24,11 +25,16 @@ _PASSING = {"generation", "flow_run_id", "stopped"}
 
 
 class Commits:
-    def __init__(self, plan_sync: PlanSync, config: Config, runner: Runner) -> None:
-        """The `runner` is one that is never interrupted: a run that is stopping still makes its last commit."""
-        self._plan_sync, self._config, self._runner = plan_sync, config, runner
+    def __init__(
+        self, plan_sync: PlanSync, config: Config, runner: Runner, after_commit: Iterable[Callable[[], None]] = ()
+    ) -> None:
+        self.after_commit = list(after_commit)
+        self.queue = threading.RLock()
+        """Held by the one task that is on its way to the branch."""
+        self._plan_sync = plan_sync
+        self._config = config
+        self._runner = runner
         self._committers: dict[Path, Committer] = {}
-        self.after_commit: list[Callable[[], None]] = []
 
     @property
     def _git(self) -> Git:

@@ -21,7 +21,7 @@ def require_budget(run: Run) -> None:
         if limit and (spent or 0) >= limit:
             raise Stopped(f"The budget of {limit:,} {name} is used up ({spend}). Raise budget.{name} in epcv.toml.")
         if limit and spend.calls and spent is None:
-            run.warn_once(f"The agent does not report its {name}, so budget.{name} cannot hold it back.")
+            run.reporter.warn_once(f"The agent does not report its {name}, so budget.{name} cannot hold it back.")
 
 
 class RateLimitBackoff:
@@ -44,14 +44,16 @@ class RateLimitBackoff:
         while True:
             ends = [run.limited_until.get(_account(agent), 0) for agent in self._agents]
             waits = [max(end - time.time(), 0) for end in ends]
-            left = max(run.longest_wait - self._waited, 0)
+            left = max(min(run.config.max_wait, run.host.longest_wait) - self._waited, 0)
             chosen = next((index for index, wait in enumerate(waits) if wait <= left), None)
             until = datetime.fromtimestamp(min(ends) if chosen is None else ends[chosen], UTC)
             when = f"{until.astimezone():%Y-%m-%d %H:%M:%S}"
             if chosen is None:
                 raise RateLimited(f"The {role}'s agent is rate-limited until {when}, which is past max_wait.", until)
             if chosen:
-                run.warn_once(f"The {role}'s agent is rate-limited for longer than max_wait: using the fallback.")
+                run.reporter.warn_once(
+                    f"The {role}'s agent is rate-limited for longer than max_wait: using the fallback."
+                )
             if not waits[chosen]:
                 return self._agents[chosen]
             if run.options.until and until >= run.options.until:

@@ -8,7 +8,7 @@ from typing import Literal
 from epcv.change.replies import Complexity
 
 Mode = Literal["run", "plan", "batch", "explore", "code", "verify", "commit"]
-BY_HAND = ("code", "verify", "commit")
+MANUAL_MODES = ("code", "verify", "commit")
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,21 @@ class Options:
     answers: Path | None = None
     amendment: str | None = None
     task: str | None = None
-    """The task of a by-hand command."""
+    """The task of a manual command."""
     changed_tests: tuple[str, ...] = ()
     """Existing tests that a person changed on purpose."""
     scheduled: bool = False
     """Nobody typed the command, so edits to an approved plan are not accepted."""
     on_worker: bool = False
-    """Every commit is pushed, and a gate suspends the flow run."""
+    """A worker of a pool has the run. What it does differently is in its `Host`."""
 
     @property
     def supervised(self) -> bool:
         return self.mode == "run"
+
+    @property
+    def manual(self) -> bool:
+        return self.mode in MANUAL_MODES
 
     @property
     def codes(self) -> bool:

@@ -24,7 +24,7 @@ def require_still_planned(job: Job) -> None:
     run, task = job.run, job.task
     with run.plan_sync.lock:
         current = run.accept_plan().task(task.id)
-        run.home.follow(run.plan, run.plan_sync.files())
+        run.checkouts.home.follow(run.plan, run.plan_sync.files())
         gone = [i for i in run.state.carried if not run.plan.task(i).text]
         edited = [i for i in run.state.carried if edited_since_carried(run.plan, run.state, i)]
     if gone:
@@ -73,7 +73,7 @@ def skip_if_complete(run: Run, task: Task) -> bool:
         task.action == "code"
         or record.run > 1
         or record.attempts
-        or not already_complete(task, run.home.workspace.root)
+        or not already_complete(task, run.checkouts.home.workspace.root)
     ):
         return False
     with run.store.update() as state:

@@ -14,6 +14,7 @@ from epcv.change.state import Answer, Gate, State
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused, Stopped
+from epcv.run.checkout.held import checkout_lock
 from epcv.run.checkout.recovery import recover
 from epcv.run.commits import Commits
 from epcv.run.gates.answers import close_gate, read_answers
@@ -24,7 +25,6 @@ from epcv.run.manual import clear_checkout
 from epcv.run.plan.planning import withdraw_amendment
 from epcv.run.plan.stashing import stash_held_work, stash_what_builds_on
 from epcv.run.plan.sync import PlanSync
-from epcv.run.startup import checkout_lock
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.worktrees import reconnect_worktrees
 from epcv.workspace.process.runner import Runner

@@ -38,7 +38,7 @@ def hand_over(run: Run, place: Place, title: str, *, queued: bool, warn: Callabl
     with run.store.update() as state:
         state.queued, state.pooled, state.on_worker = queued, True, False
     try:
-        run.enter_branch(keeping_edits=True)
+        run.checkouts.enter_branch(keeping_edits=True)
         run.commits.checkpoint(title)
         _publish(run.change, place, warn)
     except (Refused, Stopped):

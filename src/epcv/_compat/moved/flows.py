@@ -6,7 +6,7 @@ MOVED = {
     },
     "epcv.flows.attend": {
         "*": "epcv.flows.lifecycle",
-        "attend": "epcv.flows.lifecycle:lifecycle",
+        "attend": "epcv._compat.adapters.lifecycle:attend",
     },
     "epcv.flows.by_hand": {
         "*": "epcv.flows.manual",
@@ -14,12 +14,17 @@ MOVED = {
     "epcv.flows.deploying": {
         "*": "epcv.flows.deploy",
     },
+    "epcv.flows.gates": {
+        "LeftWaiting": "epcv.flows.pausing:LeftWaiting",
+        "NEVER": "epcv.flows.pausing:NEVER",
+    },
     "epcv.flows.order": {
         "*": "epcv.flows.parameters",
         "Order": "epcv.flows.parameters:Parameters",
     },
     "epcv.flows.shift": {
         "*": "epcv.flows.worker_run",
+        "LONGEST_WAIT": "epcv.flows.worker_host:LONGEST_WAIT",
         "work_shift": "epcv.flows.worker_run:run_on_worker",
     },
     "epcv.flows.working": {

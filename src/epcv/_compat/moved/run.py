@@ -6,33 +6,65 @@ MOVED = {
     },
     "epcv.run.branch": {
         "*": "epcv.run.checkout.branch",
+        "give_up_draft": "epcv._compat.adapters.run:give_up_draft",
     },
     "epcv.run.checkout.held": {
+        "Checkout.bench": "check_runner",
         "Checkout.is_checkout": "is_main",
+        "CheckoutContext.memory": "cache",
     },
     "epcv.run.context": {
-        "Run.around": "context",
+        "Run.agent_slot": "epcv._compat.adapters.run:agent_slot",
+        "Run.around": "checkouts.context",
+        "Run.at_tip": "epcv.run.coding:at_tip",
+        "Run.coding": "epcv.run.coding:coding",
+        "Run.enter_branch": "checkouts.enter_branch",
+        "Run.exit_code": "epcv._compat.adapters.run:exit_code",
+        "Run.hand_task": "epcv._compat.adapters.run:hand_task",
+        "Run.holding_home": "epcv.run.coding:holding_home",
+        "Run.home": "checkouts.home",
+        "Run.landing": "commits.queue",
+        "Run.last_words": "epcv._compat.adapters.run:last_words",
         "Run.ledger": "plan_sync",
-        "Run.sites": "worktrees",
+        "Run.log": "host.log",
+        "Run.longest_wait": "epcv._compat.adapters.run:longest_wait",
+        "Run.reading": "checkouts.for_reading",
+        "Run.require_time": "pacing.require_time",
+        "Run.require_unpaused": "pacing.require_unpaused",
+        "Run.return_to_branch": "checkouts.return_to_branch",
+        "Run.run_baseline": "epcv.run.coding:run_baseline",
+        "Run.sites": "checkouts.pool",
+        "Run.stepping": "reporter.step",
+        "Run.steps": "pacing.steps",
+        "Run.stop_reason": "epcv._compat.adapters.run:stop_reason",
+        "Run.superseded": "pacing.superseded",
+        "Run.take_step": "epcv._compat.adapters.run:take_step",
+        "Run.warn_once": "reporter.warn_once",
     },
     "epcv.run.divergence": {
         "*": "epcv.run.plan.divergence",
     },
     "epcv.run.ending": {
         "*": "epcv.run.result",
-        "final_word": "epcv.run.result:exit_message",
+        "ending_of": "epcv._compat.adapters.run:ending_of",
+        "final_word": "epcv.run.result:result_of_coding",
     },
     "epcv.run.gate_views": {
         "*": "epcv.run.gates.views",
     },
     "epcv.run.handwork": {
         "*": "epcv.run.manual",
+        "next_by_hand": "epcv.run.manual:next_manual_task",
     },
     "epcv.run.home_edits": {
         "*": "epcv.run.checkout.pool",
     },
     "epcv.run.job": {
+        "BLOCKED": "epcv.change.state:BLOCKED",
+        "Job.bench": "check_runner",
+        "Job.carry": "defer",
         "Job.site": "checkout",
+        "masked": "epcv.workspace.masking:masked",
     },
     "epcv.run.ledger": {
         "*": "epcv.run.plan.sync",
@@ -50,6 +82,12 @@ MOVED = {
     },
     "epcv.run.opening": {
         "*": "epcv.run.startup",
+        "checkout_lock": "epcv.run.checkout.held:checkout_lock",
+        "open_run": "epcv._compat.adapters.run:open_run",
+        "rejection": "epcv.run.result:rejection",
+    },
+    "epcv.run.options": {
+        "BY_HAND": "epcv.run.options:MANUAL_MODES",
     },
     "epcv.run.orders": {
         "*": "epcv.run.plan.planning",
@@ -71,6 +109,7 @@ MOVED = {
     },
     "epcv.run.session": {
         "*": "epcv.run.context",
+        "Run": "epcv._compat.adapters.run:Run",
     },
     "epcv.run.site": {
         "*": "epcv.run.checkout.held",

@@ -14,6 +14,7 @@ from epcv.evidence.checks.runner import CheckRunner
 from epcv.files import write_atomically
 from epcv.paths import normal_pattern
 from epcv.run.lookup.locate import Change
+from epcv.workspace.git.commands import Git
 from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.git.settings import Watchers
 from epcv.workspace.guard import Guard, Watch
@@ -40,6 +41,16 @@ class Watching:
     watch: Watch
 
 
+def checkout_lock(git: Git) -> Path:
+    """Return the lock that a run holds while it works in this checkout."""
+    return git.directory / "epcv" / ".checkout" / "run.lock"
+
+
+def new_records_folder(change: Change) -> Path:
+    """Return a new path under which this process notes its children and its heartbeat."""
+    return change.store.folder / "processes" / f"{os.getpid()}-{os.urandom(3).hex()}"
+
+
 def dump(note: Claim | Watching) -> bytes:
     """Through `json`, which unlike pydantic can write a file name that is not UTF-8."""
     return json.dumps(note, default=lambda item: list(item) if isinstance(item, Set) else vars(item)).encode()
@@ -54,7 +65,7 @@ class CheckoutContext:
     runner: Runner
     records: Path
     warn: Callable[[str], None]
-    memory: CheckCache = field(default_factory=CheckCache)
+    cache: CheckCache = field(default_factory=CheckCache)
     watchers: Watchers = field(default_factory=Watchers)
 
 
@@ -115,13 +126,13 @@ class Checkout:
             (private / CLAIM_FILE).unlink(missing_ok=True)
             self.workspace.discard_private_files()
 
-    def check_runner(self, on_activity: Callable[[str], None], memory: CheckCache | None = None) -> CheckRunner:
+    def check_runner(self, on_activity: Callable[[str], None], cache: CheckCache | None = None) -> CheckRunner:
         context = self._context
         return CheckRunner(
             self.workspace,
             context.runner,
             context.config,
-            memory or context.memory,
+            cache or context.cache,
             hooks=self.hooks,
             plan_checks=self._plan_checks,
             on_activity=on_activity,

@@ -34,7 +34,7 @@ _ALL_UNTRACKED = 16 * 2**20
 
 class WorktreePool:
     def __init__(self, context: CheckoutContext) -> None:
-        self._context, self._git = context, context.change.git
+        self.context, self._git = context, context.change.git
         self.folder = reconnect_worktrees(self._git, context.change.name)
         self._idle: list[Checkout] = []
         self._numbers = itertools.count(1)
@@ -44,22 +44,22 @@ class WorktreePool:
     def make(
         self, name: str, commit: str, *, set_up: bool = True, advise: bool = True, for_a_job: bool = False
     ) -> Checkout:
-        root, config = self.folder / name, self._context.config
+        root, config = self.folder / name, self.context.config
         add_worktree(self._git, root, commit)
         copy_ignored(self._git.root, root, config.copy_files if set_up else ())
-        if set_up and (failure := run_setup(root, config, self._context.runner)):
+        if set_up and (failure := run_setup(root, config, self.context.runner)):
             raise Stopped(f"{failure}\nMend it in epcv.toml.")
         if set_up and config.setup:
             # What setup did to tracked files, such as a lock file, is no task's work.
             Git(root)("reset", "--hard", "--quiet")
-        checkout = Checkout(root, self._context, for_a_job=for_a_job)
+        checkout = Checkout(root, self.context, for_a_job=for_a_job)
         if name == "home":
             note_prepared(checkout.workspace)
         with self._lock:
             first = set_up and advise and not self._advised
             self._advised = self._advised or first
         for warning in worktree_warnings(self._git, checkout, config) if first else ():
-            self._context.warn(warning)
+            self.context.warn(warning)
         return checkout
 
     @contextlib.contextmanager
@@ -98,7 +98,7 @@ class WorktreePool:
             sizes = {path: stamp[1] for path, stamp in found.items() if stamp and stamp[1] <= _LARGEST_UNTRACKED}
             left_out.update(set(new) - smallest_within(sizes, _ALL_UNTRACKED))
 
-        index = self._context.change.store.folder / "index-reading"
+        index = self.context.change.store.folder / "index-reading"
         snapshots = Snapshots(source, index, left_out.__contains__, on_new_files=leave_out_data)
         try:
             snapshots.seed(source.tree_id(head))
@@ -108,16 +108,16 @@ class WorktreePool:
 
     def clear(self, *, keep_home: bool = False) -> None:
         """Remove the change's worktrees, after saving any work that is still in one."""
-        change = self._context.change
+        change = self.context.change
         for checkout in self._idle:
             checkout.release()
         for root, directory in sorted(registered_worktrees(self._git, self.folder).items(), reverse=True):
             if (root / ".git").exists() and (directory / "epcv/.checkout" / CLAIM_FILE).exists():
-                recover(root, self._context.warn, shared=False)
+                recover(root, self.context.warn, shared=False)
             if root.name == "home" and (root / ".git").exists():
                 if keep_home:
                     continue
-                save_edits(Workspace(root, change.name, tell=self._context.warn, is_persons=False), change)
+                save_edits(Workspace(root, change.name, tell=self.context.warn, is_persons=False), change)
             remove_worktree(self._git, root)
         self._idle.clear()
         with contextlib.suppress(OSError):
@@ -127,7 +127,7 @@ class WorktreePool:
     def left_home(self) -> Path | None:
         """The home of an earlier --worktree run that could not commit the plan's files."""
         home = self.folder / "home"
-        return home if os.path.exists(home / ".git") and Git(home).is_on(self._context.change.branch) else None
+        return home if os.path.exists(home / ".git") and Git(home).is_on(self.context.change.branch) else None
 
 
 _PREPARED = "prepared"

@@ -3,7 +3,7 @@
 from epcv.change.decisions import apply_answer, order_amendment, order_planning
 from epcv.change.schedule import open_phase
 from epcv.change.state import Planning, PlanOrder
-from epcv.errors import Exit, Refused
+from epcv.errors import Refused
 from epcv.formats.drafting import corrected_answers, keep_only
 from epcv.run.context import Run
 from epcv.run.plan.sync import PlanSync
@@ -75,8 +75,9 @@ def withdraw_amendment(plan_sync: PlanSync) -> bool:
     return True
 
 
-def settle_rejected_amendment(run: Run) -> None:
-    if withdraw_amendment(run.plan_sync):
-        run.say("The follow-up tasks were rejected, and are taken out of the plan.")
-        if not run.options.codes:
-            run.exit_code = Exit.FAILED
+def settle_rejected_amendment(run: Run) -> bool:
+    """Take a rejected amendment's tasks out of the plan, and say so. Return False if there is none."""
+    if not withdraw_amendment(run.plan_sync):
+        return False
+    run.say("The follow-up tasks were rejected, and are taken out of the plan.")
+    return True

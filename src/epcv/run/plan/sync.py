@@ -37,7 +37,14 @@ _NOT_THE_PLANS = (PAUSE_FILE, ".swp", "~", ".env", ".key", ".pem")
 
 
 class PlanSync:
-    def __init__(self, change: Change, root: Path, warn: Callable[[str], None], config: Config | None = None) -> None:
+    def __init__(
+        self,
+        change: Change,
+        root: Path,
+        warn: Callable[[str], None],
+        config: Config | None = None,
+        plan: Plan | None = None,
+    ) -> None:
         self._config = config
         self.change, self.store = change, change.store
         self.git = Git(root)
@@ -48,7 +55,7 @@ class PlanSync:
         self.commits: dict[str, TaskCommit] = {}
         self.trust_statuses = True
         """False while agents run beside us, any of which could have edited the plan."""
-        self.plan_if_any: Plan | None = None
+        self.plan_if_any = plan
         self._warn = warn
         self._entries = FileEntries(self.store.folder / "index-plan")
         self._stasher: tuple[Git, Workspace] | None = None
@@ -72,6 +79,22 @@ class PlanSync:
         if not (plan := self.plan_if_any or self.sync()):
             raise PlanError(f"{self.change.name} has no tasks. Plan it with: epcv plan {self.change.name}")
         return plan
+
+    def enter(self, git: Git) -> None:
+        """Go on from the plan's files in this working tree, which has just been put on the change's branch."""
+        self.git = git
+        self.entered = True
+        self.read_commits()
+        self.sync()
+
+    @contextlib.contextmanager
+    def while_coding(self, jobs: int) -> Iterator[None]:
+        """Distrust edits to the statuses while several jobs run, since any of their agents could have made them."""
+        self.trust_statuses = jobs == 1
+        try:
+            yield
+        finally:
+            self.trust_statuses = True
 
     def read_commits(self) -> None:
         tip = self.change.tip() or "HEAD"

@@ -1,7 +1,6 @@
 """Running every check and every finished task's proof on the branch's tip. No model is called."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +16,7 @@ from epcv.evidence.checks.cache import CheckCache
 from epcv.evidence.checks.runner import CheckRunner
 from epcv.run.awake import awake
 from epcv.run.checkout.advice import editable_installs
-from epcv.run.checkout.held import Checkout, CheckoutContext
+from epcv.run.checkout.held import Checkout, CheckoutContext, checkout_lock, new_records_folder
 from epcv.run.checkout.pool import WorktreePool
 from epcv.run.checkout.recovery import end_dead_runs, recover
 from epcv.run.checkout.setup import install_again
@@ -28,7 +27,6 @@ from epcv.run.lookup.status import files_of, latest_state, plan_at, read_status
 from epcv.run.plan.removals import as_looked_at
 from epcv.run.plan.sync import PlanSync
 from epcv.run.signals import interrupting
-from epcv.run.startup import checkout_lock
 from epcv.run.verification.record import add_verification, finished_tasks, new_verification, tip_of
 from epcv.text import one_line, some
 from epcv.workspace.git.commands import Git
@@ -53,7 +51,7 @@ class _Fallback:
 
     checkout: Checkout
     plan_files: list[str]
-    memory: CheckCache
+    cache: CheckCache
 
 
 def verify_in_run(run: Run) -> Status:
@@ -64,13 +62,13 @@ def verify_in_run(run: Run) -> Status:
     if status.verified or not plan or not tip:
         return status
     # A pass in a job's worktree may rest on files that are only there.
-    memory = run.context.memory if run.jobs == 1 else CheckCache()
-    fallback = _Fallback(run.home, run.plan_sync.files(), memory)
+    cache = run.checkouts.context.cache if run.jobs == 1 else CheckCache()
+    fallback = _Fallback(run.checkouts.home, run.plan_sync.files(), cache)
     record = new_verification(run.change, run.state, plan, run.plan_sync.git.root, run.config, tip)
-    with awake(), run.stepping("verify"):
+    with awake(), run.reporter.step("verify"):
         tasks = finished_tasks(plan, run.state)
         show = partial(run.display.activity, None)
-        _TipCheck(run.context, run.worktrees, plan, tasks, record, show).run(fallback)
+        _TipCheck(run.checkouts.context, run.checkouts.pool, plan, tasks, record, show).run(fallback)
     return run.plan_sync.status()
 
 
@@ -90,7 +88,7 @@ def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Sta
         can_use_checkout = place is not None and _hold_checkout(stack, change.git)
         if can_use_checkout:
             recover(change.git.root, warn, shared=True)
-        records = change.store.folder / "processes" / f"{os.getpid()}-{os.urandom(3).hex()}"
+        records = new_records_folder(change)
         stack.enter_context(watchdog(records, change.name))
         runner = Runner(records, sandbox=config.sandbox)
         stack.enter_context(interrupting(runner))
@@ -125,9 +123,8 @@ def _hold_checkout(stack: contextlib.ExitStack, git: Git) -> bool:
 
 def _checkout_at_rest(context: CheckoutContext, plan: Plan) -> _Fallback:
     root = context.change.git.root
-    plan_sync = PlanSync(context.change, root, context.warn)
-    plan_sync.plan_if_any = plan
-    return _Fallback(Checkout(root, context), plan_sync.files(), context.memory)
+    plan_sync = PlanSync(context.change, root, context.warn, plan=plan)
+    return _Fallback(Checkout(root, context), plan_sync.files(), context.cache)
 
 
 class _TipCheck:
@@ -188,7 +185,7 @@ class _TipCheck:
             if not checkout.is_main:
                 install_again(checkout, checkout.workspace.head_tree, self._context)
             with checkout.guarded("the checks"):
-                findings = self._judge(checkout.check_runner(self._on_activity, fallback.memory))
+                findings = self._judge(checkout.check_runner(self._on_activity, fallback.cache))
         finally:
             checkout.release()
         self._conclude(findings, "checkout")

@@ -1,0 +1,181 @@
+"""Waiting for a gate's answer in Prefect.
+
+A run in a terminal is paused, and its process stays. A run on a worker is suspended: its process ends, and after the
+answer any worker starts it from the top.
+"""
+
+import contextlib
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import TypeVar
+
+from prefect import pause_flow_run, suspend_flow_run
+from prefect.exceptions import Pause
+from prefect.input import RunInput
+from pydantic import ValidationError
+
+from epcv.change.state import Gate, GateKind
+from epcv.errors import PlanError, ServiceError
+from epcv.flows.artifacts import publish
+from epcv.flows.forms import answer_from, form_for
+from epcv.flows.notifications import announce
+from epcv.flows.prefect_link import link
+from epcv.run.context import Run
+from epcv.run.display import GateView
+from epcv.run.gates.answers import close_gate, person
+from epcv.run.gates.views import gate_view
+from epcv.server.api import Api
+
+T = TypeVar("T")
+NEVER = 10 * 365 * 86400
+"""Prefect requires a time-out."""
+_POLL = 0.3
+
+
+class LeftWaiting(Pause):
+    """The process ends, and the flow run stays paused so that its gate can still be answered in the UI."""
+
+    def __init__(self, reason: str = "") -> None:
+        super().__init__()
+        self.reason = reason
+
+
+def pause_at_gate(run: Run, gate: Gate, view: GateView) -> None:
+    """Pause the flow run until the terminal, a command or the UI answers, whichever is first."""
+    form = form_for(view, publish(run, view.kind, view.markdown))
+    paused: Future[RunInput] = _in_background(
+        lambda: pause_flow_run(wait_for_input=form, timeout=NEVER, poll_interval=_POLL, key=gate.key)  # type: ignore[call-overload]
+    )
+    _in_background(partial(_announce, run, view))
+    with contextlib.closing(_OpenGate(run, gate, view)) as open_gate:
+        while not paused.done():
+            if run.runner.interruption:
+                raise LeftWaiting(f"{run.runner.interruption} The {gate.kind} gate stays open.")
+            current = run.state.gate
+            if not current:
+                link().api.resume(gate.flow_run_id, {"decision": "revise"})
+            elif current.answer:
+                link().api.resume(gate.flow_run_id, {"decision": current.answer.decision, "name": current.answer.by})
+            else:
+                open_gate.refresh()
+            time.sleep(0.1)
+    error = paused.exception()
+    if error and not isinstance(error, ValidationError):
+        raise ServiceError(f"Prefect failed while the run waited: {error}. The gate stays open.") from error
+
+
+def suspend_at_gate(run: Run, gate: Gate, view: GateView) -> None:
+    """Suspend the flow run, which raises `Pause`. It returns only when the gate has been answered already."""
+    form = form_for(view, publish(run, view.kind, view.markdown))
+    with run.store.update() as state:
+        state.on_worker = False
+    # Everything is pushed first: the answer may start another worker at once.
+    run.commits.checkpoint(f"Wait at the {view.kind} gate of {run.change.name}")
+    run.runner.raise_if_interrupted()
+    try:
+        with contextlib.suppress(ValidationError):
+            suspend_flow_run(wait_for_input=form, key=gate.key)
+    except Pause:
+        _announce(run, view)
+        raise
+
+
+def take_from_prefect(run: Run, gate: Gate, api: Api | None = None) -> None:
+    """Close the gate with the answer that was given in the UI, if there is one."""
+    api = api or link().api
+    values = api.gate_input(gate.flow_run_id, gate.key)
+    if values:
+        with contextlib.suppress(ValidationError):
+            close_gate(run.store, gate.key, answer_from(values, gate.digest))
+
+
+def current_view(run: Run, kind: GateKind, subject: str) -> GateView:
+    """Return what a gate shows, as the files read now."""
+    return gate_view(kind, subject, run.plan_sync.status(), run.plan_sync.git.root, run.config)
+
+
+def _announce(run: Run, view: GateView) -> None:
+    subject = f"{run.change.name} waits at its {view.kind} gate"
+    announce(run.config.team, "gate", subject, view.question, link().run_url, run.warn)
+
+
+class _OpenGate:
+    """Keeps the terminal's prompt open, and what the gate shows current."""
+
+    def __init__(self, run: Run, gate: Gate, view: GateView) -> None:
+        self._run = run
+        self._gate = gate
+        self._view = view
+        self._closed = False
+        self._refreshed_at = time.monotonic()
+        self._prompt = _in_background(self._ask)
+
+    def refresh(self) -> None:
+        """Show the gate again if a person has edited its files. They are read once a second."""
+        run = self._run
+        if time.monotonic() - self._refreshed_at < 1:
+            return
+        self._refreshed_at = time.monotonic()
+        try:
+            view = self._read_view()
+        except PlanError as error:
+            run.reporter.warn_once(str(error))
+            return
+        if view.digest == self._view.digest:
+            return
+        # An answer that the UI took a moment ago was for the content before this.
+        take_from_prefect(run, self._gate.model_copy(update={"digest": self._view.digest}))
+        self._view = view
+        publish(run, view.kind, view.markdown)
+        run.display.show(view.markdown)
+        run.say("The files were edited. This is how they read now.")
+        with run.store.update() as state:
+            if state.gate:
+                state.gate.digest = view.digest
+
+    def close(self) -> None:
+        self._closed = True
+        self._prompt.result()
+
+    def _ask(self) -> None:
+        """Prompt until a person gives an answer that can be used, or the gate is closed in another way."""
+        run = self._run
+        while answer := run.display.prompt(self._view, self._is_open):
+            try:
+                digest = self._read_view().digest
+            except PlanError as error:
+                if answer.decision == "approve":
+                    run.warn(str(error))
+                    continue
+                digest = ""
+            answer.by = person(run.change.git)
+            answer.digest = digest
+            close_gate(run.store, self._gate.key, answer)
+            return
+
+    def _is_open(self) -> bool:
+        if self._closed:
+            return False
+        gate = self._run.state.gate
+        return gate is not None and not gate.answer
+
+    def _read_view(self) -> GateView:
+        return current_view(self._run, self._gate.kind, self._gate.subject)
+
+
+def _in_background(work: Callable[[], T]) -> Future[T]:
+    """Do `work` within the same flow run, on a thread that does not keep the process alive."""
+    future: Future[T] = Future()
+
+    def target() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(target,), daemon=True).start()
+    return future

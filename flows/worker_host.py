@@ -1,0 +1,90 @@
+"""The host of a run on a worker."""
+
+import contextlib
+from typing import Any
+
+from epcv.change.state import Gate
+from epcv.errors import ServiceError, Stopped
+from epcv.flows.pausing import suspend_at_gate
+from epcv.run.context import Run
+from epcv.run.display import GateView
+from epcv.run.host import Host
+from epcv.server.api import Api
+from epcv.team import pool
+from epcv.team.clones import Clone
+from epcv.team.remote import HoldsSecret, Overtaken, loose_work
+from epcv.team.slots import agent_slot
+
+LONGEST_WAIT = 120
+"""Seconds that a rate limit may keep a worker."""
+
+
+class WorkerHost(Host):
+    """Pushes every commit, shares the pool's agent slots, and gives its worker back at a gate."""
+
+    longest_wait = LONGEST_WAIT
+
+    def __init__(self, api: Api, flow_run: dict[str, Any], clone: Clone) -> None:
+        self.push_failure: Stopped | None = None
+        self._api = api
+        self._flow_run = flow_run
+        self._clone = clone
+        self._run: Run | None = None
+        self._has_claim = False
+        self._earlier_calls = 0
+
+    @property
+    def lost_claim(self) -> bool:
+        """Another push came before the claim's. That may have been a rival's claim, or only an edit."""
+        return isinstance(self.push_failure, Overtaken) and not self._has_claim
+
+    @property
+    def has_progressed(self) -> bool:
+        """A model has been called since the claim."""
+        return self._run is not None and len(self._run.state.calls) > self._earlier_calls
+
+    def claim(self, run: Run) -> None:
+        """Claim the change by pushing a commit that names this flow run. Every later commit is pushed too."""
+        self._run = run
+        self._earlier_calls = len(run.state.calls)
+        run.checkouts.enter_branch()
+        run.commits.checkpoint(f"Claim {run.change.name} for a worker", even_if_unchanged=True)
+        self._has_claim = True
+
+    def agent_slot(self, run: Run) -> contextlib.AbstractContextManager[object]:
+        return agent_slot(self._api, self._flow_run["work_pool_name"], run.pacing.require_time, run.runner, run.say)
+
+    def after_commit(self) -> None:
+        if not self._run:
+            return
+        if self.push_failure:
+            self._push_beside_branch(self._run)
+        else:
+            self._push(self._run)
+
+    def wait_at_gate(self, run: Run, gate: Gate, view: GateView) -> None:
+        suspend_at_gate(run, gate, view)
+
+    def _push(self, run: Run) -> None:
+        try:
+            self._clone.push()
+        except Stopped as error:
+            self.push_failure = error
+            run.runner.interrupt(str(error))
+            if isinstance(error, HoldsSecret):
+                self._clone.give_up_branch()
+            elif run.pacing.steps:
+                run.warn(f"The unpushed commits go to refs/epcv/{run.change.name}/kept/, if the remote takes them.")
+                self._push_beside_branch(run)
+            raise
+        if pool.label_of(self._flow_run, "crashes") and self.has_progressed:
+            with contextlib.suppress(ServiceError):
+                pool.label(self._api, self._flow_run["id"], crashes=0)
+
+    def _push_beside_branch(self, run: Run) -> None:
+        """Push the work to refs of its own, because the branch is no longer this run's to push."""
+        commits = list(loose_work(run.state))
+        tip = run.change.tip()
+        if tip and run.pacing.steps:
+            commits.append(tip)
+        self._clone.push_work(commits)
