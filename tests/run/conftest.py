@@ -37,7 +37,7 @@ class Shop(Project):
     def store(self):
         return self.root / ".git/epcv" / NAME
 
-    def read_status(self):
+    def look(self):
         return read_status(find_change(KEY, self.root))
 
     def statuses(self):
