@@ -12,13 +12,24 @@ BODY_LIMIT = 65_536
 
 
 def token_names(url: str) -> tuple[str, ...]:
-    """As with the `gh` program, a token for github.com is not offered to an Enterprise Server, nor the reverse."""
-    host, workflow = host_of(url), host_of(os.environ.get("GITHUB_SERVER_URL", ""))
-    own = ("GH_TOKEN", "GITHUB_TOKEN")
-    if host == "github.com" or host.endswith(".ghe.com"):
-        return own if workflow in ("", host) else own[:1]
+    """Return the environment variables that may hold the token for `url`, in order of preference.
+
+    As with the `gh` program, a token for github.com is not offered to an Enterprise Server, nor the reverse.
+    """
+    host = host_of(url)
     # In a workflow, GITHUB_TOKEN belongs to the server that runs it.
-    return ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", *(own[1:] if workflow == host else ()))
+    workflow_host = host_of(os.environ.get("GITHUB_SERVER_URL", ""))
+    if _is_hosted_by_github(host):
+        if workflow_host in ("", host):
+            return ("GH_TOKEN", "GITHUB_TOKEN")
+        return ("GH_TOKEN",)
+    if workflow_host == host:
+        return ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITHUB_TOKEN")
+    return ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+
+
+def _is_hosted_by_github(host: str) -> bool:
+    return host == "github.com" or host.endswith(".ghe.com")
 
 
 def find_token(url: str) -> SecretStr | None:
@@ -26,14 +37,21 @@ def find_token(url: str) -> SecretStr | None:
 
 
 def rest_url(url: str) -> str:
+    """Return the usual address of the REST API of the GitHub at `url`."""
     host = host_of(url)
-    return f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{url}/api/v3"
+    if _is_hosted_by_github(host):
+        return f"https://api.{host}"
+    return f"{url}/api/v3"
 
 
 def connect(url: str, api_url: str | None, token: SecretStr | None, *, graphql: bool = False) -> Api:
-    base, names = api_url or rest_url(url), " or ".join(token_names(url))
+    """Return a client for GitHub's REST or GraphQL API."""
+    base = api_url or rest_url(url)
+    if graphql:
+        base = f"{base.removesuffix('/v3')}/graphql"
+    names = " or ".join(token_names(url))
     headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
     if token:
         headers["Authorization"] = f"Bearer {reveal(token, names)}"
     advice = f"Check that {names} holds a token with access to this repository."
-    return Api("GitHub", f"{base.removesuffix('/v3')}/graphql" if graphql else base, headers, advice)
+    return Api("GitHub", base, headers, advice)

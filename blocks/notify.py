@@ -23,18 +23,23 @@ _SECONDS = 30
 
 @dataclass(frozen=True)
 class Notice:
+    """A message about one event of a run, with a link to the run."""
+
     event: Event
     subject: str
     body: str
     url: str
 
     def as_json(self) -> dict[str, str]:
-        """`text` is the field that chat services' incoming webhooks read."""
+        """Return the body for a webhook. `text` is the field that chat services read."""
         return asdict(self) | {"text": f"{self.subject}\n{self.body}\n{self.url}"}
 
 
 def send(notice: Notice, target: str) -> None:
-    """To an entry of `team.notify`. The error names no address, since a webhook's is its password."""
+    """Send a notice to an entry of `team.notify`.
+
+    The error names no address, because a webhook's address is its password.
+    """
     sent: Future[None] = Future()
 
     def deliver() -> None:
@@ -55,25 +60,40 @@ def send(notice: Notice, target: str) -> None:
 
 
 def _deliver(notice: Notice, target: str) -> None:
-    if target.startswith("$") or "://" in target:
-        if not (url := os.environ.get(target[1:], "").strip() if target.startswith("$") else target):
+    """Send a notice to a URL in an environment variable, to a URL, or through a block."""
+    if target.startswith("$"):
+        url = os.environ.get(target[1:], "").strip()
+        if not url:
             raise ServiceError("that variable is not set")
-        register_secret(url)
-        with http_client(timeout=_SECONDS) as client:
-            _require_success(client.post(url, json=notice.as_json()))
-        return
+        _post(notice, url)
+    elif "://" in target:
+        _post(notice, target)
+    else:
+        _send_through_block(notice, target)
+
+
+def _post(notice: Notice, url: str) -> None:
+    register_secret(url)
+    with http_client(timeout=_SECONDS) as client:
+        _require_success(client.post(url, json=notice.as_json()))
+
+
+def _send_through_block(notice: Notice, name: str) -> None:
     try:
-        block = Block.load(target)
+        block = Block.load(name)
     except ValueError as error:
         raise ServiceError("this Prefect server has no such block") from error
     if isinstance(block, Webhook):
         _require_success(asyncio.run(block.call(dict(notice.as_json()))))
-    elif notify := getattr(block, "notify", None):
-        with getattr(block, "raise_on_failure", contextlib.nullcontext)():
-            if inspect.iscoroutine(pending := notify(body=f"{notice.body}\n{notice.url}", subject=notice.subject)):
-                asyncio.run(pending)
-    else:
+        return
+    notify = getattr(block, "notify", None)
+    if not notify:
         raise ServiceError("it is neither a notification block nor a Webhook")
+    raising_on_failure = getattr(block, "raise_on_failure", contextlib.nullcontext)
+    with raising_on_failure():
+        result = notify(body=f"{notice.body}\n{notice.url}", subject=notice.subject)
+        if inspect.iscoroutine(result):
+            asyncio.run(result)
 
 
 def _require_success(reply: httpx.Response) -> None:

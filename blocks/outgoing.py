@@ -14,18 +14,19 @@ _CODE_OR_MENTION = re.compile(r"(?<![\\`])(`+)(?!`).+?(?<!`)\1(?!`)|https?://\S+
 
 
 def parser() -> MarkdownIt:
+    """Return a Markdown parser that knows tables and treats HTML as text."""
     return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 
 
 def publishable(markdown: str) -> str:
-    """Without secrets or control characters, and with no code block left open to swallow what follows."""
+    """Remove secrets and control characters, and close an open code block, which would take in what follows."""
     text = plain(mask(markdown)).strip()
     last = parser().parse(f"{text}\n\nend")[-1]
     return f"{text}\n{last.markup}" if last.type == "fence" else text
 
 
 def inert(markdown: str) -> str:
-    """Reads the same, but `@name` notifies nobody and a line such as `/merge` is no GitLab quick action."""
+    """Return text that reads the same, but in which `@name` notifies nobody and `/merge` is no GitLab quick action."""
     blocks = [token.map for token in parser().parse(markdown) if token.type in ("fence", "code_block") and token.map]
     code = {number for start, end in blocks for number in range(start, end)}
     lines = markdown.split("\n")
@@ -37,11 +38,14 @@ def inert(markdown: str) -> str:
 
 
 def shortened(markdown: str, limit: int, size: Callable[[str], int] = len) -> str:
-    """The head of the text, where the whole would exceed `limit` as the service measures it."""
-    text, keep = markdown, len(markdown)
+    """Cut off the end of the text until it is within `limit`, as `size` measures it."""
+    text = markdown
+    keep = len(markdown)
     while keep and (measured := size(text)) > limit:
         keep = int(keep * min(0.95, max(limit, 0) / measured))
         head = markdown[:keep]
         whole_lines = head.rpartition("\n")[0]
-        text = f"{publishable(whole_lines if len(whole_lines) > keep / 2 else head)}\n\n{CUT}"
+        if len(whole_lines) > keep / 2:
+            head = whole_lines
+        text = f"{publishable(head)}\n\n{CUT}"
     return text

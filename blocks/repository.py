@@ -26,6 +26,7 @@ class Repository(Block):
 
     @classmethod
     def saved(cls, name: str) -> "Repository | None":
+        """Load the block of this name, or return None if there is none."""
         try:
             found = cls.load(name)
         except ValueError:
@@ -35,14 +36,16 @@ class Repository(Block):
 
     @classmethod
     def named(cls, text: str) -> "Repository":
-        """From a deployment's parameter: a block's name, or an address that needs no secrets."""
+        """Return the repository that a deployment's parameter means: a block's name, or an address."""
         text = text.strip()
-        if not (found := cls.saved(text) if is_name(text) else cls(url=text)):
+        found = cls.saved(text) if is_name(text) else cls(url=text)
+        if not found:
             raise ConfigError(f"There is no EPCV Repository block called {text}. Make it with: epcv deploy")
         require_address(found.url)
         return found
 
     def secret_values(self) -> dict[str, str]:
+        """Load each secret, mask it from now on, and return the values by environment variable."""
         values = {}
         for variable, name in self.secrets.items():
             try:
@@ -57,7 +60,7 @@ class Repository(Block):
         return values
 
     def store_secret(self, owner: str, variable: str) -> None:
-        """From the environment, so that it is on no command line."""
+        """Save an environment variable as a Secret block, so that its value is on no command line."""
         name = f"epcv-{owner}-{variable.lower().replace('_', '-')}"
         Secret(value=os.environ[variable].strip()).save(name, overwrite=True)
         self.secrets = self.secrets | {variable: name}

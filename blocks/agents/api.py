@@ -19,11 +19,12 @@ class ApiAgent(Agent):
         endpoint = self._endpoint(call.role)
         if isinstance(endpoint, AgentFailure):
             return AgentResult(failure=endpoint)
-        register_secret(endpoint.key if len(endpoint.key) >= 8 else "")
+        if len(endpoint.key) >= 8:
+            register_secret(endpoint.key)
         # pydantic-ai and the providers' libraries take seconds to import.
         from epcv.blocks.agents.conversation import Conversation
 
-        return Conversation(call, self.settings, endpoint).hold()
+        return Conversation(call, self.settings, endpoint).run()
 
     def obstacle(self, role: Role, root: Path) -> str | None:
         endpoint = self._endpoint(role)
@@ -33,13 +34,16 @@ class ApiAgent(Agent):
         return [f"{tool} patterns" for tool in ("glob", "grep") if getattr(role.permissions, tool).patterns]
 
     def _endpoint(self, role: Role) -> Endpoint | AgentFailure:
-        if not (model := self.settings.model or role.model):
+        """Return the endpoint of the role's model, or why it cannot be called."""
+        model = self.settings.model or role.model
+        if not model:
             fix = f'Under [agent] in {CONFIG_FILE}, add one, such as: model = "anthropic/claude-sonnet-5-5"'
             return AgentFailure("missing", f'kind = "api" needs a model. {fix}')
         endpoint = Endpoint.of(model, self.settings)
         variable = endpoint.key_variable
         # A local server needs no key, unless the user names one.
-        if not endpoint.key and (self.settings.api_key_env or not endpoint.base_url):
+        needs_key = self.settings.api_key_env or not endpoint.base_url
+        if needs_key and not endpoint.key:
             fix = f"Set it where epcv runs (export {variable}=…), or name another variable as `api_key_env`."
             return AgentFailure("unauthorised", f"The built-in agent has no key: {variable} is not set. {fix}")
         if not (endpoint.key.isascii() and endpoint.key.isprintable()):

@@ -16,6 +16,8 @@ from epcv.workspace.process.runner import Runner
 
 @dataclass(frozen=True)
 class AgentCall:
+    """What an agent needs for one call: the prompt, where to work, and where to report."""
+
     role: Role
     prompt: str
     reply_schema: dict[str, Any]
@@ -33,15 +35,19 @@ class AgentCall:
 
 @dataclass(frozen=True)
 class AgentFailure:
+    """Why a call gave no reply. The kind decides whether epcv waits, tries again or stops."""
+
     kind: Literal["rate_limit", "unauthorised", "missing", "timeout", "crash"]
     message: str
-    """The agent's last words. For `unauthorised` and `missing`, also the fix."""
+    """The agent's exit message. For `unauthorised` and `missing`, also the fix."""
     retry_after: float | None = None
     """Seconds, where the limit states them."""
 
 
 @dataclass(frozen=True)
 class AgentResult:
+    """What a call produced, and what it cost."""
+
     text: str = ""
     """The final message, whose last JSON object is the reply. Native structured output is given as JSON text."""
     usage: Usage = field(default_factory=Usage)
@@ -49,16 +55,18 @@ class AgentResult:
 
 
 class Agent(Block, ABC):
+    """A coding agent. A subclass implements `call`, `obstacle` and `cannot_honour`."""
+
     settings: AgentSettings
 
     @abstractmethod
     def call(self, call: AgentCall) -> AgentResult:
-        """One fresh conversation. Failures are returned; only Interrupted is raised."""
+        """Run one fresh conversation. Failures are returned; only Interrupted is raised."""
 
     @abstractmethod
     def obstacle(self, role: Role, root: Path) -> str | None:
-        """Why a call cannot work, and the fix. It starts nothing."""
+        """Return why a call cannot work and how to fix that, or None. This starts nothing."""
 
     @abstractmethod
     def cannot_honour(self, role: Role) -> list[str]:
-        """The settings of the role that this agent does not enforce."""
+        """Return the settings of the role that this agent does not enforce."""

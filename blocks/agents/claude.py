@@ -13,7 +13,9 @@ from epcv.blocks.agents.program import (
     ProgramAgent,
     Reader,
     folder,
+    model_option,
     spent,
+    tuning_settings,
     with_patterns,
 )
 from epcv.blocks.agents.transcript import Transcript
@@ -44,7 +46,7 @@ class ClaudeAgent(ProgramAgent):
     def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
         arguments = ["--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
         arguments += ["--json-schema", json.dumps(call.reply_schema), *_permission_options(call.role)]
-        arguments += ["--model", model] if model else []
+        arguments += model_option(model)
         env = {
             "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "4"),
             # Path patterns start at the current directory, which a `cd` would otherwise move.
@@ -58,41 +60,61 @@ class ClaudeAgent(ProgramAgent):
     def gaps(self, role: Role) -> list[str]:
         rules = role.permissions.by_tool()
         # Its API refuses a temperature while the model is thinking, which Claude Code turns on.
-        gaps = ["temperature"] * (role.temperature is not None) + ["steps"] * bool(role.max_turns)
-        gaps += with_patterns(role, "glob", "grep", "webfetch")
-        gaps += ["read patterns that allow"] * bool(rules["read"].allowed)
-        return gaps + [f"exceptions to a denied {tool} pattern" for tool in ("edit", "bash") if _reallows(rules[tool])]
+        gaps = tuning_settings(role) + with_patterns(role, "glob", "grep", "webfetch")
+        if rules["read"].allowed:
+            gaps.append("read patterns that allow")
+        for tool in ("edit", "bash"):
+            if _allows_after_denying(rules[tool]):
+                gaps.append(f"exceptions to a denied {tool} pattern")
+        return gaps
 
 
-def _reallows(rules: Rules) -> bool:
-    """In Claude Code a refusal wins, whatever the order."""
+def _allows_after_denying(rules: Rules) -> bool:
+    """Return whether a pattern that allows follows one that denies. In Claude Code a denial always wins."""
     decisions = [allows for _, allows in rules.patterns]
     return False in decisions and True in decisions[decisions.index(False) :]
 
 
 def _permission_options(role: Role) -> list[str]:
-    """`dontAsk` refuses whatever is not allowed here. Its plan mode would not do: it answers with a plan."""
-    available, allowed, denied = [], [], []
+    """Return the options that enforce the role's permissions.
+
+    `dontAsk` refuses whatever is not allowed here. Plan mode would not do, because it answers with a plan.
+    """
+    available = []
+    allowed = []
+    denied = []
     for tool, rules in role.permissions.by_tool().items():
         names = _TOOLS[tool]
         if not rules.usable:
             denied += names
             continue
         available += names
+        allowed += _allow_rules(tool, rules)
         if tool in _TAKE_PATTERNS:
             denied += [f"{names[0]}({pattern})" for pattern in rules.denied]
-        if tool == "edit":
-            allowed += [f"Edit({pattern})" for pattern in (["./**"] if rules.default else rules.allowed)]
-        elif tool == "bash" and not rules.default:
-            allowed += [f"Bash({pattern})" for pattern in rules.allowed]
-        elif tool in ("bash", "webfetch"):
-            allowed += names
     settings = {"permissions": {"allow": allowed, "deny": denied}}
     options = ["--permission-mode", "dontAsk", "--settings", json.dumps(settings)]
-    return options if role.writes else [*options, "--tools", ",".join(available), "--strict-mcp-config"]
+    if not role.writes:
+        options += ["--tools", ",".join(available), "--strict-mcp-config"]
+    return options
+
+
+def _allow_rules(tool: str, rules: Rules) -> list[str]:
+    """Return Claude Code's allow rules for a usable tool. Reading and searching need none."""
+    if tool == "edit" and rules.default:
+        return ["Edit(./**)"]
+    if tool == "edit":
+        return [f"Edit({pattern})" for pattern in rules.allowed]
+    if tool == "bash" and not rules.default:
+        return [f"Bash({pattern})" for pattern in rules.allowed]
+    if tool in ("bash", "webfetch"):
+        return _TOOLS[tool]
+    return []
 
 
 class _Reader(Reader):
+    """Follows Claude Code's `stream-json` events."""
+
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
         self._messages: dict[str, Event] = {}
@@ -129,8 +151,11 @@ class _Reader(Reader):
         self.usage = spent(_total(self._messages, *inputs), _total(self._messages, "output_tokens"))
 
     def _take_retry(self, event: Event) -> None:
-        status, self._retry_delay = event.get("error_status"), event["retry_delay_ms"] / 1000
-        message = f"{event.get('error')} (HTTP {status})" if status else str(event.get("error"))
+        self._retry_delay = event["retry_delay_ms"] / 1000
+        status = event.get("error_status")
+        message = str(event.get("error"))
+        if status:
+            message += f" (HTTP {status})"
         self.transcript.trouble(f"Retry {event['attempt']}: {message}")
         # The first retry may come with a refreshed login.
         if kind_of_status(status) == "unauthorised" and event["attempt"] > 1:
@@ -139,18 +164,26 @@ class _Reader(Reader):
             self.give_up(AgentFailure("rate_limit", message, self._retry_delay))
 
     def _take_result(self, event: Event) -> None:
-        structured = event.get("structured_output")
-        self.text = json.dumps(structured) if structured else event.get("result") or ""
+        if structured := event.get("structured_output"):
+            self.text = json.dumps(structured)
+        else:
+            self.text = event.get("result") or ""
         self.finished = True
         # A reply that never fitted the schema is a malformed reply, which is asked for again.
         if event.get("is_error") and event.get("subtype") != "error_max_structured_output_retries":
-            kind = kind_of_status(_STATUS_OF_ERROR.get(self._error or "") or event.get("api_error_status"))
-            wait = wait_until(self._limit_resets) if self._limit_resets else self._retry_delay
-            message = self.text or "\n".join(event.get("errors", [])) or str(event.get("subtype"))
-            self.failure = AgentFailure(kind, message, wait if kind == "rate_limit" else None)
+            self.failure = self._failure_of(event)
         if models := event.get("modelUsage"):
             inputs = _total(models, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
             self.usage = spent(inputs, _total(models, "outputTokens"), event.get("total_cost_usd"))
+
+    def _failure_of(self, result: Event) -> AgentFailure:
+        kind = kind_of_status(_STATUS_OF_ERROR.get(self._error or "") or result.get("api_error_status"))
+        message = self.text or "\n".join(result.get("errors", [])) or str(result.get("subtype"))
+        if kind != "rate_limit":
+            return AgentFailure(kind, message)
+        if self._limit_resets:
+            return AgentFailure(kind, message, wait_until(self._limit_resets))
+        return AgentFailure(kind, message, self._retry_delay)
 
 
 def _total(usages: dict[str, Event], *keys: str) -> int:
@@ -158,4 +191,6 @@ def _total(usages: dict[str, Event], *keys: str) -> int:
 
 
 def _text_of(content: str | list[Event]) -> str:
-    return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
+    if isinstance(content, str):
+        return content
+    return "\n".join(block.get("text", "") for block in content)

@@ -16,7 +16,9 @@ from epcv.blocks.agents.program import (
     ProgramAgent,
     Reader,
     folder,
+    model_option,
     spent,
+    tuning_settings,
     with_patterns,
 )
 from epcv.blocks.agents.transcript import Transcript
@@ -49,13 +51,8 @@ class CodexAgent(ProgramAgent):
     def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
         schema = scratch / "reply.json"
         schema.write_text(json.dumps(strict_schema(call.reply_schema)))
-        # Its read-only mode leaves a test suite no temporary folder, so a role that runs commands cannot have it.
-        permissions = call.role.permissions
-        mode = "workspace-write" if permissions.edit.usable or permissions.bash.usable else "read-only"
-        if call.runner.sandbox:
-            mode = "danger-full-access"  # Its own bubblewrap cannot start inside epcv's, which confines it instead.
-        arguments = ["exec", "--json", "--ephemeral", "--sandbox", mode, "--output-schema", str(schema)]
-        arguments += ["--config", 'approval_policy="never"', *(["--model", model] if model else []), "-"]
+        arguments = ["exec", "--json", "--ephemeral", "--sandbox", _sandbox_mode(call), "--output-schema", str(schema)]
+        arguments += ["--config", 'approval_policy="never"', *model_option(model), "-"]
         return Launch(arguments, _Reader(Transcript(call)))
 
     def own_folders(self) -> list[Path]:
@@ -63,17 +60,32 @@ class CodexAgent(ProgramAgent):
 
     def gaps(self, role: Role) -> list[str]:
         rules = role.permissions.by_tool()
-        gaps = ["temperature"] * (role.temperature is not None) + ["steps"] * bool(role.max_turns)
-        gaps += with_patterns(role, *rules) + [
-            f"{tool} off" for tool in ("read", "glob", "grep") if not rules[tool].usable
-        ]
-        if rules["edit"].usable != rules["bash"].usable:
-            gaps.append("bash off" if rules["edit"].usable else "edit off while it has a shell (epcv undoes its edits)")
+        gaps = tuning_settings(role) + with_patterns(role, *rules)
+        gaps += [f"{tool} off" for tool in ("read", "glob", "grep") if not rules[tool].usable]
+        if rules["edit"].usable and not rules["bash"].usable:
+            gaps.append("bash off")
+        if rules["bash"].usable and not rules["edit"].usable:
+            gaps.append("edit off while it has a shell (epcv undoes its edits)")
         return gaps
 
 
+def _sandbox_mode(call: AgentCall) -> str:
+    """Return the mode for Codex's own sandbox."""
+    if call.runner.sandbox:
+        # Its own bubblewrap cannot start inside epcv's, which confines it instead.
+        return "danger-full-access"
+    permissions = call.role.permissions
+    # Its read-only mode leaves a test suite no temporary folder, so a role that runs commands cannot have it.
+    if permissions.edit.usable or permissions.bash.usable:
+        return "workspace-write"
+    return "read-only"
+
+
 def strict_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """The subset that OpenAI's strict mode takes: every property is required, so an optional one may be null."""
+    """Reduce a JSON Schema to what OpenAI's strict mode takes.
+
+    Every property is required there, so an optional one becomes nullable.
+    """
     if "$ref" in schema:
         return {"$ref": schema["$ref"]}
     strict: dict[str, Any] = {key: schema[key] for key in ("type", "enum", "const", "description") if key in schema}
@@ -93,6 +105,7 @@ def strict_schema(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _failure(message: str) -> AgentFailure:
+    """Classify one of Codex's error messages."""
     if _LIMITED.search(message):
         return AgentFailure("rate_limit", message, _wait_for_reset(message) or wait_in_error(message))
     if _UNAUTHORISED.search(message):
@@ -102,22 +115,31 @@ def _failure(message: str) -> AgentFailure:
 
 
 def _wait_for_reset(message: str) -> float | None:
-    """The time is local and in English whatever the locale, and has no date when it is today's."""
-    if not (stated := _RESET.search(message)):
+    """Return the seconds until the time that a usage limit's message states.
+
+    The time is local and in English whatever the locale, and has no date when it is today's.
+    """
+    stated = _RESET.search(message)
+    if not stated:
         return None
     day, year, hour, minute, half = stated.groups()
+    hour_of_day = int(hour) % 12
+    if half == "P":
+        hour_of_day += 12
     # Its seconds are dropped, so the end of the minute is safe.
-    moment = datetime.now().replace(hour=int(hour) % 12 + 12 * (half == "P"), minute=int(minute), second=59)
+    moment = datetime.now().replace(hour=hour_of_day, minute=int(minute), second=59)
     if day:
         moment = moment.replace(year=int(year), month=_MONTHS.index(day[:3]) + 1, day=int(day[4:]))
     return wait_until(moment.timestamp())
 
 
 class _Reader(Reader):
-    _patience: threading.Timer | None = None
+    """Follows the events of `codex exec --json`."""
+
+    _give_up_timer: threading.Timer | None = None
 
     def take(self, event: Event) -> None:
-        self._end_patience()
+        self._cancel_timer()
         match event["type"]:
             case "item.started" if event["item"]["type"] == "command_execution":
                 self.transcript.tool("shell", {"command": event["item"]["command"]})
@@ -132,7 +154,7 @@ class _Reader(Reader):
                 self.usage = spent(event["usage"]["input_tokens"], event["usage"]["output_tokens"])
 
     def conclude(self, result: Result) -> None:
-        self._end_patience()
+        self._cancel_timer()
 
     def _take_item(self, item: Event) -> None:
         match item["type"]:
@@ -149,13 +171,17 @@ class _Reader(Reader):
                 self.transcript.tool(other, item)
 
     def _take_notice(self, message: str) -> None:
-        """Codex retries after these. It obeys any Retry-After in silence, and does not say how long that is."""
-        self.transcript.trouble(message)
-        if (failure := _failure(message)).kind == "rate_limit":
-            self._patience = threading.Timer(LONGEST_OWN_WAIT, self.give_up, [failure])
-            self._patience.daemon = True
-            self._patience.start()
+        """Note an error that Codex will retry, and give up if it then waits too long.
 
-    def _end_patience(self) -> None:
-        if self._patience:
-            self._patience.cancel()
+        Codex obeys any Retry-After in silence, and does not say how long that is.
+        """
+        self.transcript.trouble(message)
+        failure = _failure(message)
+        if failure.kind == "rate_limit":
+            self._give_up_timer = threading.Timer(LONGEST_OWN_WAIT, self.give_up, [failure])
+            self._give_up_timer.daemon = True
+            self._give_up_timer.start()
+
+    def _cancel_timer(self) -> None:
+        if self._give_up_timer:
+            self._give_up_timer.cancel()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
-from epcv.blocks.agents.launch import OUTPUT_LIMIT, access_for, could_not_start, last_words, locate, timeout_failure
+from epcv.blocks.agents.launch import OUTPUT_LIMIT, access_for, could_not_start, exit_message, locate, timeout_failure
 from epcv.blocks.agents.reply import last_json_object
 from epcv.change.spend import Usage
 from epcv.config.model import CONFIG_FILE
@@ -15,7 +15,9 @@ from epcv.text import one_line
 from epcv.workspace.masking import mask
 from epcv.workspace.process.runner import Result
 
-RATE_LIMITED, UNAUTHORISED = 75, 77
+# The exit codes with which a program reports these failures.
+RATE_LIMITED = 75
+UNAUTHORISED = 77
 
 
 class CommandAgent(Agent):
@@ -27,7 +29,9 @@ class CommandAgent(Agent):
         argv = locate(self.settings.command, call.workspace, call.checkout)
         if not argv:
             return AgentResult(failure=self._missing())
-        model = self.settings.model or call.role.model
+        env = dict(call.env)
+        if model := self.settings.model or call.role.model:
+            env["EPCV_MODEL"] = model
 
         def on_stderr(line: str) -> None:
             call.on_output(line)
@@ -38,7 +42,7 @@ class CommandAgent(Agent):
             argv,
             cwd=call.workspace,
             stdin=call.prompt,
-            env={**call.env, **({"EPCV_MODEL": model} if model else {})},
+            env=env,
             timeout=self.settings.timeout,
             idle_timeout=self.settings.idle_timeout,
             access=access_for(call, self.settings),
@@ -51,10 +55,14 @@ class CommandAgent(Agent):
         return AgentResult(result.stdout, _usage(reply.get("usage")), self._failure(result, reply))
 
     def obstacle(self, role: Role, root: Path) -> str | None:
-        return None if locate(self.settings.command, root, root) else self._missing().message
+        if locate(self.settings.command, root, root):
+            return None
+        return self._missing().message
 
     def cannot_honour(self, role: Role) -> list[str]:
-        return ["the role file's temperature, tools and permissions"] if role.source else []
+        if role.source:
+            return ["the role file's temperature, tools and permissions"]
+        return []
 
     def _failure(self, result: Result, reply: dict[str, Any]) -> AgentFailure | None:
         if result.ok:
@@ -63,13 +71,13 @@ class CommandAgent(Agent):
             return timeout_failure(result.timed_out, self.settings.timeout, self.settings.idle_timeout)
         if could_not_start(result):
             return self._missing(result.stderr)
-        words = last_words(result.stdout, result.stderr)
+        message = exit_message(result.stdout, result.stderr)
         if result.exit_code == RATE_LIMITED:
-            return AgentFailure("rate_limit", words, _amount(reply.get("retry_after")))
+            return AgentFailure("rate_limit", message, _amount(reply.get("retry_after")))
         if result.exit_code == UNAUTHORISED:
             fix = f"Renew the credentials that `{shlex.join(self.settings.command)}` uses."
-            return AgentFailure("unauthorised", f"{words}\n{fix}")
-        return AgentFailure("crash", f"Exit code {result.exit_code}: {words}")
+            return AgentFailure("unauthorised", f"{message}\n{fix}")
+        return AgentFailure("crash", f"Exit code {result.exit_code}: {message}")
 
     def _missing(self, reason: str = "there is no such program, or it is not executable") -> AgentFailure:
         fix = f"Install it, or correct `command` under [agent] in {CONFIG_FILE}."
@@ -77,7 +85,7 @@ class CommandAgent(Agent):
 
 
 def _usage(reported: object) -> Usage:
-    """A figure that is absent or senseless is unknown; it does not spoil the reply."""
+    """Read the `usage` of a reply. A figure that is absent or senseless is unknown, and does not spoil the reply."""
     figures = reported if isinstance(reported, dict) else {}
     tokens = {name: _amount(figures.get(name)) for name in ("input_tokens", "output_tokens")}
     counts = {name: int(count) for name, count in tokens.items() if count is not None}
@@ -85,6 +93,7 @@ def _usage(reported: object) -> Usage:
 
 
 def _amount(value: Any) -> float | None:
+    """Return the value as a number, or None unless it is finite and not negative."""
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

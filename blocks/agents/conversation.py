@@ -15,7 +15,7 @@ from pydantic_ai.usage import RunUsage, UsageLimits
 
 from epcv.blocks.agents.base import AgentCall, AgentFailure, AgentResult
 from epcv.blocks.agents.endpoint import KEY_VARIABLES, Endpoint
-from epcv.blocks.agents.launch import IDLE_TIMEOUT, access_for, last_words, timeout_failure
+from epcv.blocks.agents.launch import IDLE_TIMEOUT, access_for, exit_message, timeout_failure
 from epcv.blocks.agents.limits import kind_of_status, wait_in_error
 from epcv.blocks.agents.program import LONGEST_OWN_WAIT, spent
 from epcv.blocks.agents.retirement import retirement_of
@@ -25,8 +25,11 @@ from epcv.config.agent import AgentSettings
 from epcv.errors import Interrupted
 from epcv.workspace.process.runner import Stopwatch
 
-MAX_TURNS, MAX_OUTPUT_TOKENS = 200, 16_000
-_RETRIES, _FIRST_BACKOFF, _TICK = 3, 0.5, 0.05
+MAX_TURNS = 200
+MAX_OUTPUT_TOKENS = 16_000
+_RETRIES = 3
+_FIRST_BACKOFF = 0.5
+_POLL_SECONDS = 0.05
 _REPLY_TOOL = "StructuredOutput"
 _INSTRUCTIONS = (
     "You work alone in a git repository, through the tools; nobody can answer questions. Paths are relative to its "
@@ -35,13 +38,19 @@ _INSTRUCTIONS = (
 
 
 class _CutShort(Exception):
+    """A response ended without a finish reason."""
+
     def __str__(self) -> str:
         return "The model's stream was cut short."
 
 
 class Conversation:
+    """The state of one call: its history, its usage and its clocks."""
+
     def __init__(self, call: AgentCall, settings: AgentSettings, endpoint: Endpoint) -> None:
-        self._call, self._settings, self._endpoint = call, settings, endpoint
+        self._call = call
+        self._settings = settings
+        self._endpoint = endpoint
         self._transcript = Transcript(call)
         self._toolbox = Toolbox(call, access_for(call, settings), {endpoint.key_variable, *KEY_VARIABLES.values()})
         self._retirement = retirement_of(endpoint)
@@ -51,7 +60,8 @@ class Conversation:
         self._waiting_since: float | None = None
         """When the model last sent anything. None while a tool runs, which has its own time-out."""
 
-    def hold(self) -> AgentResult:
+    def run(self) -> AgentResult:
+        """Talk to the model until it replies, fails or runs out of time."""
         # Its advice to programmers, such as a setting that this model ignores, would land in the live table.
         warnings.filterwarnings("ignore", category=UserWarning, module="pydantic_ai")
         # That filter also hides its warning about a deprecated model, which a person does need.
@@ -60,22 +70,31 @@ class Conversation:
         self._call.runner.raise_if_interrupted()
         outcome = asyncio.run(self._supervise())
         self._call.runner.raise_if_interrupted()
+        dollars = None
         # Prices are the providers' own, which say nothing about another server's model of the same name.
-        dollars = float(self._usage.cost) if self._usage.cost and not self._endpoint.base_url else None
+        if self._usage.cost and not self._endpoint.base_url:
+            dollars = float(self._usage.cost)
         usage = spent(self._usage.input_tokens, self._usage.output_tokens, dollars)
-        return AgentResult(outcome, usage) if isinstance(outcome, str) else AgentResult("", usage, outcome)
+        if isinstance(outcome, AgentFailure):
+            return AgentResult("", usage, outcome)
+        return AgentResult(outcome, usage)
 
     async def _supervise(self) -> str | AgentFailure:
-        total, idle = self._settings.timeout, self._settings.idle_timeout or IDLE_TIMEOUT
+        """Run `_work`, and end it on an interrupt or a time-out."""
+        total = self._settings.timeout
+        idle = self._settings.idle_timeout or IDLE_TIMEOUT
         work = asyncio.create_task(self._work())
         try:
-            while not (await asyncio.wait([work], timeout=_TICK))[0]:
+            while True:
+                done, _ = await asyncio.wait([work], timeout=_POLL_SECONDS)
+                if done:
+                    return work.result()
                 self._call.runner.raise_if_interrupted()
-                if (now := self._watch.read()) > total:
+                now = self._watch.read()
+                if now > total:
                     return timeout_failure("total", total, idle)
                 if self._waiting_since is not None and now - self._waiting_since > idle:
                     return timeout_failure("idle", total, idle)
-            return work.result()
         finally:
             self._toolbox.stop.set()
             work.cancel()
@@ -83,6 +102,7 @@ class Conversation:
             await asyncio.to_thread(self._toolbox.wait_until_idle)
 
     async def _work(self) -> str | AgentFailure:
+        """Return the model's final message, or the failure that an error stands for."""
         turns = self._settings.max_turns or self._call.role.max_turns or MAX_TURNS
         try:
             async with _connect(self._endpoint) as model:
@@ -95,7 +115,7 @@ class Conversation:
             )
         except errors.ModelContextWindowExceededError as error:
             # After some turns the conversation has outgrown the model, and a fresh one may not.
-            return AgentFailure("timeout" if self._usage.requests else "crash", last_words(str(error)))
+            return AgentFailure("timeout" if self._usage.requests else "crash", exit_message(str(error)))
         except Exception as error:
             # A server can send anything, and the providers' libraries fail in their own ways when it does.
             self._transcript.trouble(str(error))
@@ -124,25 +144,34 @@ class Conversation:
         )
 
     async def _talk_with_retries(self, agent: pydantic_ai.Agent[None, Any], turns: int) -> str:
-        """A passing fault is retried here, so that the conversation is kept."""
-        attempt = progress = 0
+        """Run `_talk`, and retry a temporary fault here, so that the conversation is kept."""
+        attempt = 0
+        messages_at_last_fault = 0
         while True:
             try:
                 return await self._talk(agent, turns)
             except (errors.ModelAPIError, _CutShort) as error:
-                attempt, progress = 1 if len(self._history) > progress else attempt + 1, len(self._history)
-                failure, status = self._failure(error), getattr(error, "status_code", 500)
+                # Only faults in a row count: progress starts the count again.
+                if len(self._history) > messages_at_last_fault:
+                    attempt = 0
+                attempt += 1
+                messages_at_last_fault = len(self._history)
+                failure = self._failure(error)
                 wait = failure.retry_after or _FIRST_BACKOFF * 2**attempt
-                passing = failure.kind == "rate_limit" or (failure.kind == "crash" and status >= 500)
-                # Before the first answer there is nothing to keep, so a limit goes straight to epcv's own waiting.
-                fresh = failure.kind == "rate_limit" and not self._usage.requests
-                if not passing or fresh or attempt > _RETRIES or wait > LONGEST_OWN_WAIT:
+                if not self._is_worth_retrying(failure, error) or attempt > _RETRIES or wait > LONGEST_OWN_WAIT:
                     raise
                 self._waiting_since = None
                 self._transcript.trouble(f"Retry {attempt} in {wait:g} s: {failure.message}")
                 await asyncio.sleep(wait)
 
+    def _is_worth_retrying(self, failure: AgentFailure, error: Exception) -> bool:
+        if failure.kind == "rate_limit":
+            # Before the first answer there is nothing to keep, so a limit goes straight to epcv's own waiting.
+            return bool(self._usage.requests)
+        return failure.kind == "crash" and getattr(error, "status_code", 500) >= 500
+
     async def _talk(self, agent: pydantic_ai.Agent[None, Any], turns: int) -> str:
+        """Run pydantic-ai's loop, from the prompt or from where the history ends."""
         prompt = None if self._history else self._call.prompt.encode(errors="replace").decode()
         limits = UsageLimits(request_limit=turns)
         async with agent.iter(prompt, message_history=self._history, usage=self._usage, usage_limits=limits) as run:
@@ -162,7 +191,8 @@ class Conversation:
         output = run.result.output if run.result else ""
         if isinstance(output, str):
             return output
-        self._transcript.said(text := json.dumps(output, ensure_ascii=False))
+        text = json.dumps(output, ensure_ascii=False)
+        self._transcript.said(text)
         return text
 
     def _take_response(self, response: ModelResponse) -> None:
@@ -177,16 +207,18 @@ class Conversation:
             self._transcript.result(str(event.part.content))
 
     def _failure(self, error: Exception) -> AgentFailure:
-        message = last_words(str(error) or type(error).__name__)
-        kind = kind_of_status(
-            402 if isinstance(error, errors.ModelQuotaExceededError) else getattr(error, "status_code", None)
-        )
+        """Classify an error, and add advice to its message."""
+        message = exit_message(str(error) or type(error).__name__)
+        status = getattr(error, "status_code", None)
+        kind = kind_of_status(status)
+        if isinstance(error, errors.ModelQuotaExceededError):
+            kind = "unauthorised"
         if kind == "unauthorised":
             message += f"\nCheck the key in {self._endpoint.key_variable}, and the account's credit."
         elif isinstance(error, errors.ModelConnectionError | errors.ModelNotFoundError):
             place = self._endpoint.base_url or self._endpoint.provider
             message += f"\nCheck that {place} can be reached and serves {self._endpoint.model} (`base_url`, `model`)."
-        if self._retirement and getattr(error, "status_code", None) == 404:
+        if self._retirement and status == 404:
             message += f"\n{self._retirement.message}"
         return AgentFailure(kind, message, getattr(error, "retry_after", None) or wait_in_error(message))
 
@@ -203,7 +235,10 @@ def _uses_responses_api(endpoint: Endpoint) -> bool:
 
 @contextlib.asynccontextmanager
 async def _connect(endpoint: Endpoint) -> AsyncIterator[Model]:
-    """A client for this call alone, as one belongs to its event loop. Retries and time-outs are the caller's."""
+    """Open a client for this call alone, as a client belongs to its event loop.
+
+    The caller does retries and time-outs.
+    """
     options: Any = {"api_key": endpoint.key or "none", "base_url": endpoint.base_url, "max_retries": 0, "timeout": None}
     # No proxy can reach a model on this machine.
     use_proxies = not endpoint.is_local

@@ -9,7 +9,18 @@ from pathlib import Path
 
 from epcv.blocks.agents.base import AgentCall, AgentFailure
 from epcv.blocks.agents.limits import kind_of_status, wait_in_error, wait_until
-from epcv.blocks.agents.program import Event, Launch, ProgramAgent, Reader, folder, spent, with_patterns
+from epcv.blocks.agents.program import (
+    Event,
+    Launch,
+    ProgramAgent,
+    Reader,
+    folder,
+    model_option,
+    spent,
+    split_tools,
+    tuning_settings,
+    with_patterns,
+)
 from epcv.blocks.agents.transcript import Transcript
 from epcv.roles.role import Role
 from epcv.workspace.process.runner import Result
@@ -39,7 +50,7 @@ class CopilotAgent(ProgramAgent):
     def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
         usage = scratch / "usage.json"
         arguments = ["--output-format", "json", "--no-ask-user", "--usage-output-file", str(usage)]
-        arguments += [*(["--model", model] if model else []), *_permission_options(call.role)]
+        arguments += [*model_option(model), *_permission_options(call.role)]
         return Launch(arguments, _Reader(Transcript(call), usage))
 
     def own_folders(self) -> list[Path]:
@@ -48,37 +59,52 @@ class CopilotAgent(ProgramAgent):
 
     def gaps(self, role: Role) -> list[str]:
         bash = role.permissions.bash
-        gaps = ["temperature"] * (role.temperature is not None) + ["steps"] * bool(role.max_turns)
-        gaps += with_patterns(role, "read", "glob", "grep", "edit", "webfetch")
+        gaps = tuning_settings(role) + with_patterns(role, "read", "glob", "grep", "edit", "webfetch")
         if bash.usable and not bash.default:
             gaps.append("a list of allowed commands in full: it also runs those it deems harmless, such as `git tag`")
-        lost = [pattern for pattern, allows in bash.patterns if not _shell_rules([pattern]) or allows == bash.default]
-        return gaps + [f"the bash pattern `{pattern}`" for pattern in lost]
+        for pattern, allows in bash.patterns:
+            if not _shell_rules([pattern]) or allows == bash.default:
+                gaps.append(f"the bash pattern `{pattern}`")
+        return gaps
 
 
 def _shell_rules(patterns: list[str]) -> list[str]:
-    return [f"shell({name[1]}:*)" for pattern in patterns if (name := _COMMAND_NAME.fullmatch(pattern))]
+    """Translate the bash patterns that Copilot can express into its rules, and drop the others."""
+    matches = map(_COMMAND_NAME.fullmatch, patterns)
+    return [f"shell({match[1]}:*)" for match in matches if match]
 
 
 def _permission_options(role: Role) -> list[str]:
-    """Tools are taken away, because its plan mode and `--deny-tool write` both leave the shell free to write."""
-    rules, bash = role.permissions.by_tool(), role.permissions.bash
-    if role.writes:
-        absent = [name for tool, names in _TOOLS.items() if not rules[tool].usable for name in names]
-        options = ["--excluded-tools", *absent] if absent else []
-    else:
-        present = [name for tool, names in _TOOLS.items() if rules[tool].usable for name in names]
-        # An empty list would mean every tool.
-        options = ["--disable-builtin-mcps", "--available-tools", *(present or ["none"])]
+    """Return the options that enforce the role's permissions."""
+    bash = role.permissions.bash
+    options = _tool_options(role)
     if bash.default:
         # It would otherwise refuse a command that names an interpreter outside the workspace, or a local server.
         options += ["--allow-all-tools", "--allow-all-paths", "--allow-all-urls"]
     else:
-        options += [f"--allow-tool={rule}" for rule in _shell_rules(bash.allowed) + ["write"] * rules["edit"].usable]
-    return options + [f"--deny-tool={rule}" for rule in _shell_rules(bash.denied) + ["write"] * (not role.writes)]
+        options += [f"--allow-tool={rule}" for rule in _shell_rules(bash.allowed)]
+        if role.permissions.edit.usable:
+            options.append("--allow-tool=write")
+    options += [f"--deny-tool={rule}" for rule in _shell_rules(bash.denied)]
+    if not role.writes:
+        options.append("--deny-tool=write")
+    return options
+
+
+def _tool_options(role: Role) -> list[str]:
+    """Return the options that take tools away. Plan mode and `--deny-tool write` leave the shell free to write."""
+    usable, unusable = split_tools(role, _TOOLS)
+    if not role.writes:
+        # An empty list would mean every tool.
+        return ["--disable-builtin-mcps", "--available-tools", *(usable or ["none"])]
+    if unusable:
+        return ["--excluded-tools", *unusable]
+    return []
 
 
 class _Reader(Reader):
+    """Follows Copilot's JSON events, and reads its usage file at the end."""
+
     def __init__(self, transcript: Transcript, usage_file: Path) -> None:
         super().__init__(transcript)
         self._usage_file = usage_file
@@ -94,9 +120,8 @@ class _Reader(Reader):
             case "tool.execution_start":
                 self.transcript.tool(data["toolName"], data.get("arguments"))
             case "tool.execution_complete":
-                self.transcript.result(
-                    data.get("result", {}).get("content") or data.get("error", {}).get("message", "")
-                )
+                output = data.get("result", {}).get("content")
+                self.transcript.result(output or data.get("error", {}).get("message", ""))
             case "model.call_failure":
                 self.transcript.trouble(f"The request failed: {data.get('errorMessage') or data.get('statusCode')}")
                 empty = [quota for quota in data.get("quotaSnapshots", {}).values() if quota.get("hasQuota") is False]
@@ -105,19 +130,23 @@ class _Reader(Reader):
                 self._fail(data)
             case "result":
                 self.finished = event["exitCode"] == 0
-                self.failure = None if self.finished and self.text else self.failure
+                if self.finished and self.text:
+                    self.failure = None
 
     def conclude(self, result: Result) -> None:
         # Without any login it ends before its first event.
         if not result.ok and not self.failure and "Error: No authentication information found" in result.stderr:
             self.failure = AgentFailure("unauthorised", "There is no login.")
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            usages = [model["usage"] for model in json.loads(self._usage_file.read_bytes())["modelMetrics"].values()]
-            self.usage = spent(*(sum(usage[key] for usage in usages) for key in ("inputTokens", "outputTokens")))
+            models = json.loads(self._usage_file.read_bytes())["modelMetrics"].values()
+            input_tokens = sum(model["usage"]["inputTokens"] for model in models)
+            output_tokens = sum(model["usage"]["outputTokens"] for model in models)
+            self.usage = spent(input_tokens, output_tokens)
 
     def _fail(self, data: Event) -> None:
         self.transcript.trouble(data["message"])
-        self.text, wait = "", wait_in_error(data["message"])
+        wait = wait_in_error(data["message"])
+        self.text = ""
         if data.get("errorType") == "quota" and self._quota_resets:
             with contextlib.suppress(ValueError):
                 wait = wait or wait_until(datetime.fromisoformat(self._quota_resets).timestamp())

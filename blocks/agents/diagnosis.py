@@ -20,17 +20,19 @@ _FOR_API_ONLY = ("base_url", "api_key_env", "max_turns", "max_output_tokens")
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """One line of `epcv doctor` about the agents. An error blocks a run."""
+
     level: Literal["ok", "warning", "error"]
     message: str
 
 
 def diagnose(config: Config, root: Path) -> list[Diagnosis]:
-    """What is said of several roles is said once."""
-    roles: dict[Diagnosis, list[str]] = {}
-    for user, found in _by_role(config, root):
-        roles.setdefault(found, []).append(user)
-    merged = [Diagnosis(found.level, _naming(users, found.message)) for found, users in roles.items()]
-    return [*merged, *_strays(config, root), *_sandbox(config)]
+    """Check each role's file and agent, and the sandbox. A finding that several roles share is reported once."""
+    roles_of: dict[Diagnosis, list[str]] = {}
+    for role_name, found in _by_role(config, root):
+        roles_of.setdefault(found, []).append(role_name)
+    merged = [Diagnosis(found.level, _with_role_names(roles, found.message)) for found, roles in roles_of.items()]
+    return [*merged, *_unused_role_files(config, root), *_sandbox(config)]
 
 
 def require_agents(config: Config, root: Path) -> None:
@@ -42,12 +44,16 @@ def require_agents(config: Config, root: Path) -> None:
         raise ConfigError("\n".join(errors))
 
 
-def _naming(users: list[str], message: str) -> str:
-    names = list(dict.fromkeys(users))
-    return message if set(ROLE_NAMES) <= set(names) else f"{', '.join(names).capitalize()}: {message}"
+def _with_role_names(roles: list[str], message: str) -> str:
+    """Begin the message with the roles that it is about, unless it is about all of them."""
+    names = list(dict.fromkeys(roles))
+    if set(ROLE_NAMES) <= set(names):
+        return message
+    return f"{', '.join(names).capitalize()}: {message}"
 
 
 def _by_role(config: Config, root: Path) -> Iterator[tuple[str, Diagnosis]]:
+    """Yield each finding with the name of its role, or with "fallback"."""
     fallback = config.agent.for_fallback()
     for name in ROLE_NAMES:
         settings = config.agent.for_role(name)
@@ -56,10 +62,15 @@ def _by_role(config: Config, root: Path) -> Iterator[tuple[str, Diagnosis]]:
         except ConfigError as error:
             yield name, Diagnosis("error", str(error))
             continue
-        yield from ((name, found) for found in (*_role_file(role), *_agent(settings, role, root)))
-        for found in _agent(fallback, role, root) if fallback else ():
+        for found in (*_role_file(role), *_agent(settings, role, root)):
+            yield name, found
+        if not fallback:
+            continue
+        for found in _agent(fallback, role, root):
             # A fallback that cannot work need not stop a run that may never want it.
-            yield "fallback", Diagnosis("warning", found.message) if found.level == "error" else found
+            if found.level == "error":
+                found = Diagnosis("warning", found.message)
+            yield "fallback", found
 
 
 def _role_file(role: Role) -> Iterator[Diagnosis]:
@@ -81,13 +92,16 @@ def _agent(settings: AgentSettings, role: Role, root: Path) -> Iterator[Diagnosi
         return
     if obstacle := agent.obstacle(role, root):
         yield Diagnosis("error", obstacle)
+    elif settings.kind == "api":
+        yield Diagnosis("ok", "The api agent is set up.")
     else:
-        yield Diagnosis("ok", f"The {settings.kind} agent is {'set up' if settings.kind == 'api' else 'installed'}.")
+        yield Diagnosis("ok", f"The {settings.kind} agent is installed.")
     if settings.kind == "api":
         yield from _retired_models(settings, role)
     for gap in agent.cannot_honour(role):
         yield Diagnosis("warning", f"The {settings.kind} agent cannot honour {gap}.")
-    for key in ("command",) if settings.kind == "api" else _FOR_API_ONLY:
+    unused_keys = ("command",) if settings.kind == "api" else _FOR_API_ONLY
+    for key in unused_keys:
         if getattr(settings, key):
             yield Diagnosis(
                 "warning", f"`{key}` does nothing for the {settings.kind} agent. Remove it from {CONFIG_FILE}."
@@ -105,8 +119,9 @@ def _retired_models(settings: AgentSettings, role: Role) -> Iterator[Diagnosis]:
             yield Diagnosis("warning", retirement.message)
 
 
-def _strays(config: Config, root: Path) -> Iterator[Diagnosis]:
-    named = {root / file for name in ROLE_NAMES if (file := config.agent.for_role(name).role_file)}
+def _unused_role_files(config: Config, root: Path) -> Iterator[Diagnosis]:
+    role_files = [config.agent.for_role(name).role_file for name in ROLE_NAMES]
+    named = {root / file for file in role_files if file}
     for path in sorted((root / ROLES_FOLDER).glob("*.md")):
         if path.stem not in (*ROLE_NAMES, "README") and path not in named:
             yield Diagnosis("warning", f"{path} is not used. Name it after a role: {', '.join(ROLE_NAMES)}.")

@@ -13,6 +13,8 @@ _PROVIDER_HOSTS = {"anthropic": "api.anthropic.com", "openai": "api.openai.com"}
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model, the server that has it, and the environment variable that holds the key."""
+
     provider: str
     model: str
     base_url: str | None
@@ -20,10 +22,13 @@ class Endpoint:
 
     @classmethod
     def of(cls, model: str, settings: AgentSettings) -> "Endpoint":
-        """`model` is `anthropic/name`, `openai/name`, or a name as an OpenAI-compatible server spells it."""
+        """Return the endpoint for `anthropic/name`, `openai/name`, or a name as a compatible server spells it."""
         provider, _, name = model.partition("/")
         if provider not in KEY_VARIABLES or not name:
-            provider, name = "anthropic" if model.startswith("claude") and not settings.base_url else "openai", model
+            name = model
+            provider = "openai"
+            if model.startswith("claude") and not settings.base_url:
+                provider = "anthropic"
         base_url = settings.base_url or os.environ.get(f"{provider.upper()}_BASE_URL")
         return cls(provider, name, base_url or None, settings.api_key_env or KEY_VARIABLES[provider])
 

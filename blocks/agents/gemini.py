@@ -4,11 +4,22 @@ import json
 from pathlib import Path
 
 from epcv.blocks.agents.base import AgentCall, AgentFailure
-from epcv.blocks.agents.launch import last_words
+from epcv.blocks.agents.launch import exit_message
 from epcv.blocks.agents.limits import kind_of_status, wait_in_error
-from epcv.blocks.agents.program import Event, Launch, ProgramAgent, Reader, folder, spent, with_patterns
+from epcv.blocks.agents.program import (
+    Event,
+    Launch,
+    ProgramAgent,
+    Reader,
+    folder,
+    model_option,
+    spent,
+    split_tools,
+    tuning_settings,
+    with_patterns,
+)
 from epcv.blocks.agents.transcript import Transcript
-from epcv.roles.permissions import wildcard_regex
+from epcv.roles.permissions import Rules, wildcard_regex
 from epcv.roles.role import Role
 from epcv.workspace.process.runner import Result
 
@@ -26,7 +37,9 @@ _STATUS_OF_EXIT = {status % 256: status for status in (401, 402, 403, 429, 503)}
 # Google answers a bad key with 400.
 _BAD_KEY = ("API_KEY_INVALID", "API key not valid", "API key expired")
 # Patterns are matched against a tool's arguments as JSON, with a NUL after each.
-_IN_ARGUMENT, _END_OF_ARGUMENT = r"[^\x00]", r'"\x00'
+_IN_ARGUMENT = r"[^\x00]"
+_END_OF_ARGUMENT = r'"\x00'
+_TOP_PRIORITY = 999
 
 
 class GeminiAgent(ProgramAgent):
@@ -39,41 +52,64 @@ class GeminiAgent(ProgramAgent):
     login = "Run `gemini` and log in with /auth, or check GEMINI_API_KEY."
 
     def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
-        (scratch / "role.toml").write_text(_policy(call.role), encoding="utf-8")
+        policy = scratch / "role.toml"
+        policy.write_text(_policy(call.role), encoding="utf-8")
+        arguments = ["--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo", f"--policy={policy}"]
         # Naming any policy replaces the user's own, so those are named too.
-        policies = [scratch / "role.toml", *(path for own in self.own_folders() if (path := own / "policies").is_dir())]
-        arguments = ["--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
-        arguments += [*(f"--policy={path}" for path in policies), *(["--model", model] if model else [])]
+        for own in self.own_folders():
+            if (own / "policies").is_dir():
+                arguments.append(f"--policy={own / 'policies'}")
+        arguments += model_option(model)
         return Launch(arguments, _Reader(Transcript(call)))
 
     def own_folders(self) -> list[Path]:
         return [folder("GEMINI_CLI_HOME", "") / ".gemini"]
 
     def gaps(self, role: Role) -> list[str]:
-        gaps = ["temperature"] * (role.temperature is not None) + ["steps"] * bool(role.max_turns)
-        return gaps + with_patterns(role, "read", "glob", "grep", "edit", "webfetch")
+        return tuning_settings(role) + with_patterns(role, "read", "glob", "grep", "edit", "webfetch")
 
 
 def _policy(role: Role) -> str:
-    """Headless, its default and plan modes both let the model switch to writing. A policy holds."""
-    tools, bash = role.permissions.by_tool(), role.permissions.bash
-    permitted = [name for tool, names in _TOOLS.items() if tools[tool].usable for name in names]
-    forbidden = [name for names in _TOOLS.values() for name in names if name not in permitted]
-    rules: list[Event] = [{"toolName": [*forbidden, "enter_plan_mode"], "decision": "deny", "priority": 999}]
+    """Return the role's permissions as a policy file.
+
+    When Gemini runs headless, its default and plan modes both let the model switch to writing. A policy does not.
+    """
+    lines = []
+    for rule in _tool_rules(role) + _shell_rules(role.permissions.bash):
+        lines.append("[[rule]]\n")
+        lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in rule.items()]
+    return "".join(lines)
+
+
+def _tool_rules(role: Role) -> list[dict[str, object]]:
+    usable, unusable = split_tools(role, _TOOLS)
+    rules: list[dict[str, object]] = [
+        {"toolName": [*unusable, "enter_plan_mode"], "decision": "deny", "priority": _TOP_PRIORITY}
+    ]
     if not role.writes:
         # Low, so that the user's own refusals still come first.
         rules.append({"toolName": "*", "decision": "deny", "priority": 0})
-        rules += [{"toolName": name, "decision": "allow", "priority": 1} for name in permitted]
-    entries = list(bash.patterns) if bash.default or not bash.usable else [("*", False), *bash.patterns]
-    for priority, (pattern, allows) in enumerate(entries, 999 - len(entries)):
-        regex = wildcard_regex(json.dumps(pattern, ensure_ascii=False)[1:-1], _IN_ARGUMENT) + _END_OF_ARGUMENT
+        rules += [{"toolName": name, "decision": "allow", "priority": 1} for name in usable]
+    return rules
+
+
+def _shell_rules(bash: Rules) -> list[dict[str, object]]:
+    """Return a rule for each bash pattern. A later pattern wins, so it gets a higher priority."""
+    patterns = list(bash.patterns)
+    if bash.usable and not bash.default:
+        patterns.insert(0, ("*", False))
+    rules: list[dict[str, object]] = []
+    for priority, (pattern, allows) in enumerate(patterns, _TOP_PRIORITY - len(patterns)):
+        as_in_json = json.dumps(pattern, ensure_ascii=False)[1:-1]
+        regex = wildcard_regex(as_in_json, _IN_ARGUMENT) + _END_OF_ARGUMENT
         decision = "allow" if allows else "deny"
         rules.append({"toolName": _SHELL, "commandRegex": regex, "decision": decision, "priority": priority})
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for rule in rules for key, value in rule.items())
-    return "".join(f"[[rule]]\n{line}" if line.startswith("toolName") else line for line in lines)
+    return rules
 
 
 class _Reader(Reader):
+    """Follows Gemini's `stream-json` events."""
+
     _error: str | None = None
 
     def take(self, event: Event) -> None:
@@ -98,7 +134,8 @@ class _Reader(Reader):
         self.transcript.said(self.text)
         if (self.finished and result.ok) or result.timed_out:
             return
-        message = self._error or last_words(result.stderr)
-        bad_key = any(sign in (self._error or "") for sign in _BAD_KEY)
-        kind = kind_of_status(401 if bad_key else _STATUS_OF_EXIT.get(result.exit_code))
+        message = self._error or exit_message(result.stderr)
+        kind = kind_of_status(_STATUS_OF_EXIT.get(result.exit_code))
+        if self._error and any(sign in self._error for sign in _BAD_KEY):
+            kind = "unauthorised"
         self.failure = AgentFailure(kind, message, wait_in_error(message))

@@ -1,4 +1,4 @@
-"""Reading a provider's refusal: its kind, and when to come back. Never given a model's own words."""
+"""Reads the kind and the wait from a provider's error. Text that a model wrote is never passed here."""
 
 import contextlib
 import re
@@ -13,13 +13,19 @@ _STATED_WAIT = re.compile(rf"(?:retry|try again|resets?) (?:in|after) ((?:{_AMOU
 
 
 def kind_of_status(status: object) -> Literal["rate_limit", "unauthorised", "crash"]:
-    """503 and 529 mean an overloaded provider, which passes as a rate limit does. 402 is an empty account."""
+    """Return the kind of failure that an HTTP status stands for.
+
+    503 and 529 mean an overloaded provider, which passes as a rate limit does. 402 is an account without credit.
+    """
     if status in (429, 503, 529):
         return "rate_limit"
-    return "unauthorised" if status in (401, 402, 403) else "crash"
+    if status in (401, 402, 403):
+        return "unauthorised"
+    return "crash"
 
 
 def wait_in_headers(headers: Mapping[str, str] | None) -> float | None:
+    """Return the seconds that a Retry-After header asks for."""
     named = {name.lower(): str(value).strip() for name, value in (headers or {}).items()}
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d{1,12}(\.\d+)?", named.get(name, "")):
@@ -30,13 +36,14 @@ def wait_in_headers(headers: Mapping[str, str] | None) -> float | None:
 
 
 def wait_in_error(message: str) -> float | None:
-    """From an error such as "Your quota will reset after 2h3m" or "try again in 20 minutes"."""
-    if not (stated := _STATED_WAIT.search(message)):
+    """Return the seconds in an error such as "Your quota will reset after 2h3m" or "try again in 20 minutes"."""
+    stated = _STATED_WAIT.search(message)
+    if not stated:
         return None
     return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_AMOUNT, stated[1].lower()))
 
 
 def wait_until(moment: float) -> float | None:
-    """None for a moment that has passed, so that the caller backs off."""
+    """Return the seconds until a timestamp, or None if it has passed, so that the caller backs off."""
     left = moment - time.time()
     return left if left > 0 else None

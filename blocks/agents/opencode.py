@@ -7,8 +7,18 @@ from typing import Any
 
 from epcv.blocks.agents.base import AgentCall, AgentFailure
 from epcv.blocks.agents.limits import kind_of_status, wait_in_headers, wait_until
-from epcv.blocks.agents.program import LONGEST_OWN_WAIT, Event, Launch, ProgramAgent, Reader, folder, spent
+from epcv.blocks.agents.program import (
+    LONGEST_OWN_WAIT,
+    Event,
+    Launch,
+    ProgramAgent,
+    Reader,
+    folder,
+    model_option,
+    spent,
+)
 from epcv.blocks.agents.transcript import Transcript
+from epcv.roles.permissions import Rules
 from epcv.roles.role import Role
 
 _CUT_STEPS = 3
@@ -34,19 +44,12 @@ class OpenCodeAgent(ProgramAgent):
     login = "Log in again with: opencode auth login"
 
     def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
-        name, plugin = f"epcv-{call.role.name}", scratch / "retries.js"
+        name = f"epcv-{call.role.name}"
+        plugin = scratch / "retries.js"
         plugin.write_text(_RETRY_PLUGIN)
-        agent = {"mode": "primary", "permission": _permission(call.role)}
-        tuning = {"temperature": call.role.temperature, "steps": call.role.max_turns}
-        config = {
-            "agent": {name: agent | {key: value for key, value in tuning.items() if value is not None}},
-            "plugin": [plugin.as_uri()],
-            "snapshot": False,
-        }
-        arguments = ["run", "--format", "json", "--auto", "--agent", name, "--title", name]
-        return Launch(
-            arguments + (["--model", model] if model else []), _Reader(Transcript(call)), _variables(config, scratch)
-        )
+        config = {"agent": {name: _agent_settings(call.role)}, "plugin": [plugin.as_uri()], "snapshot": False}
+        arguments = ["run", "--format", "json", "--auto", "--agent", name, "--title", name, *model_option(model)]
+        return Launch(arguments, _Reader(Transcript(call)), _variables(config, scratch))
 
     def own_folders(self) -> list[Path]:
         usual = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
@@ -57,7 +60,10 @@ class OpenCodeAgent(ProgramAgent):
 
 
 def _variables(config: dict[str, Any], scratch: Path) -> dict[str, str]:
-    """OpenCode merges two variables into the user's settings. The user may be using either."""
+    """Return the environment variable that adds `config` to the user's settings.
+
+    OpenCode has two such variables, and the user may be using either.
+    """
     try:
         own = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
         both = {"agent": own.get("agent", {}) | config["agent"], "plugin": own.get("plugin", []) + config["plugin"]}
@@ -67,22 +73,28 @@ def _variables(config: dict[str, Any], scratch: Path) -> dict[str, str]:
     return {"OPENCODE_CONFIG_CONTENT": json.dumps(own | config | both)}
 
 
+def _agent_settings(role: Role) -> dict[str, Any]:
+    settings: dict[str, Any] = {"mode": "primary", "permission": _permission(role)}
+    if role.temperature is not None:
+        settings["temperature"] = role.temperature
+    if role.max_turns is not None:
+        settings["steps"] = role.max_turns
+    return settings
+
+
 def _permission(role: Role) -> dict[str, Any]:
-    """The coder keeps the user's own tools and refusals. Any other role gets only what is listed."""
+    """Return the role's permissions in OpenCode's form.
+
+    The coder keeps the user's own tools and refusals. Any other role gets only what is listed.
+    """
     # A subagent would work under other permissions, and its spend is not reported.
     permission: dict[str, Any] = {"task": "deny"} if role.writes else {"*": "deny"}
     for tool, rules in role.permissions.by_tool().items():
-        table = {} if role.writes and rules.default else {"*": "allow" if rules.default else "deny"}
-        if tool == "read" and rules.default:
-            table |= {
-                pattern: decision
-                for pattern, decision in _OWN_READ_RULES.items()
-                if pattern not in dict(rules.patterns)
-            }
-        table |= {pattern: "allow" if allows else "deny" for pattern, allows in rules.patterns}
+        table = _pattern_table(tool, rules, role.writes)
         if tool == "webfetch":
             # OpenCode takes no patterns here.
-            permission |= {tool: table["*"]} if "*" in table else {}
+            if "*" in table:
+                permission[tool] = table["*"]
         elif table:
             permission[tool] = table
     if not role.writes and role.permissions.bash.usable:
@@ -90,15 +102,37 @@ def _permission(role: Role) -> dict[str, Any]:
     return permission
 
 
+def _pattern_table(tool: str, rules: Rules, writes: bool) -> dict[str, str]:
+    """Return the decision for each pattern of one tool. Their order matters, because the last match wins."""
+    table = {}
+    if not rules.default:
+        table["*"] = "deny"
+    elif not writes:
+        table["*"] = "allow"
+    if tool == "read" and rules.default:
+        for pattern, decision in _OWN_READ_RULES.items():
+            if pattern not in dict(rules.patterns):
+                table[pattern] = decision
+    for pattern, allows in rules.patterns:
+        table[pattern] = "allow" if allows else "deny"
+    return table
+
+
 class _Reader(Reader):
-    _input = _output = _cut_steps = 0
+    """Follows the JSON events of `opencode run`, and those of the retry plugin."""
+
+    _input = 0
+    _output = 0
+    _cut_steps = 0
     _dollars = 0.0
 
     def take(self, event: Event) -> None:
         part = event.get("part", {})
         match event["type"]:
             case "step_start":
-                self.text, self.finished, self.failure = "", False, None
+                self.text = ""
+                self.finished = False
+                self.failure = None
             case "text":
                 self.text += part["text"] + "\n"
                 self.transcript.said(part["text"])
@@ -109,8 +143,9 @@ class _Reader(Reader):
                 self._end_step(part)
             case "retry":
                 self.transcript.trouble(f"Retry {event['attempt']}: {event['message']}")
+                wait = wait_until(event["next"] / 1000) or 0
                 # Its own back-off stays below this; only a provider's Retry-After exceeds it.
-                if (wait := wait_until(event["next"] / 1000) or 0) > LONGEST_OWN_WAIT:
+                if wait > LONGEST_OWN_WAIT:
                     self.give_up(AgentFailure("rate_limit", event["message"], wait))
             case "error":
                 self._fail(event["error"].get("name", "Error"), event["error"].get("data", {}))

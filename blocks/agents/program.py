@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
-from epcv.blocks.agents.launch import IDLE_TIMEOUT, access_for, could_not_start, last_words, locate, timeout_failure
+from epcv.blocks.agents.launch import IDLE_TIMEOUT, access_for, could_not_start, exit_message, locate, timeout_failure
 from epcv.blocks.agents.transcript import Transcript
 from epcv.change.spend import Usage
 from epcv.config.model import CONFIG_FILE
@@ -36,7 +36,8 @@ class Reader(ABC):
         self.stop = threading.Event()
 
     @abstractmethod
-    def take(self, event: Event) -> None: ...
+    def take(self, event: Event) -> None:
+        """Update the text, usage and failure from one event."""
 
     def conclude(self, result: Result) -> None:  # noqa: B027
         """Take in what is known only once the program has ended."""
@@ -47,6 +48,7 @@ class Reader(ABC):
         self.stop.set()
 
     def read(self, line: str) -> None:
+        """Pass one line of the program's output to `take`, or to the transcript if it is no event."""
         if self.stop.is_set():
             return
         try:
@@ -58,30 +60,34 @@ class Reader(ABC):
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start a program for one call, and the reader of its events."""
+
     arguments: list[str]
     reader: Reader
     env: dict[str, str] = field(default_factory=dict)
 
 
 class ProgramAgent(Agent, ABC):
+    """An agent that is a program from npm. A subclass implements `launch`, `own_folders` and `gaps`."""
+
     program: ClassVar[str]
     package: ClassVar[str]
     provider: ClassVar[str | None]
     """Its name in a role file's `provider/model`. None if the program takes that form itself."""
     login: ClassVar[str]
-    """How to mend bad credentials."""
+    """How to fix bad credentials."""
 
     @abstractmethod
     def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
-        """Files that the program needs go in `scratch`, never in the workspace."""
+        """Build the command line. Files that the program needs go in `scratch`, never in the workspace."""
 
     @abstractmethod
     def own_folders(self) -> list[Path]:
-        """Its settings, login and caches, which stay writable in the sandbox."""
+        """Return where the program keeps settings, login and caches. They stay writable in the sandbox."""
 
     @abstractmethod
     def gaps(self, role: Role) -> list[str]:
-        """`cannot_honour`, apart from what holds for all programs."""
+        """Return the settings of the role that this program does not enforce, apart from the model."""
 
     def call(self, call: AgentCall) -> AgentResult:
         argv = locate(self._command, call.workspace, call.checkout)
@@ -89,7 +95,8 @@ class ProgramAgent(Agent, ABC):
             return AgentResult(failure=self._missing())
         with tempfile.TemporaryDirectory(prefix="epcv-agent-", ignore_cleanup_errors=True) as scratch:
             launch = self.launch(call, self.settings.model or self._model_of(call.role), Path(scratch))
-            reader, own = launch.reader, self.own_folders()
+            reader = launch.reader
+            own = self.own_folders()
             if call.runner.sandbox:
                 _create_missing(own)
             result = call.runner.run(
@@ -109,11 +116,15 @@ class ProgramAgent(Agent, ABC):
         return AgentResult(reader.text, reader.usage, self._failure(reader, result))
 
     def obstacle(self, role: Role, root: Path) -> str | None:
-        return None if locate(self._command, root, root) else self._missing().message
+        if locate(self._command, root, root):
+            return None
+        return self._missing().message
 
     def cannot_honour(self, role: Role) -> list[str]:
-        foreign = role.model and not self.settings.model and not self._model_of(role)
-        return [*self.gaps(role), *([f"the model {role.model}"] if foreign else [])]
+        gaps = list(self.gaps(role))
+        if role.model and not self.settings.model and not self._model_of(role):
+            gaps.append(f"the model {role.model}")
+        return gaps
 
     @property
     def _command(self) -> list[str]:
@@ -124,6 +135,7 @@ class ProgramAgent(Agent, ABC):
         return self.settings.idle_timeout or IDLE_TIMEOUT
 
     def _model_of(self, role: Role) -> str | None:
+        """Return the role's model as this program names it, or None if it is another provider's."""
         provider, slash, name = (role.model or "").partition("/")
         if not slash or not self.provider:
             return role.model
@@ -133,14 +145,16 @@ class ProgramAgent(Agent, ABC):
         if could_not_start(result):
             return self._missing()
         if failure := reader.failure:
-            fix = f"\n{self.login}" if failure.kind == "unauthorised" else ""
-            return replace(failure, message=f"{self.program}: {last_words(failure.message)}{fix}")
+            message = f"{self.program}: {exit_message(failure.message)}"
+            if failure.kind == "unauthorised":
+                message += f"\n{self.login}"
+            return replace(failure, message=message)
         if reader.finished and result.ok:
             return None
         if result.timed_out:
             return timeout_failure(result.timed_out, self.settings.timeout, self._idle_timeout)
         how = f"ended with exit code {result.exit_code}" if result.exit_code else "stopped before it had answered"
-        return AgentFailure("crash", f"{self.program} {how}: {last_words(result.stderr or result.stdout)}")
+        return AgentFailure("crash", f"{self.program} {how}: {exit_message(result.stderr or result.stdout)}")
 
     def _missing(self) -> AgentFailure:
         return AgentFailure(
@@ -151,19 +165,49 @@ class ProgramAgent(Agent, ABC):
 
 
 def folder(variable: str, usual: str) -> Path:
-    """The folder that a variable names, or else the usual one under the home folder."""
+    """Return the folder that an environment variable names, or else the usual one under the home folder."""
     return Path(os.environ.get(variable) or Path.home() / usual)
 
 
 def spent(input_tokens: int, output_tokens: int, dollars: float | None = None) -> Usage:
-    """The programs write 0 for what they do not know."""
+    """Return the usage for a program's figures. The programs write 0 for what they do not know."""
     if not input_tokens and not output_tokens:
         return Usage(dollars=dollars or None)
     return Usage(input_tokens=input_tokens, output_tokens=output_tokens, dollars=dollars or None)
 
 
+def model_option(model: str | None) -> list[str]:
+    """Return the option that chooses a model, which every program spells the same."""
+    if not model:
+        return []
+    return ["--model", model]
+
+
+def split_tools(role: Role, names_by_tool: dict[str, list[str]]) -> tuple[list[str], list[str]]:
+    """Split a program's tool names into those that the role may use, and the others."""
+    rules = role.permissions.by_tool()
+    usable = []
+    unusable = []
+    for tool, names in names_by_tool.items():
+        if rules[tool].usable:
+            usable += names
+        else:
+            unusable += names
+    return usable, unusable
+
+
+def tuning_settings(role: Role) -> list[str]:
+    """Return which of `temperature` and `steps` the role sets, for the `gaps` of a program that takes neither."""
+    settings = []
+    if role.temperature is not None:
+        settings.append("temperature")
+    if role.max_turns:
+        settings.append("steps")
+    return settings
+
+
 def with_patterns(role: Role, *tools: str) -> list[str]:
-    """Those of the tools for which the role has patterns, worded for `cannot_honour`."""
+    """Return those of the tools for which the role has patterns, worded for `gaps`."""
     rules = role.permissions.by_tool()
     return [f"{tool} patterns" for tool in tools if rules[tool].patterns]
 

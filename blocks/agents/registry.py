@@ -26,6 +26,7 @@ AGENT_BLOCKS = tuple(_AGENTS.values())
 
 
 def agent_for(settings: AgentSettings) -> Agent:
+    """Return the agent that the settings choose."""
     if settings.kind is None:
         raise ConfigError(
             f"No agent is chosen. Under [agent] in {CONFIG_FILE}, set `kind` to one of {', '.join(_AGENTS)}; "

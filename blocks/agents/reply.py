@@ -11,8 +11,9 @@ _TOKEN = re.compile(rf'{_STRING}"?(?:\s*+:)?|[{{}}\[,]|[^\s"{{}}\[,]++')
 
 
 def last_json_object(text: str) -> dict[str, Any] | None:
-    """The last top-level JSON object with any keys. None if there is none, or if it is malformed or cut short."""
-    last, position = "", 0
+    """Return the last top-level JSON object that has keys, or None if it is missing, malformed or cut short."""
+    last = ""
+    position = 0
     while opening := _OPENING.search(text, position):
         position = _end_of_object(text, opening.start())
         last = text[opening.start() : position]
@@ -24,8 +25,9 @@ def last_json_object(text: str) -> dict[str, Any] | None:
 
 
 def _end_of_object(text: str, start: int) -> int:
-    """Where the object closes, or where another one begins because this one was abandoned."""
-    depth, value_may_follow = 0, True
+    """Return where the object closes, or where another one begins because this one was abandoned."""
+    depth = 0
+    value_may_follow = True
     for match in _TOKEN.finditer(text, start):
         token = match[0]
         if token == "{":
@@ -36,5 +38,6 @@ def _end_of_object(text: str, start: int) -> int:
             depth -= 1
             if not depth:
                 return match.end()
-        value_may_follow = token in ("[", ",") or (token[0] == '"' and token[-1] == ":")
+        is_key = token.startswith('"') and token.endswith(":")
+        value_may_follow = is_key or token in ("[", ",")
     return len(text)

@@ -8,6 +8,8 @@ from epcv.blocks.agents.endpoint import Endpoint
 
 @dataclass(frozen=True)
 class Retirement:
+    """What to tell the user about a model's retirement, and whether calls to it fail already."""
+
     message: str
     calls_fail: bool
 

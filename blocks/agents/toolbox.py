@@ -16,31 +16,40 @@ from epcv.text import clip, plain
 from epcv.workspace.process.runner import Result
 from epcv.workspace.process.sandbox import Access
 
-OUTPUT_LIMIT, LARGEST_FILE, LONGEST_LINE = 30_000, 20 * 2**20, 2000
-_SEARCH_SECONDS, _LONGEST_COMMAND = 60, 1800
+OUTPUT_LIMIT = 30_000
+LARGEST_FILE = 20 * 2**20
+LONGEST_LINE = 2000
+_SEARCH_SECONDS = 60
+_LONGEST_COMMAND = 1800
 
 
 class Toolbox:
+    """The tools of one call, limited to its workspace and to its role's permissions."""
+
     def __init__(self, call: AgentCall, access: Access, withheld: Iterable[str]) -> None:
         """`withheld` names the variables that the shell must not see."""
         self.stop = threading.Event()
-        self._call, self._root, self._may = call, call.workspace.resolve(), call.role.permissions
+        self._call = call
+        self._root = call.workspace.resolve()
+        self._permissions = call.role.permissions
         self._env = {**call.env, **{name: "" for name in withheld if name in os.environ}}
         self._access = access
         self._busy = threading.Lock()
 
     def permitted(self) -> list[Callable[..., str]]:
+        """Return the tools that the role may use."""
         tools: list[tuple[Callable[..., str], Rules]] = [
-            (self.read, self._may.read),
-            (self.glob, self._may.glob),
-            (self.grep, self._may.grep),
-            (self.edit, self._may.edit),
-            (self.write, self._may.edit),
-            (self.shell, self._may.bash),
+            (self.read, self._permissions.read),
+            (self.glob, self._permissions.glob),
+            (self.grep, self._permissions.grep),
+            (self.edit, self._permissions.edit),
+            (self.write, self._permissions.edit),
+            (self.shell, self._permissions.bash),
         ]
-        return [self._answering(tool) for tool, rules in tools if rules.usable]
+        return [self._as_tool(tool) for tool, rules in tools if rules.usable]
 
     def wait_until_idle(self) -> None:
+        """Return once no tool is running."""
         with self._busy:
             pass
 
@@ -52,15 +61,19 @@ class Toolbox:
             offset: The first line to show, counted from 1.
             limit: The most lines to show.
         """
-        lines = _content(self._file(path, self._may.read)).removesuffix("\n").split("\n")
-        first, shown, size = max(offset, 1), [], 0
+        lines = _content(self._file(path, self._permissions.read)).removesuffix("\n").split("\n")
+        first = max(offset, 1)
+        shown = []
+        size = 0
         for number, line in enumerate(lines[first - 1 :][: max(limit, 1)], first):
             if size > OUTPUT_LIMIT - 2 * LONGEST_LINE:
                 break
-            shown.append(f"{number}\t{_shortened(line.removesuffix(chr(13)))}")
+            text = _shortened(line.removesuffix("\r"))
+            shown.append(f"{number}\t{text}")
             size += len(shown[-1]) + 1
-        if not shown or first + len(shown) <= len(lines):
-            shown.append(f"[The file has {len(lines)} lines. The next is {min(first + len(shown), len(lines))}.]")
+        following = first + len(shown)
+        if not shown or following <= len(lines):
+            shown.append(f"[The file has {len(lines)} lines. The next is {min(following, len(lines))}.]")
         return "\n".join(shown)
 
     def glob(self, pattern: str) -> str:
@@ -70,8 +83,10 @@ class Toolbox:
             pattern: In .gitignore syntax, such as `*.py`, `src/**/test_*` or `docs/`.
         """
         listing = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
-        names = set(matching([self._from_root(pattern)], filter(None, listing.split("\0"))))
-        return "\n".join(sorted(name for name in names if os.path.lexists(self._root / name))) or "No file matches."
+        listed = [name for name in listing.split("\0") if name]
+        names = set(matching([self._from_root(pattern)], listed))
+        existing = sorted(name for name in names if os.path.lexists(self._root / name))
+        return "\n".join(existing) or "No file matches."
 
     def grep(self, pattern: str, path: str = ".") -> str:
         """Find the lines that match a regular expression. Files that git ignores are left out.
@@ -80,26 +95,19 @@ class Toolbox:
             pattern: A Perl-style regular expression.
             path: A file, a folder or a pattern such as `*.py` to search in.
         """
-        search = (
-            "-z",
-            "-n",
-            "-I",
-            "--no-color",
-            "--no-column",
-            "--untracked",
-            "-e",
-            pattern,
-            "--",
-            self._from_root(path),
-        )
+        options = ["-z", "-n", "-I", "--no-color", "--no-column", "--untracked"]
+        search = [*options, "-e", pattern, "--", self._from_root(path)]
         found = self._git("grep", "-P", *search)
         if found.exit_code > 1 and "USE_LIBPCRE" in found.stderr:
             found = self._git("grep", "-E", *search)
         if found.exit_code > 1:
             raise ValueError(found.stderr.strip())
-        matches = (line.split("\0", 2) for line in found.stdout.split("\n"))
-        shown = (":".join(match) for match in matches if len(match) == 3 and _allows(self._may.read, match[0]))
-        return "\n".join(map(_shortened, shown)) or "No line matches."
+        shown = []
+        for line in found.stdout.split("\n"):
+            fields = line.split("\0", 2)  # The file, the line's number and its text.
+            if len(fields) == 3 and _allows(self._permissions.read, fields[0]):
+                shown.append(_shortened(":".join(fields)))
+        return "\n".join(shown) or "No line matches."
 
     def edit(self, path: str, old: str, new: str, every: bool = False) -> str:
         """Replace text in a file.
@@ -110,10 +118,11 @@ class Toolbox:
             new: What takes its place.
             every: Replace all occurrences.
         """
-        file = self._file(path, self._may.edit)
+        file = self._file(path, self._permissions.edit)
         text = _content(file)
         if "\r\n" in text and text.count("\r\n") == text.count("\n"):
-            old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
+            old = _with_crlf(old)
+            new = _with_crlf(new)
         count = text.count(old) if old else 0
         if not count:
             raise ValueError(f"{path} does not contain that text. Read the file again, and copy the text exactly.")
@@ -129,7 +138,7 @@ class Toolbox:
             path: The file.
             content: Its whole text.
         """
-        write_atomically(self._file(path, self._may.edit), content.encode())
+        write_atomically(self._file(path, self._permissions.edit), content.encode())
         return f"Wrote {path}."
 
     def shell(self, command: str, timeout: int = 600) -> str:
@@ -139,7 +148,7 @@ class Toolbox:
             command: The command. It gets no input.
             timeout: Seconds before it is ended.
         """
-        if refused := refused_command(command, self._may.bash):
+        if refused := refused_command(command, self._permissions.bash):
             raise ValueError(f"The {self._call.role.name} may not run: {refused}")
         seconds = min(max(timeout, 1), _LONGEST_COMMAND)
         result = self._call.runner.run(
@@ -154,8 +163,8 @@ class Toolbox:
         ending = f"Ended after {seconds} seconds." if result.timed_out else f"Exit code {result.exit_code}."
         return f"{plain(result.stdout).rstrip()}\n{ending}".lstrip()
 
-    def _answering(self, tool: Callable[..., str]) -> Callable[..., str]:
-        """A tool's failure is an answer, which the model can act on."""
+    def _as_tool(self, tool: Callable[..., str]) -> Callable[..., str]:
+        """Wrap a method so that its failure becomes an answer, which the model can act on."""
 
         @functools.wraps(tool)
         def answer(*arguments: object, **named: object) -> str:
@@ -169,7 +178,10 @@ class Toolbox:
         return answer
 
     def _file(self, path: str, rules: Rules) -> Path:
-        """Links are followed first, so that none leads out of the workspace, into .git or round a rule."""
+        """Resolve a path, or raise ValueError unless it is a file of the workspace that `rules` allow.
+
+        Links are followed first, so that none leads out of the workspace, into .git or round a rule.
+        """
         file = Path(os.path.realpath(self._root / path))
         if not file.is_relative_to(self._root):
             raise ValueError(f"{path} is outside the repository.")
@@ -208,11 +220,18 @@ def _allows(rules: Rules, path: str) -> bool:
 def _content(file: Path) -> str:
     if file.stat().st_size > LARGEST_FILE:
         raise ValueError(f"{file.name} is too large to open. Search it instead.")
-    if b"\0" in (data := file.read_bytes()):
+    data = file.read_bytes()
+    if b"\0" in data:
         raise ValueError(f"{file.name} is not text.")
     # Bytes of another encoding pass through an edit unchanged.
     return data.decode(errors="surrogateescape")
 
 
+def _with_crlf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\n", "\r\n")
+
+
 def _shortened(line: str) -> str:
-    return line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]} [… the line goes on]"
+    if len(line) <= LONGEST_LINE:
+        return line
+    return f"{line[:LONGEST_LINE]} [… the line goes on]"

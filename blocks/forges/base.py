@@ -18,6 +18,8 @@ _DRAFT = re.compile(r"(?i)\A(?:(?:\[draft\]|\(draft\)|draft:)\s*)+")
 
 @dataclass(frozen=True)
 class PullRequest:
+    """A pull request or a merge request, as its forge reports it."""
+
     number: int
     url: str
     state: Literal["open", "closed", "merged"]
@@ -29,38 +31,45 @@ class PullRequest:
 
 
 class Forge(Block, ABC):
+    """A host of pull requests. A subclass implements `requests`, `create` and `update`."""
+
     noun: ClassVar[str]
     body_limit: ClassVar[int]
 
     @abstractmethod
     def requests(self, branch: str) -> list[PullRequest]:
-        """Those from this branch of this repository, in any state, newest first."""
+        """Return the requests from this branch of this repository, in any state, newest first."""
 
     @abstractmethod
-    def create(self, branch: str, base: str, title: str, body: str, draft: bool) -> PullRequest: ...
+    def create(self, branch: str, base: str, title: str, body: str, draft: bool) -> PullRequest:
+        """Open a request to merge `branch` into `base`."""
 
     @abstractmethod
     def update(self, request: PullRequest, body: str, draft: bool) -> PullRequest:
-        """The title and the base stay as people have set them."""
+        """Replace a request's body and draft state. The title and the base stay as people have set them."""
 
     def open_request(self, branch: str) -> PullRequest | None:
+        """Return the branch's newest request that is still open, if there is one."""
         return next((request for request in self.requests(branch) if request.state == "open"), None)
 
     def publish(self, branch: str, base: str, title: str, description: str, draft: bool) -> PullRequest:
+        """Update the branch's open request, or open one if it has none."""
         if request := self.open_request(branch):
             return self.update(request, self._body(description, request.body), draft)
         return self.create(branch, base, one_line(mask(title), TITLE_LIMIT), self._body(description, ""), draft)
 
     def _body(self, description: str, old: str) -> str:
-        """What people wrote around epcv's part is kept."""
+        """Return the `old` body with epcv's part replaced. What people wrote around that part is kept."""
         before, _, rest = old.partition(BEGIN)
-        before, after = f"{before.rstrip()}\n\n".lstrip(), rest.partition(END)[2].rstrip()
+        before = f"{before.rstrip()}\n\n".lstrip()
+        after = rest.partition(END)[2].rstrip()
         text = inert(publishable(description)).replace(BEGIN, "").replace(END, "")
         room = self.body_limit - len(f"{before}{BEGIN}{END}{after}") - 4
         return f"{before}{BEGIN}\n\n{shortened(text, room)}\n\n{END}{after}"
 
 
 def draft_title(title: str, draft: bool) -> str:
+    """Add or remove the prefix that marks a title as a draft's."""
     if draft == bool(_DRAFT.match(title)):
         return title
     return f"Draft: {title}" if draft else _DRAFT.sub("", title)

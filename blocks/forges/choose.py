@@ -13,16 +13,24 @@ from epcv.errors import Refused
 
 
 def forge_for(root: Path, config: Config) -> Forge:
+    """Return the block for the forge that the repository's remote is on."""
     kind = config.forge.kind
-    if not (found := find_repository((kind,) if kind else ("github", "gitlab"), root, config)):
+    found = find_repository((kind,) if kind else ("github", "gitlab"), root, config)
+    if not found:
         raise Refused(
             f"The remote '{config.forge.remote}' is not on a known forge. Under [forge] in {CONFIG_FILE}, put "
             'kind = "github" or "gitlab" and url = "https://…", and repository = "owner/name" '
             "if the remote's URL does not show it."
         )
     site, repository = found
-    names = token_names(site.url) if site.kind == "github" else ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN")
-    block = GitHubPullRequests if site.kind == "github" else GitLabMergeRequests
-    if not (token := credential(*names)):
+    block: type[GitHubPullRequests | GitLabMergeRequests]
+    if site.kind == "github":
+        block = GitHubPullRequests
+        names = token_names(site.url)
+    else:
+        block = GitLabMergeRequests
+        names = ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN")
+    token = credential(*names)
+    if not token:
         raise Refused(f"A {block.noun} on {site.url} needs a token in the environment variable {' or '.join(names)}.")
     return block(url=site.url, api_url=site.api_url, repository=repository, token=token)

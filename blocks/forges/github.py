@@ -1,7 +1,7 @@
 """GitHub pull requests: REST, and GraphQL for the draft state, which REST cannot change."""
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import Field, SecretStr
 
@@ -11,8 +11,6 @@ from epcv.blocks.service import Api, Rejected, Shape
 
 TO_DRAFT = "mutation ($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
 TO_READY = "mutation ($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
-# Some plans have no drafts in private repositories. There the title has to say it.
-_NO_DRAFTS = "draft pull requests are not supported"
 
 
 class _Head(Shape):
@@ -30,11 +28,16 @@ class _Pull(Shape):
     merged_at: str | None = None
     head: _Head
 
+    def _state(self) -> Literal["open", "closed", "merged"]:
+        if self.state == "open":
+            return "open"
+        return "merged" if self.merged_at else "closed"
+
     def request(self) -> PullRequest:
         return PullRequest(
             number=self.number,
             url=self.html_url,
-            state="open" if self.state == "open" else "merged" if self.merged_at else "closed",
+            state=self._state(),
             title=self.title,
             body=self.body or "",
             draft=self.draft,
@@ -55,15 +58,16 @@ class GitHubPullRequests(Forge):
     api_url: str | None = Field(default=None, description="Only where the API is not in its usual place.")
 
     def requests(self, branch: str) -> list[PullRequest]:
-        head = f"{self.repository.partition('/')[0]}:{branch}"
-        return [pull.request() for pull in self._api().pages(self._pulls, list[_Pull], head=head, state="all")]
+        owner = self.repository.partition("/")[0]
+        pulls = self._api().pages(self._pulls, list[_Pull], head=f"{owner}:{branch}", state="all")
+        return [pull.request() for pull in pulls]
 
     def create(self, branch: str, base: str, title: str, body: str, draft: bool) -> PullRequest:
         new = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
         try:
             return self._api().send("POST", self._pulls, new, _Pull).request()
         except Rejected as error:
-            if not draft or _NO_DRAFTS not in str(error).lower():
+            if not draft or not _lacks_drafts(error):
                 raise
         return self.create(branch, base, draft_title(title, True), body, draft=False)
 
@@ -75,7 +79,7 @@ class GitHubPullRequests(Forge):
             try:
                 self._api(graphql=True).graphql(TO_DRAFT if draft else TO_READY, dict[str, object], id=pull.node_id)
             except Rejected as error:
-                if not draft or _NO_DRAFTS not in str(error).lower():
+                if not draft or not _lacks_drafts(error):
                     raise
                 return self._api().send("PATCH", path, {"title": draft_title(title, True)}, _Pull).request()
         return replace(pull.request(), draft=draft)
@@ -86,3 +90,8 @@ class GitHubPullRequests(Forge):
 
     def _api(self, graphql: bool = False) -> Api:
         return github.connect(self.url, self.api_url, self.token, graphql=graphql)
+
+
+def _lacks_drafts(error: Rejected) -> bool:
+    """Return whether the repository's plan has no drafts, so that the title has to say it. GitHub gives no code."""
+    return "draft pull requests are not supported" in error.reason.lower()

@@ -1,12 +1,15 @@
 """GitLab merge requests, through REST API 4. A draft is one whose title says so."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 from urllib.parse import quote
 
 from pydantic import Field, SecretStr
 
 from epcv.blocks.forges.base import Forge, PullRequest, draft_title
 from epcv.blocks.service import Api, Shape, reveal
+
+# Any other state is open: "locked" is an open request in the middle of being merged.
+_STATES: dict[str, Literal["open", "closed", "merged"]] = {"merged": "merged", "closed": "closed"}
 
 
 class _Merge(Shape):
@@ -24,8 +27,7 @@ class _Merge(Shape):
         return PullRequest(
             number=self.iid,
             url=self.web_url,
-            # "locked" is an open one in the middle of being merged.
-            state="merged" if self.state == "merged" else "closed" if self.state == "closed" else "open",
+            state=_STATES.get(self.state, "open"),
             title=self.title,
             body=self.description or "",
             draft=self.draft,

@@ -14,10 +14,11 @@ from epcv.blocks.service import Shape
 from epcv.formats.markup.markdown import code_span
 from epcv.text import fenced
 
-_SIGNS = {"strong": "**", "em": "*", "strike": "~~"}
-_MARKS = {"strong": "strong", "em": "em", "s": "strike"}
+_MARKDOWN_OF_MARK = {"strong": "**", "em": "*", "strike": "~~"}
+_MARK_OF_MARKDOWN = {"strong": "strong", "em": "em", "s": "strike"}
 _INLINE = {"text", "hardBreak", "mention", "emoji", "date", "status", "inlineCard", "mediaInline", "placeholder"}
 _LISTS = {"bulletList", "orderedList", "taskList", "decisionList"}
+_CHECKBOXES = {"TODO": "[ ] ", "DONE": "[x] "}
 
 
 class Node(Shape):
@@ -31,17 +32,24 @@ class Node(Shape):
     content: list["Node"] = Field(default=[])
 
     def attr(self, *names: str) -> str:
-        return next((str(self.attrs[name]) for name in names if self.attrs.get(name)), "")
+        """Return the first of these attributes that has a value."""
+        for name in names:
+            if self.attrs.get(name):
+                return str(self.attrs[name])
+        return ""
 
     def number(self, name: str) -> int:
-        return int(value) if (value := self.attr(name)).isdecimal() else 1
+        """Return a numeric attribute, or 1 if it is missing or malformed."""
+        value = self.attr(name)
+        return int(value) if value.isdecimal() else 1
 
     def mark(self, kind: str) -> "Node | None":
+        """Return this node's mark of the given type, if it has one."""
         return next((mark for mark in self.marks if mark.type == kind), None)
 
 
 def parse(value: object) -> Node | None:
-    """None for a field that is not a document."""
+    """Parse a field's value, or return None if it is not a document."""
     try:
         return Node.model_validate(value)
     except ValidationError:
@@ -49,26 +57,28 @@ def parse(value: object) -> Node | None:
 
 
 def to_markdown(node: Node) -> str:
-    """Text is kept as it was typed, since a model reads it. A node of an unknown type gives its content."""
+    """Render a node as Markdown.
+
+    Text is kept as it was typed, since a model reads it. A node of an unknown type gives its content.
+    """
     match node.type:
         case "heading":
             return f"{'#' * min(node.number('level'), 6)} {_content(node)}"
         case "codeBlock":
-            return fenced("".join(child.text for child in node.content), re.sub(r"[^\w+#-]", "", node.attr("language")))
+            language = re.sub(r"[^\w+#-]", "", node.attr("language"))
+            return fenced("".join(child.text for child in node.content), language)
         case "rule":
             return "---"
         case "blockquote" | "panel":
-            label = f"**{kind.capitalize()}**\n\n" if (kind := node.attr("panelType")) else ""
-            return quoted(label + _content(node))
-        case "expand" | "nestedExpand" if title := node.attr("title"):
-            return f"**{title}**\n\n{_content(node)}"
+            return quoted(titled(node.attr("panelType").capitalize(), _content(node)))
+        case "expand" | "nestedExpand" if node.attr("title"):
+            return titled(node.attr("title"), _content(node))
         case "table":
             return table([list(_cells(row)) for row in node.content])
         case "media" | "mediaInline":
             return f"[attachment: {node.attr('alt', 'url') or 'unnamed'}]"
         case "inlineCard" | "blockCard" | "embedCard":
-            data = node.attrs.get("data")
-            return node.attr("url") or (str(data.get("url", "")) if isinstance(data, dict) else "")
+            return _card_url(node)
         case "text":
             return code_span(node.text) if node.mark("code") else node.text
         case "hardBreak":
@@ -84,75 +94,124 @@ def to_markdown(node: Node) -> str:
     return _content(node) or node.attr("text", "shortName")
 
 
+def _card_url(card: Node) -> str:
+    if url := card.attr("url"):
+        return url
+    data = card.attrs.get("data")
+    if isinstance(data, dict):
+        return str(data.get("url", ""))
+    return ""
+
+
+def titled(title: str, text: str) -> str:
+    """Put a title in bold above the text, if there is a title."""
+    if not title:
+        return text
+    return f"**{title}**\n\n{text}"
+
+
 def quoted(text: str) -> str:
+    """Render text as a Markdown quotation."""
     return "\n".join(f"> {line}" if line else ">" for line in text.split("\n"))
 
 
 def table(rows: list[list[str]]) -> str:
-    """The first row is the header, since Markdown has no table without one."""
-    if not (width := max(map(len, rows), default=0)):
+    """Render a Markdown table. The first row is the header, since Markdown has no table without one."""
+    width = max(map(len, rows), default=0)
+    if not width:
         return ""
-    cells = [[re.sub(r" *\n\s*", "<br>", cell.strip()).replace("|", r"\|") for cell in row] for row in rows]
-    cells.insert(1, ["---"] * width)
-    return "\n".join(f"| {' | '.join(row + [''] * (width - len(row)))} |" for row in cells)
+    lines = []
+    for row in [rows[0], ["---"] * width, *rows[1:]]:
+        cells = [re.sub(r" *\n\s*", "<br>", cell.strip()).replace("|", r"\|") for cell in row]
+        padding = [""] * (width - len(row))
+        lines.append(f"| {' | '.join(cells + padding)} |")
+    return "\n".join(lines)
 
 
 def _cells(row: Node) -> Iterator[str]:
+    """Yield a row's cells, with empty ones after a cell that spans several columns."""
     for cell in row.content:
         yield _content(cell)
         yield from [""] * (min(cell.number("colspan"), 50) - 1)
 
 
 def _content(node: Node, gap: str = "\n\n") -> str:
+    """Render a node's children, with `gap` between those that are blocks."""
     if node.type in ("paragraph", "heading") or any(child.type in _INLINE for child in node.content):
-        return _inline(node.content, ("link", *_SIGNS))
-    return gap.join(text for child in node.content if (text := to_markdown(child)).strip())
+        return _inline(node.content, ("link", *_MARKDOWN_OF_MARK))
+    blocks = [to_markdown(child) for child in node.content]
+    return gap.join(block for block in blocks if block.strip())
 
 
 def _inline(nodes: list[Node], kinds: tuple[str, ...]) -> str:
-    """Neighbours that share a mark are wrapped together, and spaces stay outside it."""
+    """Render inline nodes with these kinds of mark, outermost first. Neighbours that share a mark are wrapped once."""
     if not kinds:
         return "".join(map(to_markdown, nodes))
     pieces = []
-    for mark, run in groupby(nodes, lambda node: node.mark(kinds[0])):
-        text = _inline(list(run), kinds[1:])
-        if mark and (core := text.strip()):
-            href, sign = mark.attr("href"), _SIGNS.get(mark.type, "")
-            text = text.replace(core, f"[{core}]({href})" if href and href != core else f"{sign}{core}{sign}", 1)
+    for mark, neighbours in groupby(nodes, lambda node: node.mark(kinds[0])):
+        text = _inline(list(neighbours), kinds[1:])
+        if mark:
+            text = _marked(text, mark)
         pieces.append(text)
     return "".join(pieces)
 
 
+def _marked(text: str, mark: Node) -> str:
+    """Wrap text in a link or in emphasis. Spaces at its ends stay outside."""
+    core = text.strip()
+    if not core:
+        return text
+    href = mark.attr("href")
+    if href and href != core:
+        return text.replace(core, f"[{core}]({href})", 1)
+    sign = _MARKDOWN_OF_MARK.get(mark.type, "")
+    return text.replace(core, f"{sign}{core}{sign}", 1)
+
+
 def _items(node: Node) -> Iterator[str]:
+    """Yield the items of a list, each with its bullet."""
     for number, item in enumerate(node.content, node.number("order")):
-        bullet = f"{number}. " if node.type == "orderedList" else "- "
         if item.type in _LISTS:
-            bullet, text = "  ", to_markdown(item)
+            yield _bulleted("  ", to_markdown(item))
+        elif node.type == "orderedList":
+            yield _bulleted(f"{number}. ", _item_text(item))
         else:
-            tight = sum(child.type == "paragraph" for child in item.content) < 2
-            text = {"TODO": "[ ] ", "DONE": "[x] "}.get(item.attr("state"), "") + _content(
-                item, "\n" if tight else "\n\n"
-            )
-        yield bullet + re.sub(r"\n(?=.)", "\n" + " " * len(bullet), text)
+            yield _bulleted("- ", _item_text(item))
+
+
+def _item_text(item: Node) -> str:
+    checkbox = _CHECKBOXES.get(item.attr("state"), "")
+    paragraphs = sum(child.type == "paragraph" for child in item.content)
+    gap = "\n" if paragraphs < 2 else "\n\n"
+    return checkbox + _content(item, gap)
+
+
+def _bulleted(bullet: str, text: str) -> str:
+    """Put a bullet before the text, and indent its other lines to match."""
+    return bullet + re.sub(r"\n(?=.)", "\n" + " " * len(bullet), text)
 
 
 def _date(timestamp: str) -> str:
+    # The editor writes milliseconds; the format's own example is in seconds.
+    units = 1000 if len(timestamp) > 10 else 1
     try:
-        # The editor writes milliseconds; the format's own example is in seconds.
-        return f"{datetime.fromtimestamp(int(timestamp) / (1000 if len(timestamp) > 10 else 1), UTC):%Y-%m-%d}"
+        return f"{datetime.fromtimestamp(int(timestamp) / units, UTC):%Y-%m-%d}"
     except (ValueError, OverflowError, OSError):
         return timestamp
 
 
 def from_markdown(markdown: str, footer: str) -> Node:
-    """A document that ends in a rule and `footer`, as plain text."""
+    """Convert Markdown to a document that ends in a rule and `footer`, as plain text."""
     blocks = _blocks(SyntaxTreeNode(parser().parse(markdown)))
     last = Node(type="paragraph", content=_text(footer, []))
     return Node(type="doc", version=1, content=[*blocks, Node(type="rule"), last])
 
 
 def _blocks(parent: SyntaxTreeNode, nested: bool = False) -> list[Node]:
-    """A list item or a quotation (`nested`) may hold only paragraphs, lists and code."""
+    """Convert the blocks in `parent`.
+
+    A list item or a quotation (`nested`) may hold only paragraphs, lists and code.
+    """
     return [block for child in parent.children for block in _block(child, nested)]
 
 
@@ -166,12 +225,12 @@ def _block(source: SyntaxTreeNode, nested: bool) -> list[Node]:
             attrs = {"language": source.info.split()[0]} if source.info.strip() else {}
             return [Node(type="codeBlock", attrs=attrs, content=_text(source.content.rstrip("\n"), []))]
         case "bullet_list":
-            return [Node(type="bulletList", content=[_holder("listItem", item) for item in source.children])]
+            return [Node(type="bulletList", content=[_container("listItem", item) for item in source.children])]
         case "ordered_list":
-            items = [_holder("listItem", item) for item in source.children]
+            items = [_container("listItem", item) for item in source.children]
             return [Node(type="orderedList", attrs={"order": source.attrs.get("start", 1)}, content=items)]
         case "blockquote" if not nested:
-            return [_holder("blockquote", source)]
+            return [_container("blockquote", source)]
         case "hr" if not nested:
             return [Node(type="rule")]
         case "table" if not nested:
@@ -179,36 +238,54 @@ def _block(source: SyntaxTreeNode, nested: bool) -> list[Node]:
     return _blocks(source, nested)
 
 
-def _holder(kind: str, source: SyntaxTreeNode) -> Node:
+def _container(kind: str, source: SyntaxTreeNode) -> Node:
+    """Convert a list item or a quotation, which may neither be empty nor begin with a list."""
     content = _blocks(source, nested=True)
-    opening = [] if content and content[0].type not in _LISTS else [Node(type="paragraph")]
-    return Node(type=kind, content=opening + content)
+    if not content or content[0].type in _LISTS:
+        content.insert(0, Node(type="paragraph"))
+    return Node(type=kind, content=content)
 
 
 def _row(source: SyntaxTreeNode) -> Node:
     kinds = {"th": "tableHeader", "td": "tableCell"}
-    return Node(type="tableRow", content=[Node(type=kinds[c.type], content=_block(c, True)) for c in source.children])
+    cells = [Node(type=kinds[cell.type], content=_block(cell, nested=True)) for cell in source.children]
+    return Node(type="tableRow", content=cells)
 
 
 def _spans(parent: SyntaxTreeNode, marks: list[Node]) -> list[Node]:
+    """Convert the inline content of `parent` to a flat list of nodes, each with the marks that apply to it."""
     spans = []
     for source in parent.children:
         if source.type == "code_inline":
             # Code combines with no mark but a link.
-            spans += _text(source.content, [Node(type="code"), *(mark for mark in marks if mark.type == "link")])
-        elif source.type in ("softbreak", "hardbreak"):
-            spans += _text(" ", marks) if source.type == "softbreak" else [Node(type="hardBreak")]
+            links = [mark for mark in marks if mark.type == "link"]
+            spans += _text(source.content, [Node(type="code"), *links])
+        elif source.type == "softbreak":
+            spans += _text(" ", marks)
+        elif source.type == "hardbreak":
+            spans.append(Node(type="hardBreak"))
         elif source.children:
-            href = source.attrs.get("href") or source.attrs.get("src")
-            kind = "link" if href else _MARKS.get(source.type)
-            new = kind and all(mark.type != kind for mark in marks)
-            added = [Node(type=kind, attrs={"href": href} if href else {})] if kind and new else []
-            spans += _spans(source, marks + added)
+            spans += _spans(source, _marks_inside(source, marks))
         elif source.token:
             spans += _text(source.content, marks)
     return spans
 
 
+def _marks_inside(source: SyntaxTreeNode, marks: list[Node]) -> list[Node]:
+    """Return `marks` with the mark that `source` stands for, unless one of its type is there already."""
+    if href := source.attrs.get("href") or source.attrs.get("src"):
+        added = Node(type="link", attrs={"href": href})
+    elif source.type in _MARK_OF_MARKDOWN:
+        added = Node(type=_MARK_OF_MARKDOWN[source.type])
+    else:
+        return marks
+    if any(mark.type == added.type for mark in marks):
+        return marks
+    return [*marks, added]
+
+
 def _text(text: str, marks: list[Node]) -> list[Node]:
-    """An empty text node makes the whole document invalid."""
-    return [Node(type="text", text=text, marks=marks)] if text else []
+    """Return a text node, or none for empty text, which would make the whole document invalid."""
+    if not text:
+        return []
+    return [Node(type="text", text=text, marks=marks)]

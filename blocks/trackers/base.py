@@ -21,6 +21,8 @@ COMMENTS_LIMIT = 60_000
 
 @dataclass(frozen=True)
 class Comment:
+    """One comment on an issue."""
+
     author: str
     time: str
     """ISO 8601."""
@@ -30,13 +32,17 @@ class Comment:
 
     @property
     def mark(self) -> tuple[str, str] | None:
-        """What epcv posted in it and for which change, if it is one of epcv's."""
+        """What epcv posted in this comment and for which change, or None if epcv did not post it."""
         match = _MARKER.search(self.markdown)
-        return (match[1], match[2].replace("\\", "")) if match else None
+        if not match:
+            return None
+        return match[1], match[2].replace("\\", "")
 
 
 @dataclass(frozen=True)
 class Issue:
+    """A ticket as its tracker holds it, with all text converted to Markdown."""
+
     title: str
     url: str
     description: str
@@ -49,30 +55,39 @@ class Issue:
 
 
 class Tracker(Block, ABC):
+    """A service that holds tickets. A subclass implements `read` and `comment`."""
+
     @abstractmethod
     def read(self, ticket_id: str) -> Issue:
-        """With every comment."""
+        """Fetch an issue with all its comments."""
 
     @abstractmethod
     def comment(self, issue: Issue, markdown: str, footer: str) -> None:
-        """Shortens `markdown` to what the service takes; `footer` is plain text and always comes last."""
+        """Post a comment, shortened to what the service takes. `footer` is plain text, and comes last."""
 
     def find(self, ref: TicketRef) -> Issue:
+        """Fetch the issue that `ref` points to."""
         return self.read(ref.id)
 
     def fetch(self, ref: TicketRef) -> Ticket:
+        """Fetch an issue, and turn it into a change request."""
         issue = self.find(ref)
         return Ticket(ref.key, one_line(mask(issue.title), 300) or ref.key, issue.url, request_text(ref.key, issue))
 
     def post_once(self, ref: TicketRef, what: str, change: str, markdown: str) -> None:
+        """Post `what` (such as the report) of a change, unless the issue has that comment already."""
         issue = self.find(ref)
         if all(comment.mark != (what, change) for comment in issue.comments):
             self.comment(issue, publishable(markdown), f"Posted by epcv: {what} of {change}")
 
 
 def request_text(key: str, issue: Issue) -> str:
-    """Other people's words are quoted, so none of them can pass for a heading or a comment of its own."""
-    facts = {"Ticket": f"<{issue.url}>"} | {name: inline(value, 1000) for name, value in issue.facts.items() if value}
+    """Render an issue as a change request.
+
+    Other people's words are quoted, so that none of them can pass for a heading or a comment of its own.
+    """
+    facts = {"Ticket": f"<{issue.url}>"}
+    facts |= {name: inline(value, 1000) for name, value in issue.facts.items() if value}
     parts = [
         f"# {inline(issue.title, 300) or key}",
         "\n".join(f"- {name}: {value}" for name, value in facts.items()),
@@ -81,22 +96,38 @@ def request_text(key: str, issue: Issue) -> str:
         "## Description",
         _quoted(issue.description, DESCRIPTION_LIMIT) or "The ticket has no description.",
     ]
-    comments = [
-        f"### {inline(comment.author) or 'Unknown'}, {inline(comment.time[:10])}\n\n{text}"
-        for comment in issue.comments
-        if not comment.mark and not comment.restricted and (text := _quoted(comment.markdown, COMMENT_LIMIT))
-    ]
-    kept = list(comments)
+    if comments := _comment_paragraphs(issue.comments):
+        parts += ["## Comments", *comments]
+    # The file is committed, so a credential that somebody pasted into the ticket must not come along.
+    return mask("\n\n".join(parts) + "\n")
+
+
+def _comment_paragraphs(comments: list[Comment]) -> list[str]:
+    """Render the newest comments that fit, after notes on what was left out. epcv's own comments are skipped."""
+    restricted = 0
+    rendered = []
+    for comment in comments:
+        if comment.mark:
+            continue
+        if comment.restricted:
+            restricted += 1
+        elif text := _quoted(comment.markdown, COMMENT_LIMIT):
+            author = inline(comment.author) or "Unknown"
+            rendered.append(f"### {author}, {inline(comment.time[:10])}\n\n{text}")
+
+    kept = list(rendered)
     while sum(map(len, kept)) > COMMENTS_LIMIT:
         del kept[0]
-    if left_out := len(comments) - len(kept):
-        kept.insert(0, f"Left out for length: the oldest {left_out} of {len(comments)} comments.")
-    if restricted := sum(comment.restricted and not comment.mark for comment in issue.comments):
-        kept.insert(0, f"Comments left out because they are restricted or internal: {restricted}.")
-    # The file is committed, so a credential that somebody pasted into the ticket must not come along.
-    return mask("\n\n".join([*parts, *(["## Comments", *kept] if kept else [])]) + "\n")
+
+    notes = []
+    if restricted:
+        notes.append(f"Comments left out because they are restricted or internal: {restricted}.")
+    if len(kept) < len(rendered):
+        notes.append(f"Left out for length: the oldest {len(rendered) - len(kept)} of {len(rendered)} comments.")
+    return notes + kept
 
 
 def _quoted(markdown: str, limit: int) -> str:
-    text = clip(plain(markdown.replace("\r\n", "\n").replace("\r", "\n")).strip("\n").rstrip(), limit)
+    text = plain(markdown.replace("\r\n", "\n").replace("\r", "\n"))
+    text = clip(text.strip("\n").rstrip(), limit)
     return quoted(text) if text else ""

@@ -14,11 +14,13 @@ from epcv.errors import Refused
 
 
 def tracker_for(site: Site, config: Config) -> Tracker:
+    """Return the block for a tracker's site, or raise Refused if its credentials are not set."""
     if site.kind == "jira":
         return _jira(site, config)
     if site.kind == "github":
         return GitHubIssues(url=site.url, api_url=site.api_url, token=find_token(site.url))
-    if not (token := credential("LINEAR_API_KEY")):
+    token = credential("LINEAR_API_KEY")
+    if not token:
         raise Refused("Linear needs a personal API key. Put it in the environment variable LINEAR_API_KEY.")
     return Linear(token=token, api_url=site.api_url or API_URL)
 
@@ -32,7 +34,8 @@ def _jira(site: Site, config: Config) -> Jira:
     if cloud and not (user and token):
         raise Refused(f"{site.url} needs the environment variables JIRA_EMAIL and JIRA_API_TOKEN.")
     if not cloud and (personal := credential("JIRA_PERSONAL_TOKEN", "JIRA_PAT")):
-        user, token = None, personal
+        user = None
+        token = personal
     if not token:
         raise Refused(
             f"{site.url} needs a personal access token in the environment variable JIRA_PERSONAL_TOKEN. "

@@ -33,9 +33,11 @@ class _Comment(Shape):
 
     @property
     def author(self) -> str:
-        """Anyone may comment on a public issue, so the planner is told who is from outside."""
-        outside = self.author_association not in ("OWNER", "MEMBER", "COLLABORATOR", "")
-        return (self.user.login if self.user else "") + (" (not a collaborator)" if outside else "")
+        """The author's name. Anyone may comment on a public issue, so the planner is told who is from outside."""
+        login = self.user.login if self.user else ""
+        if self.author_association in ("OWNER", "MEMBER", "COLLABORATOR", ""):
+            return login
+        return f"{login} (not a collaborator)"
 
 
 class GitHubIssues(Tracker):
@@ -49,7 +51,8 @@ class GitHubIssues(Tracker):
 
     def read(self, ticket_id: str) -> Issue:
         repository, _, number = ticket_id.partition("#")
-        api, path = self._api(), f"/repos/{repository}/issues/{number}"
+        api = self._api()
+        path = f"/repos/{repository}/issues/{number}"
         issue = api.get(path, _Issue)
         if issue.pull_request:
             raise Refused(f"{ticket_id} is a pull request, not an issue. Give an issue, or say what you want in words.")

@@ -15,7 +15,7 @@ from epcv.workspace.masking import register_secret
 
 COMMENT_LIMIT = 32_767
 # Many sites keep part of the description in custom fields.
-_TELLING_FIELD = re.compile(r"(?i)acceptance|definition of done|reproduce|(expected|actual) (result|behaviou?r)")
+_DESCRIPTIVE_FIELD = re.compile(r"(?i)acceptance|definition of done|reproduce|(expected|actual) (result|behaviou?r)")
 # On a service desk, a comment without this is mailed to the customer. Other projects ignore it.
 _INTERNAL = {"key": "sd.public.comment", "value": {"internal": True}}
 
@@ -64,6 +64,12 @@ class _Property(Shape):
     key: str
     value: Any = None
 
+    @property
+    def marks_internal(self) -> bool:
+        if self.key != _INTERNAL["key"] or not isinstance(self.value, dict):
+            return False
+        return self.value.get("internal") in (True, "true")
+
 
 class _Comment(Shape):
     author: _Named | None = None
@@ -75,13 +81,12 @@ class _Comment(Shape):
 
     @property
     def restricted(self) -> bool:
-        internal = any(
-            item.key == _INTERNAL["key"]
-            and isinstance(item.value, dict)
-            and item.value.get("internal") in (True, "true")
-            for item in self.properties or []
-        )
+        internal = any(item.marks_internal for item in self.properties or [])
         return bool(self.visibility) or not self.jsdPublic or internal
+
+    def comment(self) -> Comment:
+        author = self.author.displayName if self.author else ""
+        return Comment(author, self.created, _markdown(self.body), self.restricted)
 
 
 class _Page(Shape):
@@ -107,25 +112,16 @@ class Jira(Tracker):
     def read(self, ticket_id: str) -> Issue:
         api = self._api()
         issue = api.get(f"/issue/{ticket_id}", _Issue, fields="*all,-comment,-worklog", expand="names")
-        fields, path = issue.fields, f"/issue/{issue.key}/comment"
-        comments: list[Comment] = []
-        for _ in api.turns():
-            page = api.get(path, _Page, startAt=len(comments), maxResults=100, orderBy="created", expand="properties")
-            comments += [
-                Comment(c.author.displayName if c.author else "", c.created, _markdown(c.body), c.restricted)
-                for c in page.comments
-            ]
-            if not page.comments or len(comments) >= page.total:
-                break
-        facts = {
-            "Type": fields.issuetype.name if fields.issuetype else "",
-            "State": fields.status.name if fields.status else "",
-            "Labels": ", ".join(fields.labels or []),
-            "Part of": str(fields.parent or ""),
-            "Subtasks": "; ".join(map(str, fields.subtasks or [])),
-            "Attachments, not fetched": ", ".join(item.filename for item in fields.attachment or []),
-        }
-        return Issue(fields.summary, f"{self.url}/browse/{issue.key}", _description(issue), facts, comments, path)
+        comments_path = f"/issue/{issue.key}/comment"
+        comments = _read_comments(api, comments_path)
+        return Issue(
+            title=issue.fields.summary,
+            url=f"{self.url}/browse/{issue.key}",
+            description=_description(issue),
+            facts=_facts(issue.fields),
+            comments=comments,
+            handle=comments_path,
+        )
 
     def comment(self, issue: Issue, markdown: str, footer: str) -> None:
         def body(text: str) -> dict[str, Any] | str:
@@ -137,24 +133,61 @@ class Jira(Tracker):
         self._api().send("POST", issue.handle, {"body": body(fitting), "properties": [_INTERNAL]}, _Created)
 
     def _api(self) -> Api:
+        if self.cloud:
+            version = 3
+            variables = "JIRA_EMAIL and JIRA_API_TOKEN"
+        else:
+            version = 2
+            variables = "JIRA_PERSONAL_TOKEN"
+        url = f"{self.api_url or self.url}/rest/api/{version}"
+        headers = {"Authorization": self._authorization()}
+        return Api("Jira", url, headers, f"Check the ticket's key, and {variables}.")
+
+    def _authorization(self) -> str:
         token = reveal(self.token, "Jira's token")
-        if self.user:
-            token = base64.b64encode(f"{self.user}:{token}".encode()).decode()
-            register_secret(token)
-        headers = {"Authorization": f"{'Basic' if self.user else 'Bearer'} {token}"}
-        names = "JIRA_EMAIL and JIRA_API_TOKEN" if self.cloud else "JIRA_PERSONAL_TOKEN"
-        url = f"{self.api_url or self.url}/rest/api/{3 if self.cloud else 2}"
-        return Api("Jira", url, headers, f"Check the ticket's key, and {names}.")
+        if not self.user:
+            return f"Bearer {token}"
+        encoded = base64.b64encode(f"{self.user}:{token}".encode()).decode()
+        register_secret(encoded)
+        return f"Basic {encoded}"
+
+
+def _read_comments(api: Api, path: str) -> list[Comment]:
+    comments: list[Comment] = []
+    for _ in api.page_numbers():
+        page = api.get(path, _Page, startAt=len(comments), maxResults=100, orderBy="created", expand="properties")
+        comments += [item.comment() for item in page.comments]
+        if not page.comments or len(comments) >= page.total:
+            break
+    return comments
+
+
+def _facts(fields: _Fields) -> dict[str, str]:
+    return {
+        "Type": (fields.issuetype or _Named()).name,
+        "State": (fields.status or _Named()).name,
+        "Labels": ", ".join(fields.labels or []),
+        "Part of": str(fields.parent or ""),
+        "Subtasks": "; ".join(map(str, fields.subtasks or [])),
+        "Attachments, not fetched": ", ".join(item.filename for item in fields.attachment or []),
+    }
 
 
 def _markdown(text: RichText) -> str:
-    return adf.to_markdown(text) if isinstance(text, adf.Node) else wiki.to_markdown(text or "")
+    if isinstance(text, adf.Node):
+        return adf.to_markdown(text)
+    return wiki.to_markdown(text or "")
 
 
 def _description(issue: _Issue) -> str:
+    """Return the description, followed by the custom fields that continue it, such as acceptance criteria."""
     parts = [_markdown(issue.fields.description)]
+    names = issue.names or {}
     for field, value in (issue.fields.model_extra or {}).items():
-        name = (issue.names or {}).get(field) or ""
-        if _TELLING_FIELD.search(name) and (text := _markdown(value if isinstance(value, str) else adf.parse(value))):
+        name = names.get(field) or ""
+        if not _DESCRIPTIVE_FIELD.search(name):
+            continue
+        rich_text = value if isinstance(value, str) else adf.parse(value)
+        if text := _markdown(rich_text):
             parts.append(f"## {name}\n\n{text}")
     return "\n\n".join(part for part in parts if part)

@@ -99,9 +99,10 @@ class Linear(Tracker):
     api_url: str = Field(default=API_URL, description="The GraphQL endpoint.")
 
     def read(self, ticket_id: str) -> Issue:
-        api, after = self._api(), None
+        api = self._api()
+        after = None
         comments: list[Comment] = []
-        for _ in api.turns():
+        for _ in api.page_numbers():
             issue = api.graphql(READ, _Found, id=ticket_id, after=after).issue
             comments += [Comment(node.author, node.createdAt, node.body) for node in issue.comments.nodes]
             if not issue.comments.pageInfo.hasNextPage:
@@ -116,18 +117,22 @@ class Linear(Tracker):
         return Issue(issue.title, issue.url, issue.description or "", facts, comments, handle=issue.id)
 
     def find(self, ref: TicketRef) -> Issue:
-        """The token decides the workspace, and another workspace may have a ticket with the same key."""
+        """Fetch an issue, and check that it is in the workspace that `ref` names.
+
+        The token decides the workspace, and another workspace may have a ticket with the same key.
+        """
         issue = self.read(ref.id)
-        wanted, found = (
-            urlsplit(url).path.lower().partition("/issue/")[0] for url in (ref.url or issue.url, issue.url)
-        )
+        wanted = _workspace_path(ref.url or issue.url)
+        found = _workspace_path(issue.url)
         if wanted != found:
             raise Rejected(f"It is in the workspace {wanted[1:]}, but LINEAR_API_KEY belongs to {found[1:]}.")
         return issue
 
     def comment(self, issue: Issue, markdown: str, footer: str) -> None:
-        new = {"issueId": issue.handle, "body": f"{shortened(inert(markdown), _COMMENT_LIMIT)}\n\n---\n\n{footer}"}
-        if not self._api().graphql(COMMENT, _Created, repeatable=False, input=new).commentCreate.success:
+        body = shortened(inert(markdown), _COMMENT_LIMIT)
+        new = {"issueId": issue.handle, "body": f"{body}\n\n---\n\n{footer}"}
+        reply = self._api().graphql(COMMENT, _Created, repeatable=False, input=new)
+        if not reply.commentCreate.success:
             raise Rejected(f"Linear did not add the comment to {issue.url}, and gave no reason.")
 
     def _api(self) -> Api:
@@ -136,3 +141,7 @@ class Linear(Tracker):
         authorization = f"Bearer {token}" if token.startswith("lin_oauth_") else token
         advice = "Check the ticket's key, and that LINEAR_API_KEY belongs to its workspace."
         return Api("Linear", self.api_url, {"Authorization": authorization}, advice)
+
+
+def _workspace_path(issue_url: str) -> str:
+    return urlsplit(issue_url).path.lower().partition("/issue/")[0]

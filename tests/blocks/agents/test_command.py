@@ -49,7 +49,7 @@ def test_the_exit_code_alone_classifies(bench, script, kind, retry_after):
     assert (failure.kind, failure.retry_after) == (kind, retry_after)
 
 
-def test_a_crash_keeps_the_last_words_of_both_streams(bench):
+def test_a_crash_keeps_the_exit_message_of_both_streams(bench):
     message = run(bench, "seq 100000; echo segfault; echo in frame 3 >&2; exit 9").failure.message
     assert all(words in message for words in ("Exit code 9", "segfault", "in frame 3"))
     assert len(message) < 4000
