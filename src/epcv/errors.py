@@ -17,6 +17,8 @@ from enum import IntEnum
 
 
 class Exit(IntEnum):
+    """The exit codes of the `epcv` command."""
+
     DONE = 0
     FAILED = 1
     REFUSED = 2
@@ -24,24 +26,28 @@ class Exit(IntEnum):
 
 
 class EpcvError(Exception):
-    """The message says what happened, where, and the command that mends it."""
+    """An error for a person. The message says what happened, where, and the command that fixes it."""
 
     exit_code = Exit.FAILED
 
 
 class Refused(EpcvError):
+    """The command was refused before any work was started."""
+
     exit_code = Exit.REFUSED
 
 
 class ConfigError(Refused):
-    pass
+    """epcv.toml or a role file is missing, invalid or cannot work here."""
 
 
 class PlanError(Refused):
-    pass
+    """A plan cannot be read, or cannot be run as it is written."""
 
 
 class Stopped(EpcvError):
+    """The work stopped part-way, and the same command continues it."""
+
     exit_code = Exit.STOPPED
 
 
@@ -58,7 +64,7 @@ class RateLimited(Stopped):
 
 
 class GitError(Stopped):
-    pass
+    """A git command failed."""
 
 
 class ServiceError(Stopped):
@@ -66,11 +72,12 @@ class ServiceError(Stopped):
 
 
 def explain(error: BaseException) -> str:
-    """Any error in a line or two, with no traceback."""
+    """Describe any error in a line or two, with no traceback."""
     if isinstance(error, EpcvError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"The disk is full{f', at {error.filename}' if error.filename else ''}. Free some space."
+        where = f", at {error.filename}" if error.filename else ""
+        return f"The disk is full{where}. Free some space."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, OSError) and error.strerror:

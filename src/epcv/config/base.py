@@ -4,4 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Settings(BaseModel):
+    """A table of epcv.toml. It is read-only, and an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)

@@ -16,7 +16,7 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _inside(path: str) -> str:
+def _inside_repository(path: str) -> str:
     path = posixpath.normpath(path)
     if posixpath.isabs(path) or path.split("/")[0] == "..":
         raise ValueError("must be a folder inside the repository, named from its root")
@@ -24,10 +24,12 @@ def _inside(path: str) -> str:
 
 
 Command = Annotated[str, AfterValidator(_not_blank)]
-Folder = Annotated[str, AfterValidator(_inside)]
+Folder = Annotated[str, AfterValidator(_inside_repository)]
 
 
 class Check(Settings):
+    """An entry of `checks`: a command alone, or a table with these keys."""
+
     run: Command
     """A shell command that must exit 0."""
     paths: list[str] = []
@@ -54,6 +56,8 @@ class Check(Settings):
 
 
 class Serve(Settings):
+    """The `[serve]` table: a server that proofs need."""
+
     command: Command
     """A shell command that stays in the foreground while proofs run."""
     url: str
@@ -83,6 +87,8 @@ class Allow(Settings):
 
 
 class EvidenceSettings(Settings):
+    """The top-level keys that say how work is checked."""
+
     checks: list[Check] = []
     check_timeout: PositiveFloat = 1800
     """Seconds for a check, proof, hook, set-up command or terminal step."""

@@ -29,12 +29,43 @@ _EXPECTED = {
     "float_type": "a number",
     "float_parsing": "a number",
 }
+# The first pattern that a line of invalid TOML matches gives the hint.
+_SYNTAX_HINTS = {
+    r"[“”‘’]": "Use straight quotes.",
+    r"^(?:<{7}|={7}|>{7})": "Resolve the merge conflict.",
+    r"^(?://|;)": "Start a comment with #.",
+    r"=\s*(?:True|False|TRUE|FALSE)\b": "Write true or false in lower case.",
+    r'"[^"]*\\[^"\\]': "Put text that has a backslash in single quotes.",
+    r"^[\w.-]+\s*:": "Write key = value.",
+    r"=\s*\[?\s*(?!true\b|false\b)[A-Za-z./]": "Put text in quotes.",
+}
+# A key with its equals sign, or the space at either end of a line.
+_OUTSIDE_VALUES = re.compile(r"^[\w\xa0 \t.-]+=[ \t\xa0]*|^[ \t\xa0]+|[ \t\xa0]+$", re.MULTILINE)
+_TABLE_HEADER = re.compile(r"\s*\[\[?([\w\s.\"'-]+)\]\]?\s*(?:#|$)")
+_ASSIGNMENT = re.compile(r"\s*([\w\s.\"'-]+)=")
 
 
 def load_config(root: Path) -> Config:
+    """Read the repository's epcv.toml. A ConfigError names the line of each fault, and how to fix it."""
     path = root / CONFIG_FILE
+    text = _read(path)
+    try:
+        return Config.model_validate(_respelled(tomllib.loads(text), Config, ()))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(_syntax_fault(path, text, str(error))) from error
+    except RecursionError as error:
+        raise ConfigError(f"{path}: the values are nested too deeply.") from error
+    except _GivenTwice as twice:
+        line = _line_of(text, twice.key)
+        raise ConfigError(f"{path}:{line}: {'.'.join(twice.key)} is given twice. Remove one.") from None
+    except ValidationError as error:
+        faults = sorted({(_line_of(text, _key_of(fault)), _explain(fault)) for fault in error.errors()})
+        raise ConfigError("\n".join(f"{path}:{line}: {cause}" for line, cause in faults[:_MAX_FAULTS])) from error
+
+
+def _read(path: Path) -> str:
     if not path.is_file():
-        raise ConfigError(f"There is no {CONFIG_FILE} in {root}. Create one with: epcv init")
+        raise ConfigError(f"There is no {CONFIG_FILE} in {path.parent}. Create one with: epcv init")
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ConfigError(f"{path} is larger than 1 MB, so it cannot be epcv's settings.")
@@ -42,35 +73,23 @@ def load_config(root: Path) -> Config:
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from error
     # Text pasted from a web page is indented and spaced with no-break spaces, which TOML refuses.
-    text = re.sub(
-        r"^[\w\xa0 \t.-]+=[ \t\xa0]*|^[ \t\xa0]+|[ \t\xa0]+$", lambda gap: gap[0].replace("\xa0", " "), text, flags=re.M
-    )
-    try:
-        return Config.model_validate(_as_spelled(tomllib.loads(text), Config, ()))
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(_syntax_fault(path, text, str(error))) from error
-    except RecursionError as error:
-        raise ConfigError(f"{path}: the values are nested too deeply.") from error
-    except _GivenTwice as twice:
-        raise ConfigError(
-            f"{path}:{_line_of(text, twice.key)}: {'.'.join(twice.key)} is given twice. Remove one."
-        ) from None
-    except ValidationError as error:
-        faults = sorted({(_line_of(text, _key_of(fault)), _explain(fault)) for fault in error.errors()})
-        raise ConfigError("\n".join(f"{path}:{line}: {cause}" for line, cause in faults[:_MAX_FAULTS])) from error
+    return _OUTSIDE_VALUES.sub(lambda match: match[0].replace("\xa0", " "), text)
 
 
 class _GivenTwice(Exception):
+    """One key is given in two spellings."""
+
     def __init__(self, key: Key) -> None:
         self.key = key
 
 
 def _plain(name: str) -> str:
+    """Return a key without case and separators, so that its spellings compare equal."""
     return re.sub(r"[-_\s]", "", name.lower())
 
 
 def _leaves(annotation: Any) -> Iterator[Any]:
-    """The types in a union or a list, or under Annotated."""
+    """Yield the types in a union or a list, or under Annotated."""
     if get_origin(annotation) in (Literal, dict) or not get_args(annotation):
         yield annotation
     else:
@@ -79,19 +98,25 @@ def _leaves(annotation: Any) -> Iterator[Any]:
 
 
 def _fields(annotation: Any) -> dict[str, Any]:
-    """The keys of a table of this type, each with its own type. Empty for any other type."""
-    models = [leaf for leaf in _leaves(annotation) if isinstance(leaf, type) and issubclass(leaf, BaseModel)]
-    return {field.alias or name: field.annotation for model in models for name, field in model.model_fields.items()}
+    """Return the keys of a table of this type, each with its own type. Any other type has none."""
+    fields = {}
+    for leaf in _leaves(annotation):
+        if isinstance(leaf, type) and issubclass(leaf, BaseModel):
+            for name, field in leaf.model_fields.items():
+                fields[field.alias or name] = field.annotation
+    return fields
 
 
-def _as_spelled(value: Any, annotation: Any, key: Key) -> Any:
-    """With keys and choices in the settings' own spelling: `Fix-Rounds` is `fix_rounds`, and "Claude" is "claude"."""
+def _respelled(value: Any, annotation: Any, key: Key) -> Any:
+    """Spell keys and choices as the settings do: `Fix-Rounds` becomes `fix_rounds`, and "Claude" becomes "claude"."""
     if isinstance(value, str):
-        choices = [choice for leaf in _leaves(annotation) if get_origin(leaf) is Literal for choice in get_args(leaf)]
-        return next((choice for choice in choices if str(choice).lower() == value.strip().lower()), value)
+        return _matching_choice(value, annotation)
     if isinstance(value, list):
-        return [_as_spelled(item, annotation, key) for item in value]
-    if not isinstance(value, dict) or not (fields := _fields(annotation)):
+        return [_respelled(item, annotation, key) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields = _fields(annotation)
+    if not fields:
         return value
     names = {_plain(name): name for name in fields}
     table = {}
@@ -99,27 +124,45 @@ def _as_spelled(value: Any, annotation: Any, key: Key) -> Any:
         name = names.get(_plain(given), str(given))
         if name in table:
             raise _GivenTwice((*key, name))
-        table[name] = _as_spelled(item, fields.get(name), (*key, name))
+        table[name] = _respelled(item, fields.get(name), (*key, name))
     return table
 
 
+def _matching_choice(text: str, annotation: Any) -> Any:
+    """Return the `Literal` choice that the text means, or else the text."""
+    for leaf in _leaves(annotation):
+        if get_origin(leaf) is not Literal:
+            continue
+        for choice in get_args(leaf):
+            if str(choice).lower() == text.strip().lower():
+                return choice
+    return text
+
+
 def _known_keys(annotation: Any = Config, table: Key = ()) -> Iterator[Key]:
+    """Yield every key of the settings, with the tables that lead to it."""
     for name, inner in _fields(annotation).items():
         yield (*table, name)
         yield from _known_keys(inner, (*table, name))
 
 
 def _key_of(fault: ErrorDetails) -> Key:
-    """Without list positions, and the names that pydantic gives to a union's members."""
+    """Return the key that a fault is about, without list positions and pydantic's names for a union's members."""
     known = set(_known_keys())
     key: Key = ()
     for part in fault["loc"]:
-        key = (*key, str(part)) if (*key, part) in known else key
-    return (*key, str(fault["loc"][-1])) if fault["type"] == "extra_forbidden" else key
+        if (*key, part) in known:
+            key = (*key, str(part))
+    if fault["type"] == "extra_forbidden":
+        return (*key, str(fault["loc"][-1]))
+    return key
 
 
 def _explain(fault: ErrorDetails) -> str:
-    key, kind, given = _key_of(fault), fault["type"], fault["input"]
+    """Word one of pydantic's faults for someone who writes TOML."""
+    key = _key_of(fault)
+    kind = fault["type"]
+    given = fault["input"]
     name = ".".join(key) or "the settings"
     if kind == "extra_forbidden":
         return f"unknown key {name}. {_suggestion(key)}"
@@ -138,54 +181,76 @@ def _explain(fault: ErrorDetails) -> str:
 
 
 def _suggestion(key: Key) -> str:
+    """Suggest what an unknown key was meant to be: a key of another table, or a misspelled one."""
     *table, name = key
     known = list(_known_keys())
+
+    if same_name := [other for other in known if _plain(other[-1]) == _plain(name)]:
+        return _where_it_belongs(min(same_name, key=len))
+
     siblings = [other[-1] for other in known if list(other[:-1]) == table]
-    elsewhere = sorted((other for other in known if _plain(other[-1]) == _plain(name)), key=len)
-    if not elsewhere and (close := get_close_matches(name.lower(), siblings, 1)):
+    if close := get_close_matches(name.lower(), siblings, n=1):
         return f"Did you mean {close[0]}?"
-    if not elsewhere and table:
-        elsewhere = [(close,) for close in get_close_matches(name.lower(), list(_fields(Config)), 1, 0.8)]
-    if elsewhere and len(elsewhere[0]) == 1:
-        return f"{elsewhere[0][0]} is a top-level key: move it above the first [table] line."
-    if elsewhere:
-        return f"It belongs under [{'.'.join(elsewhere[0][:-1])}]."
+
+    close_at_the_top = get_close_matches(name.lower(), list(_fields(Config)), n=1, cutoff=0.8)
+    if table and close_at_the_top:
+        return _where_it_belongs((close_at_the_top[0],))
     return f"The keys here are: {', '.join(siblings)}."
 
 
+def _where_it_belongs(key: Key) -> str:
+    *table, name = key
+    if table:
+        return f"It belongs under [{'.'.join(table)}]."
+    return f"{name} is a top-level key: move it above the first [table] line."
+
+
 def _line_of(text: str, key: Key) -> int:
-    """The last line that sets the key, or else the one that comes nearest: the inline table that holds it, say."""
+    """Return the last line that sets the key, or else the nearest one, such as the inline table that holds it."""
     wanted = [_plain(part) for part in key]
-    table: list[str] = []
-    best = (0, 1)
-    for number, line in enumerate(text.split("\n"), 1):
-        header = re.match(r"\s*\[\[?([\w\s.\"'-]+)\]\]?\s*(?:#|$)", line)
-        named = header or re.match(r"\s*([\w\s.\"'-]+)=", line)
-        if not named:
-            continue
-        parts = [_plain(part.strip("\"' \t")) for part in named[1].split(".")]
-        table, path = (parts, parts) if header else (table, table + parts)
+    best_line = 1
+    best_depth = 0
+    for number, path in _keys_by_line(text):
         depth = min(len(path), len(wanted))
-        if path[:depth] == wanted[:depth] and (depth > best[0] or path == wanted):
-            best = (depth, number)
-    return best[1]
+        if path[:depth] != wanted[:depth]:
+            continue
+        if depth > best_depth or path == wanted:
+            best_line = number
+            best_depth = depth
+    return best_line
+
+
+def _keys_by_line(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number and the whole key of each line that opens a table or sets a value."""
+    table: list[str] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := _TABLE_HEADER.match(line):
+            table = _key_parts(header[1])
+            yield number, table
+        elif assignment := _ASSIGNMENT.match(line):
+            yield number, table + _key_parts(assignment[1])
+
+
+def _key_parts(dotted: str) -> list[str]:
+    return [_plain(part.strip("\"' \t")) for part in dotted.split(".")]
 
 
 def _syntax_fault(path: Path, text: str, message: str) -> str:
+    """Reword tomllib's error, and add the line and a hint. Before Python 3.14 only its message has the position."""
     lines = text.rstrip("\n").split("\n")
-    place = re.search(r"\(at line (\d+)", message)
-    number = min(int(place[1]), len(lines)) if place else len(lines)
-    line, cause = lines[number - 1].strip(), re.sub(r" \(at .*\)$", "", message)
-    hints = {
-        r"[“”‘’]": "Use straight quotes.",
-        r"^(?:<{7}|={7}|>{7})": "Resolve the merge conflict.",
-        r"^(?://|;)": "Start a comment with #.",
-        r"=\s*(?:True|False|TRUE|FALSE)\b": "Write true or false in lower case.",
-        r'"[^"]*\\[^"\\]': "Put text that has a backslash in single quotes.",
-        r"^[\w.-]+\s*:": "Write key = value.",
-        r"=\s*\[?\s*(?!true\b|false\b)[A-Za-z./]": "Put text in quotes.",
-    }
-    hint = next((hint for pattern, hint in hints.items() if re.search(pattern, line)), "")
-    if "overwrite" in cause or "twice" in cause:
-        hint = "It is given twice: remove one."
+    number = len(lines)
+    if position := re.search(r"\(at line (\d+)", message):
+        number = min(int(position[1]), number)
+    line = lines[number - 1].strip()
+    cause = re.sub(r" \(at .*\)$", "", message)
+    hint = _syntax_hint(line, cause)
     return f"{path}:{number}: this is not valid TOML ({cause[:1].lower()}{cause[1:]}): {line[:100]}\n{hint}".strip()
+
+
+def _syntax_hint(line: str, cause: str) -> str:
+    if "overwrite" in cause or "twice" in cause:
+        return "It is given twice: remove one."
+    for pattern, hint in _SYNTAX_HINTS.items():
+        if re.search(pattern, line):
+            return hint
+    return ""

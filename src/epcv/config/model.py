@@ -15,6 +15,8 @@ CONFIG_FILE = "epcv.toml"
 
 
 class Budget(Settings):
+    """The `[budget]` table."""
+
     tokens: PositiveInt | None = None
     """Input and output tokens, per change."""
     dollars: PositiveFloat | None = None
@@ -22,11 +24,15 @@ class Budget(Settings):
 
 
 class CommitSettings(Settings):
+    """The `[commit]` table."""
+
     template: str = "{type}: {subject}\n\n{body}"
     """Fields: type, subject, title, body, key, change, task. The trailers are added after it."""
 
 
 class Config(EvidenceSettings):
+    """The settings of one repository."""
+
     fix_rounds: int = Field(default=3, ge=0, le=20)
     """Further attempts after a task's first."""
     agent: AgentsSettings = Field(default_factory=AgentsSettings)
@@ -49,6 +55,9 @@ class Config(EvidenceSettings):
     @property
     def protected(self) -> list[str]:
         """`protect`, and the files that say how work is judged."""
-        named = (self.agent.for_role(name).role_file for name in ROLE_NAMES)
-        inside = (posixpath.normpath(file) for file in named if file and not file.startswith(("/", "~", "..")))
-        return [*self.protect, *(f"/{path}" for path in dict.fromkeys([CONFIG_FILE, f"{ROLES_FOLDER}/", *inside]))]
+        paths = [CONFIG_FILE, f"{ROLES_FOLDER}/"]
+        for name in ROLE_NAMES:
+            role_file = self.agent.for_role(name).role_file
+            if role_file and not role_file.startswith(("/", "~", "..")):
+                paths.append(posixpath.normpath(role_file))
+        return self.protect + [f"/{path}" for path in dict.fromkeys(paths)]

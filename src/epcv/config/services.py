@@ -13,17 +13,19 @@ ForgeKind = Literal["github", "gitlab"]
 
 
 def web_address(text: str) -> str:
-    """A service's base address, with its scheme and no final slash."""
+    """Return a service's base address with its scheme and no final slash, or raise ValueError."""
     text = text.strip()
     parts = urlsplit(text if "://" in text else f"https://{text}")
     if "@" in parts.netloc:
         raise ValueError("an address must hold no user name or token; credentials come from the environment")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"[\s?#]", text):
+    is_http = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    if not is_http or re.search(r"[\s?#]", text):
         raise ValueError("expected an address such as https://host.example")
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
 
 
 def repository_path(text: str) -> str:
+    """Return a repository's path as `owner/name`, without `.git`, or raise ValueError."""
     path = text.strip().strip("/").removesuffix(".git")
     if not re.fullmatch(r"[\w.+-]+(/[\w.+-]+)+", path) or {".", ".."} & set(path.split("/")):
         raise ValueError('expected a path such as "owner/name"')
@@ -35,6 +37,8 @@ RepositoryPath = Annotated[str, AfterValidator(repository_path)]
 
 
 class TrackerSettings(Settings):
+    """The `[tracker]` table: where tickets are."""
+
     kind: TrackerKind | None = None
     """Where a bare key such as PAY-123 is looked up. Unset, it is inferred from the environment."""
     url: WebAddress | None = None
@@ -58,6 +62,8 @@ class TrackerSettings(Settings):
 
 
 class ForgeSettings(Settings):
+    """The `[forge]` table: where pull requests are opened."""
+
     kind: ForgeKind | None = None
     """Unset, it is inferred from the remote's host."""
     url: WebAddress | None = None

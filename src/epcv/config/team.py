@@ -24,6 +24,8 @@ def _target(text: str) -> str:
 
 
 class TeamSettings(Settings):
+    """The name of a repository's deployments, and who is notified of what."""
+
     name: Annotated[str, AfterValidator(_name)] | None = None
     """Of the repository's deployments, pool and blocks. Unset, it is made from the remote's URL."""
     notify: list[Annotated[str, AfterValidator(_target)]] = []

@@ -1,4 +1,4 @@
-"""What a run needs, looked at one by one. Nothing is changed, and no server is started."""
+"""Checks each thing that a run needs. Nothing is changed, and no server is started."""
 
 import os
 import re
@@ -22,11 +22,15 @@ OLDEST_GIT = (2, 31)
 _SHELL_WORDS = set(
     "! ( { . : [ [[ case cd command echo eval exec exit export false for if set source test time true while".split()  # noqa: SIM905
 )
-_FIND_MODULE = "import importlib.util, sys; sys.exit(3 * (not importlib.util.find_spec(sys.argv[1])))"
+_FIND_MODULE = "import importlib.util, sys; sys.exit(0 if importlib.util.find_spec(sys.argv[1]) else 3)"
+# A variable that is set for one command, and that changes neither where programs nor where modules are found.
+_HARMLESS_ASSIGNMENT = re.compile(r"(?!PATH=|PYTHONPATH=)\w+=[^$`]*$")
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of `epcv doctor`."""
+
     level: Literal["ok", "warning", "error"]
     """An error blocks a run."""
     message: str
@@ -36,6 +40,10 @@ AgentExam = Callable[[Config, Path], list[Finding]]
 
 
 def examine(start: Path, agents: AgentExam, *, local: bool = False) -> Iterator[Finding]:
+    """Yield the findings for the repository at `start`.
+
+    The caller passes `agents`, which checks the agents, because that needs the blocks and so Prefect.
+    """
     yield _git_program(start)
     if git := Git.find(start):
         yield from _repository(git)
@@ -55,8 +63,9 @@ def examine(start: Path, agents: AgentExam, *, local: bool = False) -> Iterator[
 
 def _git_program(start: Path) -> Finding:
     remedy = f"Install git {'.'.join(map(str, OLDEST_GIT))} or later."
-    said = Runner().run(["git", "--version"], cwd=start, timeout=30)
-    if not said.ok or not (version := re.search(r"(\d+)\.(\d+)[.\d]*", said.stdout)):
+    result = Runner().run(["git", "--version"], cwd=start, timeout=30)
+    version = re.search(r"(\d+)\.(\d+)[.\d]*", result.stdout)
+    if not result.ok or not version:
         return Finding("error", f"git is not on PATH, or does not run. {remedy}")
     if (int(version[1]), int(version[2])) < OLDEST_GIT:
         return Finding("error", f"git {version[0]} is too old. {remedy}")
@@ -64,12 +73,13 @@ def _git_program(start: Path) -> Finding:
 
 
 def _repository(git: Git) -> Iterator[Finding]:
-    code, _, complaint = git.execute("rev-parse", "--git-dir")
+    code, _, stderr = git.execute("rev-parse", "--git-dir")
     if code:
-        yield Finding("error", f"git cannot use {git.root}: {one_line(complaint, 400)}")
+        yield Finding("error", f"git cannot use {git.root}: {one_line(stderr, 400)}")
         return
     yield Finding("ok", f"Repository: {git.root}")
-    if (author := git.attempt("var", "GIT_AUTHOR_IDENT")) and git.attempt("var", "GIT_COMMITTER_IDENT"):
+    author = git.attempt("var", "GIT_AUTHOR_IDENT")
+    if author and git.attempt("var", "GIT_COMMITTER_IDENT"):
         yield Finding("ok", f"Commits will be by {author.rpartition('>')[0]}>")
     else:
         remedy = 'git config --global user.name "Your Name" && git config --global user.email you@example.com'
@@ -99,7 +109,7 @@ def _checks(config: Config, root: Path) -> Iterator[Finding]:
 
 
 def _missing(command: str, folder: Path) -> str | None:
-    """What the command lacks, as far as can be told without running it."""
+    """Say what the command lacks, as far as can be told without running it."""
     if not folder.is_dir():
         return f"its folder {folder} does not exist. Create it"
     for program, *arguments in _simple_commands(command):
@@ -107,33 +117,49 @@ def _missing(command: str, folder: Path) -> str | None:
             return f"{program} is missing or not executable. Create it"
         if "/" not in program and not shutil.which(program):
             return f"{program} is not on PATH. Install it"
-        if re.fullmatch(r"python[\d.]*", Path(program).name) and arguments[:1] == ["-m"] and arguments[1:]:
-            probe = [program, "-B", "-c", _FIND_MODULE, module := arguments[1].partition(".")[0]]
-            if Runner().run(probe, cwd=folder, timeout=30).exit_code == 3:
-                return f"{program} has no module {module}. Install it"
+        if module := _missing_module(program, arguments, folder):
+            return f"{program} has no module {module}. Install it"
     return None
 
 
+def _missing_module(program: str, arguments: list[str], folder: Path) -> str | None:
+    """Return the module of a `python -m module` command, if that Python cannot find it."""
+    is_python = re.fullmatch(r"python[\d.]*", Path(program).name)
+    if not is_python or len(arguments) < 2 or arguments[0] != "-m":
+        return None
+    module = arguments[1].partition(".")[0]
+    result = Runner().run([program, "-B", "-c", _FIND_MODULE, module], cwd=folder, timeout=30)
+    return module if result.exit_code == 3 else None
+
+
 def _simple_commands(command: str) -> Iterator[list[str]]:
-    """Each command's words, up to the first that only a shell can follow or that may be made by an earlier one."""
+    """Yield the words of each command in a shell line, for as long as they can be checked without running it."""
+    for index, words in enumerate(_split_commands(command)):
+        program = words[0]
+        needs_a_shell = program in _SHELL_WORDS or re.search(r"[$`=*(<>]", program)
+        may_be_built_earlier = index > 0 and "/" in program
+        if needs_a_shell or may_be_built_earlier:
+            return
+        yield words
+
+
+def _split_commands(command: str) -> list[list[str]]:
+    """Split the first line of a shell command at `&&`, `;` and `|`. With `||`, no part is sure to be needed."""
     lexer = shlex.shlex(command.strip().partition("\n")[0], posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:
         tokens = list(lexer)
     except ValueError:
-        return
+        return []
     if "||" in tokens:
-        return
+        return []
     commands: list[list[str]] = [[]]
     for token in tokens:
         if token in ("&&", ";", "|"):
             commands.append([])
-        elif commands[-1] or not re.match(r"(?!PATH=|PYTHONPATH=)\w+=[^$`]*$", token):
+        elif commands[-1] or not _HARMLESS_ASSIGNMENT.match(token):
             commands[-1].append(token)
-    for index, words in enumerate(filter(None, commands)):
-        if words[0] in _SHELL_WORDS or re.search(r"[$`=*(<>]", words[0]) or (index and "/" in words[0]):
-            return
-        yield words
+    return [words for words in commands if words]
 
 
 def _server(local: bool) -> Finding:

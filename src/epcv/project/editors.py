@@ -31,22 +31,26 @@ _TASKS = {
 
 
 def install(editor: Editor, root: Path) -> Iterator[str]:
-    """Write the editor's files, saying what became of each."""
+    """Write the editor's files, and yield a line on what became of each."""
     try:
         if editor == "vscode":
             yield _add_tasks(root)
         rules = (_TEMPLATES / "rules.md").read_text(encoding="utf-8").strip()
         for template in sorted((_TEMPLATES / editor).rglob("*.md")):
             name = f"{_FOLDERS[editor]}/{template.relative_to(_TEMPLATES / editor)}"
-            yield _add_file(root, name, template.read_text(encoding="utf-8").replace("{{rules}}", rules).encode())
+            text = template.read_text(encoding="utf-8").replace("{{rules}}", rules)
+            yield _add_file(root, name, text.encode())
     except OSError as error:
         raise Refused(f"The editor's files cannot be written in {root}: {error}") from error
 
 
 def _add_file(root: Path, name: str, content: bytes) -> str:
-    # OpenCode reads command/ and agent/ as well, and a file of ours would hide the user's there.
-    twin = name.replace("s/", "/", 1) if name.startswith(".opencode/") else name
-    for taken in (name, twin):
+    """Write a file unless the user has one of that name, and return a line that says which."""
+    names = [name]
+    if name.startswith(".opencode/"):
+        # OpenCode reads command/ and agent/ as well, and a file of ours would hide the user's there.
+        names.append(name.replace("s/", "/", 1))
+    for taken in names:
         if (root / taken).exists() or (root / taken).is_symlink():
             with contextlib.suppress(OSError):
                 if (root / taken).read_bytes() == content:
@@ -57,10 +61,12 @@ def _add_file(root: Path, name: str, content: bytes) -> str:
 
 
 def _add_tasks(root: Path) -> str:
+    """Add the tasks and inputs that VS Code's tasks file lacks, and return a line that says so."""
     path = root / TASKS_FILE
     try:
         text = path.read_bytes().decode() if path.exists() else ""
-        text = text if text.strip() else '{\n  "version": "2.0.0",\n  "tasks": [],\n  "inputs": []\n}\n'
+        if not text.strip():
+            text = '{\n  "version": "2.0.0",\n  "tasks": [],\n  "inputs": []\n}\n'
         saved = jsonc.parse(text)
         if saved.get("version", "2.0.0") != "2.0.0":
             raise ValueError("its version is not 2.0.0")
@@ -68,8 +74,9 @@ def _add_tasks(root: Path) -> str:
         ids = {item.get("id") for item in _listed(saved, "inputs")}
     except (ValueError, AttributeError, TypeError) as error:
         reason = str(error).partition(": line")[0]
-        raise Refused(f"{path} is not a tasks file that epcv can add to ({reason}). Mend it and try again.") from error
-    tasks = [task for name, fields in _TASKS.items() if (task := _task(name, *fields))["label"] not in labels]
+        raise Refused(f"{path} is not a tasks file that epcv can add to ({reason}). Fix it and try again.") from error
+    own_tasks = [_task(name, *fields) for name, fields in _TASKS.items()]
+    tasks = [task for task in own_tasks if task["label"] not in labels]
     inputs = [{"id": key, "type": "promptString", "description": ask} for key, ask in _INPUTS.items() if key not in ids]
     if not tasks and not inputs:
         return f"{TASKS_FILE} has epcv's tasks."
@@ -78,19 +85,25 @@ def _add_tasks(root: Path) -> str:
 
 
 def _listed(saved: dict[str, Any], key: str) -> list[Any]:
-    if not isinstance(items := saved.get(key, []), list):
+    items = saved.get(key, [])
+    if not isinstance(items, list):
         raise ValueError(f"`{key}` is not a list")
     return items
 
 
 def _task(name: str, detail: str, command: str, *inputs: str) -> dict[str, Any]:
-    """A `process` task uses no shell, and `--` keeps what is typed from being read as an option."""
+    """Return a VS Code task. Its type is `process`, so no shell sees what is typed."""
+    arguments = [command]
+    if inputs:
+        # `--` keeps what is typed from being read as an option.
+        arguments.append("--")
+        arguments += [f"${{input:{key}}}" for key in inputs]
     return {
         "label": f"epcv: {name}",
         "detail": detail,
         "type": "process",
         "command": "epcv",
-        "args": [command, *(["--"] if inputs else []), *(f"${{input:{key}}}" for key in inputs)],
+        "args": arguments,
         "presentation": {"panel": "dedicated", "focus": True},
         "problemMatcher": [],
     }

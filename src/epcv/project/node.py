@@ -24,37 +24,66 @@ _NEVER_ENDS = re.compile(r"\b(ng test|karma start)\b(?!.*(--watch[= ]false|--no-
 
 
 def detect(folder: Folder) -> Found | None:
+    """Return the checks and setup of a Node project, or None if the folder is not one."""
     if not folder.has("package.json"):
         return None
     package = table(folder.data("package.json"))
-    locked = [name for name, locks in _LOCKS.items() if folder.has(*locks)]
-    declared = str(package.get("packageManager", "")).partition("@")[0]
-    manager = declared if declared in _LOCKS else next(iter(locked), "npm")
+    manager = _package_manager(package, folder)
     scripts = {name: body for name, body in table(package, "scripts").items() if isinstance(body, str)}
     found = Found()
     for purpose, names in _SCRIPTS.items():
-        if name := next((name for name in names if name in scripts and _fit(_in_full(name, scripts))), None):
-            in_ci = "CI=true " if _WATCHES_BY_DEFAULT.search(_in_full(name, scripts)) else ""
-            found.checks[purpose] = f"{in_ci}{manager} run {name}"
+        if command := _check_command(names, scripts, manager):
+            found.checks[purpose] = command
     if any(package.get(key) for key in ("dependencies", "devDependencies", "workspaces")):
-        found.setup.append(_install(manager, manager in locked, folder))
+        found.setup.append(_install_command(manager, folder))
     return found
 
 
+def _package_manager(package: Mapping[str, object], folder: Folder) -> str:
+    """Return the manager that package.json names, or else the one whose lock file is there."""
+    declared = str(package.get("packageManager", "")).partition("@")[0]
+    if declared in _LOCKS:
+        return declared
+    for manager, locks in _LOCKS.items():
+        if folder.has(*locks):
+            return manager
+    return "npm"
+
+
+def _check_command(names: tuple[str, ...], scripts: Mapping[str, str], manager: str) -> str | None:
+    """Return the command that runs the first of these scripts that can serve as a check."""
+    for name in names:
+        if name not in scripts:
+            continue
+        script = _in_full(name, scripts)
+        if not _is_fit(script):
+            continue
+        if _WATCHES_BY_DEFAULT.search(script):
+            return f"CI=true {manager} run {name}"
+        return f"{manager} run {name}"
+    return None
+
+
 def _in_full(name: str, scripts: Mapping[str, str]) -> str:
-    """A script's text, followed by that of the scripts it calls."""
+    """Return a script's text, followed by that of the scripts that it calls."""
     others = {other: body for other, body in scripts.items() if other != name}
     called = re.findall(r"\b(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)", scripts[name])
     return " && ".join([scripts[name], *(_in_full(other, others) for other in called if other in others)])
 
 
-def _fit(script: str) -> bool:
+def _is_fit(script: str) -> bool:
+    """Return whether a script does something, ends by itself and changes no file."""
     endless = any(pattern.search(script) for pattern in (UNFIT_FOR_A_CHECK, _SHORT_WATCH, _NEVER_ENDS))
     return not endless and not _PLACEHOLDER.fullmatch(script)
 
 
-def _install(manager: str, locked: bool, folder: Folder) -> str:
+def _install_command(manager: str, folder: Folder) -> str:
+    """Return the command that installs the dependencies, and leaves an existing lock file as it is."""
+    locked = folder.has(*_LOCKS[manager])
     if manager == "npm":
         return "npm ci" if locked else "npm install --no-package-lock"
-    frozen = " --immutable" if manager == "yarn" and folder.has(".yarnrc.yml") else " --frozen-lockfile"
-    return f"{manager} install{frozen if locked else ''}"
+    if not locked:
+        return f"{manager} install"
+    if manager == "yarn" and folder.has(".yarnrc.yml"):
+        return "yarn install --immutable"
+    return f"{manager} install --frozen-lockfile"

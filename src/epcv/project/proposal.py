@@ -38,6 +38,8 @@ _PRIVATE_FILES = (".env", ".env.local", ".env.test")
 
 @dataclass
 class Proposal:
+    """The settings that were detected for a repository."""
+
     checks: list[tuple[str, str]] = field(default_factory=list)
     """Each command, and the folder it runs in: empty for the root."""
     setup: list[str] = field(default_factory=list)
@@ -47,21 +49,26 @@ class Proposal:
     other_agents: list[str] = field(default_factory=list)
 
     def gaps(self) -> list[str]:
-        """What the user must still fill in."""
-        gaps = [] if self.checks else [NO_CHECKS]
+        """Return a message for each thing that the user must still fill in."""
+        gaps = []
+        keys = " or ".join(API_MODELS)
+        if not self.checks:
+            gaps.append(NO_CHECKS)
         if not self.agent:
-            programs, keys = ", ".join(AGENT_PROGRAMS), " or ".join(API_MODELS)
+            programs = ", ".join(AGENT_PROGRAMS)
             gaps.append(f"No agent was found. Install one ({programs}) or set {keys}; then set `kind` under [agent].")
         elif self.agent == "command":
             gaps.append("Name your agent's program: set `command` under [agent].")
         elif self.agent == "api" and not self.model:
-            gaps.append(f"Set `model` under [agent], and the provider's key ({' or '.join(API_MODELS)}).")
+            gaps.append(f"Set `model` under [agent], and the provider's key ({keys}).")
         return gaps
 
     def toml(self) -> str:
+        """Render the proposal as a commented epcv.toml."""
         return "\n".join([*self._evidence(), *self._worktrees(), "", *self._agent(), "", *_BUDGET]) + "\n"
 
     def write(self, root: Path) -> Path:
+        """Create epcv.toml and return its path. An existing file is never overwritten."""
         path = root / CONFIG_FILE
         try:
             with path.open("x", encoding="utf-8") as sink:
@@ -73,7 +80,10 @@ class Proposal:
     def _evidence(self) -> Iterator[str]:
         yield "# epcv runs these itself after every attempt. Each must exit 0."
         if self.checks:
-            yield from ("checks = [", *(f"    {_check(*check)}," for check in self.checks), "]")
+            yield "checks = ["
+            for command, place in self.checks:
+                yield f"    {_check(command, place)},"
+            yield "]"
         else:
             yield "checks = []"
             yield "# allow_no_checks = true  # Go on although nothing will be tested."
@@ -83,19 +93,25 @@ class Proposal:
     def _worktrees(self) -> Iterator[str]:
         if self.setup or self.copy:
             yield "\n# For a new worktree or clone: commands that prepare it, and ignored files that it needs."
-        yield from (f"{key} = {_value(items)}" for key, items in (("setup", self.setup), ("copy", self.copy)) if items)
+        if self.setup:
+            yield f"setup = {_value(self.setup)}"
+        if self.copy:
+            yield f"copy = {_value(self.copy)}"
 
     def _agent(self) -> Iterator[str]:
         yield "[agent]"
         if not self.agent:
             yield f'# kind = "claude"  # Or {", ".join(AGENT_PROGRAMS[1:])}, api, command.'
+        elif self.other_agents:
+            yield f"kind = {_value(self.agent)}  # Also found: {', '.join(self.other_agents)}."
         else:
-            others = f"  # Also found: {', '.join(self.other_agents)}." if self.other_agents else ""
-            yield f"kind = {_value(self.agent)}{others}"
+            yield f"kind = {_value(self.agent)}"
         if self.agent == "command":
             yield '# command = ["python", "agent.py"]'
-        if self.agent == "api":
-            yield f"model = {_value(self.model)}" if self.model else '# model = "provider/name"'
+        elif self.agent == "api" and self.model:
+            yield f"model = {_value(self.model)}"
+        elif self.agent == "api":
+            yield '# model = "provider/name"'
 
 
 _BUDGET = (
@@ -107,38 +123,63 @@ _BUDGET = (
 
 
 def propose(git: Git, agent: str | None = None) -> Proposal:
+    """Detect a repository's checks and setup, and choose an agent unless one is given."""
     root = Folder(git.root, frozenset(git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")))
-    proposal = Proposal(copy=[name for name in _PRIVATE_FILES if (git.root / name).is_file() and not root.has(name)])
+    ignored_files = [name for name in _PRIVATE_FILES if (git.root / name).is_file() and not root.has(name)]
+    proposal = Proposal(copy=ignored_files)
+    _add_commands(proposal, root)
+    _add_agent(proposal, agent)
+    return proposal
+
+
+def _add_commands(proposal: Proposal, root: Folder) -> None:
     # A project's own `make test` knows better than a guess from its language.
     targets = toolchains.make(root).checks | toolchains.just(root).checks
     proposal.checks = [(command, "") for command in targets.values()]
     for place, found in _parts(root):
-        proposal.checks += [(command, place) for purpose, command in found.checks.items() if purpose not in targets]
-        proposal.setup += [f"cd {shlex.quote(f'./{place}')} && {step}" if place else step for step in found.setup]
+        for purpose, command in found.checks.items():
+            if purpose not in targets:
+                proposal.checks.append((command, place))
+        for command in found.setup:
+            if place:
+                command = f"cd {shlex.quote(f'./{place}')} && {command}"
+            proposal.setup.append(command)
 
-    models = [model for key, model in API_MODELS.items() if os.environ.get(key)]
-    agents = [name for name in AGENT_PROGRAMS if shutil.which(name)] + (["api"] if models else [])
-    proposal.agent = agent or next(iter(agents), None)
-    proposal.model = next(iter(models), None)
-    proposal.other_agents = [name for name in agents if name != proposal.agent]
-    return proposal
+
+def _add_agent(proposal: Proposal, chosen: str | None) -> None:
+    available = [name for name in AGENT_PROGRAMS if shutil.which(name)]
+    if models := [model for key, model in API_MODELS.items() if os.environ.get(key)]:
+        available.append("api")
+        proposal.model = models[0]
+    if chosen:
+        proposal.agent = chosen
+    elif available:
+        proposal.agent = available[0]
+    proposal.other_agents = [name for name in available if name != proposal.agent]
 
 
 def _parts(root: Folder) -> Iterator[tuple[str, Found]]:
-    """Each language at the root or, failing that, in the folders just below it."""
+    """Yield what each language has at the root or, if it has no checks there, in the folders just below it."""
     tops = {file.partition("/")[0] for file in root.files if "/" in file and not file.startswith(".")}
-    below = {name: root.below(name) for name in sorted(tops - _NOT_THE_PRODUCT) if name.isprintable()}
+    subfolders = {name: root.below(name) for name in sorted(tops - _NOT_THE_PRODUCT) if name.isprintable()}
     for detect in LANGUAGES:
-        if found := detect(root):
-            yield "", found
-        if not (found and found.checks):
-            yield from ((name, part) for name, folder in below.items() if (part := detect(folder)) and part.checks)
+        at_root = detect(root)
+        if at_root:
+            yield "", at_root
+            if at_root.checks:
+                continue
+        for name, folder in subfolders.items():
+            found = detect(folder)
+            if found and found.checks:
+                yield name, found
 
 
 def _check(command: str, place: str) -> str:
-    return f"{{ run = {_value(command)}, cwd = {_value(place)} }}" if place else _value(command)
+    if not place:
+        return _value(command)
+    return f"{{ run = {_value(command)}, cwd = {_value(place)} }}"
 
 
 def _value(value: str | list[str]) -> str:
-    """JSON's strings and lists of strings are TOML's too."""
+    """Render a TOML value. JSON's strings and lists of strings are TOML's too."""
     return json.dumps(value, ensure_ascii=False)

@@ -19,21 +19,24 @@ UNFIT_FOR_A_CHECK = re.compile(
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder of the project, in which a detector looks for manifests and tests."""
+
     path: Path
     files: frozenset[str]
     """Those that git does not ignore, relative to `path`."""
 
     def has(self, *names: str) -> bool:
+        """Return whether any of these files is in the folder."""
         return any(name in self.files for name in names)
 
     def below(self, name: str) -> "Folder":
+        """Return a subfolder."""
         prefix = f"{name}/"
-        return Folder(
-            self.path / name, frozenset(file[len(prefix) :] for file in self.files if file.startswith(prefix))
-        )
+        files = frozenset(file.removeprefix(prefix) for file in self.files if file.startswith(prefix))
+        return Folder(self.path / name, files)
 
     def text(self, name: str) -> str:
-        """Empty if it cannot be read: a proposal is a guess, and no reason to fail."""
+        """Return a file's text, or "" if it cannot be read: a proposal is a guess, and no reason to fail."""
         # Opening a named pipe would wait for a writer.
         if not os.path.isfile(self.path / name):
             return ""
@@ -43,20 +46,27 @@ class Folder:
             return ""
 
     def data(self, name: str) -> Any:
+        """Parse a JSON or TOML file. One that is missing or invalid gives an empty table."""
         try:
-            return (json.loads if name.endswith(".json") else tomllib.loads)(self.text(name))
+            if name.endswith(".json"):
+                return json.loads(self.text(name))
+            return tomllib.loads(self.text(name))
         except ValueError:
             return {}
 
 
 @dataclass
 class Found:
+    """What a detector proposes: a check for each purpose, and the commands that prepare a new checkout."""
+
     checks: dict[Purpose, str] = field(default_factory=dict)
     setup: list[str] = field(default_factory=list)
 
 
 def table(data: Any, *keys: str) -> dict[str, Any]:
-    """The table under those keys; empty if anything else is there."""
+    """Return the table under those keys, or an empty one if anything else is there."""
     for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, dict) else {}
+        data = table(data).get(key)
+    if isinstance(data, dict):
+        return data
+    return {}

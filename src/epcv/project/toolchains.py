@@ -13,10 +13,14 @@ _RECIPE = r"[^\n]*((?:\n[ \t][^\n]*)*)"
 
 
 def go(folder: Folder) -> Found | None:
-    return Found({"test": "go test ./...", "lint": "go vet ./..."}) if folder.has("go.mod") else None
+    """Return the checks of a Go module, or None if the folder is not one."""
+    if not folder.has("go.mod"):
+        return None
+    return Found({"test": "go test ./...", "lint": "go vet ./..."})
 
 
 def rust(folder: Folder) -> Found | None:
+    """Return the checks of a Cargo package or workspace, or None if the folder is neither."""
     if not folder.has("Cargo.toml"):
         return None
     manifest = table(folder.data("Cargo.toml"))
@@ -29,19 +33,34 @@ def rust(folder: Folder) -> Found | None:
 
 
 def make(folder: Folder) -> Found:
-    text = next((folder.text(name) for name in ("GNUmakefile", "makefile", "Makefile") if folder.has(name)), "")
+    """Return the Makefile's targets that can serve as checks."""
+    text = _first_text(folder, "GNUmakefile", "makefile", "Makefile")
     rules = re.findall(rf"(?m)^(\w[\w .-]*)::?(?![:=]){_RECIPE}", text)
     return _targets("make", [(name, recipe) for names, recipe in rules for name in names.split()])
 
 
 def just(folder: Folder) -> Found:
-    text = next((folder.text(name) for name in ("justfile", "Justfile", ".justfile") if folder.has(name)), "")
+    """Return the justfile's recipes that can serve as checks."""
+    text = _first_text(folder, "justfile", "Justfile", ".justfile")
     # Only recipes whose parameters can all be left out.
     optional = r"""(?: +(?:\*\$?[\w-]+|[+*]?\$?[\w-]+ *= *(?:"[^"\n]*"|'[^'\n]*'|\w+)))*"""
     return _targets("just", re.findall(rf"(?m)^@?([\w-]+){optional} *:(?!=){_RECIPE}", text))
 
 
+def _first_text(folder: Folder, *names: str) -> str:
+    """Return the text of the first of these files that the folder has."""
+    for name in names:
+        if folder.has(name):
+            return folder.text(name)
+    return ""
+
+
 def _targets(program: str, recipes: list[tuple[str, str]]) -> Found:
-    fit = {name for name, _ in recipes} - {name for name, recipe in recipes if UNFIT_FOR_A_CHECK.search(recipe)}
-    chosen = {purpose: next((name for name in names if name in fit), None) for purpose, names in _TARGETS.items()}
-    return Found({purpose: f"{program} {name}" for purpose, name in chosen.items() if name})
+    """Choose a target for each purpose, from each target's name and recipe."""
+    unfit = {name for name, recipe in recipes if UNFIT_FOR_A_CHECK.search(recipe)}
+    fit = {name for name, _ in recipes} - unfit
+    found = Found()
+    for purpose, names in _TARGETS.items():
+        if candidates := [name for name in names if name in fit]:
+            found.checks[purpose] = f"{program} {candidates[0]}"
+    return found

@@ -16,29 +16,37 @@ GUIDES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.m
 
 
 def render(brief: str, role: Role, reply: type[BaseModel], workspace: Path, fault: str, **matter: object) -> str:
-    return (
-        _templates()
-        .get_template(f"{brief}.jinja")
-        .render(
-            instructions=role.instructions,
-            guides=[name for name in GUIDES if (workspace / name).is_file()],
-            schema=json.dumps(schema_of(reply), ensure_ascii=False),
-            fault=fault,
-            **matter,
-        )
+    """Render the template `briefs/<brief>.jinja` as a whole prompt.
+
+    `fault` says what was wrong with the previous reply, if anything. `matter` has the template's own variables.
+    """
+    template = _templates().get_template(f"{brief}.jinja")
+    return template.render(
+        instructions=role.instructions,
+        guides=[name for name in GUIDES if (workspace / name).is_file()],
+        schema=json.dumps(schema_of(reply), ensure_ascii=False),
+        fault=fault,
+        **matter,
     )
 
 
 @cache
 def schema_of(reply: type[BaseModel]) -> dict[str, Any]:
-    def without_titles(value: Any) -> Any:
-        if isinstance(value, list):
-            return [without_titles(item) for item in value]
-        if isinstance(value, dict):
-            return {k: without_titles(v) for k, v in value.items() if not (k == "title" and isinstance(v, str))}
-        return value
+    """Return a reply's JSON Schema, without the titles that pydantic adds."""
+    return dict(_without_titles(reply.model_json_schema()))
 
-    return dict(without_titles(reply.model_json_schema()))
+
+def _without_titles(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_without_titles(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = {}
+    for key, value in schema.items():
+        # A property that is called "title" has a schema as its value, and stays.
+        if key != "title" or not isinstance(value, str):
+            kept[key] = _without_titles(value)
+    return kept
 
 
 @cache

@@ -20,6 +20,8 @@ _BARE_DESCRIPTION = re.compile(r"^description:[ \t]+[^\s\"'>|].*$", re.MULTILINE
 
 @dataclass(frozen=True)
 class Role:
+    """The instructions, model settings and permissions with which an agent is called."""
+
     name: RoleName
     instructions: str
     """The Markdown under the front matter. It is already part of the prompt that an agent is given."""
@@ -34,11 +36,12 @@ class Role:
 
     @property
     def writes(self) -> bool:
+        """Whether this role may change the working tree."""
         return self.name == "coder"
 
 
 def load_role(name: RoleName, root: Path, role_file: str | None = None) -> Role:
-    """The built-in role, overlaid with the project's own file for it."""
+    """Load the built-in role, and apply the project's own file for it, if there is one."""
     built_in = _overlaid(Role(name, ""), Path(__file__).with_name(f"{name}.md"))
     built_in = _confined(built_in, built_in)
     path = root / Path(role_file or f"{ROLES_FOLDER}/{name}.md").expanduser()
@@ -52,28 +55,23 @@ def load_role(name: RoleName, root: Path, role_file: str | None = None) -> Role:
 
 
 def _confined(role: Role, built_in: Role) -> Role:
-    """Only the coder edits. A shell can write too, so a role that has none cannot be given one."""
+    """Take away what no file may grant.
+
+    Only the coder edits. A shell can write too, so a role that has none built in cannot be given one.
+    """
     if role.writes:
         return role
-    shell = role.permissions.bash if built_in.permissions.bash.usable else Rules(False)
-    return replace(role, permissions=replace(role.permissions, edit=Rules(False), bash=shell))
+    permissions = replace(role.permissions, edit=Rules(False))
+    if not built_in.permissions.bash.usable:
+        permissions = replace(permissions, bash=Rules(False))
+    return replace(role, permissions=permissions)
 
 
 def _overlaid(role: Role, path: Path) -> Role:
+    """Apply the role file at `path`, or raise ConfigError."""
     try:
         front, body = _split(read_text(path))
-        steps = _number(front, "steps", 1, 10_000) or _number(front, "maxSteps", 1, 10_000)
-        temperature = _number(front, "temperature", 0, 2)
-        if not isinstance(model := front.get("model"), str | None):
-            raise ValueError("`model` must be one name, such as anthropic/claude-sonnet-5-5")
-        return replace(
-            role,
-            instructions=body.strip() or role.instructions,
-            model=model or role.model,
-            temperature=role.temperature if temperature is None else temperature,
-            max_turns=int(steps) if steps else role.max_turns,
-            permissions=role.permissions.updated(front.get("tools"), front.get("permission", front.get("permissions"))),
-        )
+        return _with_settings(role, front, body)
     except OSError as error:
         fix = "Restore the file, or correct `role_file` in epcv.toml."
         raise ConfigError(f"The {role.name}'s role file {path} cannot be read: {error.strerror}. {fix}") from error
@@ -81,10 +79,33 @@ def _overlaid(role: Role, path: Path) -> Role:
         raise ConfigError(f"{path}: {error}.") from error
 
 
+def _with_settings(role: Role, front: dict[str, Any], body: str) -> Role:
+    """Apply a file's front matter and body. What they leave out stays as it is."""
+    steps = _number(front, "steps", 1, 10_000) or _number(front, "maxSteps", 1, 10_000)
+    if steps:
+        role = replace(role, max_turns=int(steps))
+    temperature = _number(front, "temperature", 0, 2)
+    if temperature is not None:
+        role = replace(role, temperature=temperature)
+    model = front.get("model")
+    if not isinstance(model, str | None):
+        raise ValueError("`model` must be one name, such as anthropic/claude-sonnet-5-5")
+    permission = front.get("permission", front.get("permissions"))
+    return replace(
+        role,
+        instructions=body.strip() or role.instructions,
+        model=model or role.model,
+        permissions=role.permissions.updated(front.get("tools"), permission),
+    )
+
+
 def _split(text: str) -> tuple[dict[str, Any], str]:
-    if not (opening := _OPENING.match(text)):
+    """Return a role file's parsed front matter and its body."""
+    opening = _OPENING.match(text)
+    if not opening:
         return {}, text
-    if not (closing := _CLOSING.search(text, opening.end())):
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
         raise ValueError("the front matter is never closed; end it with a line of ---")
     # Blank lines stand in for the opening, so that YAML's line numbers are the file's.
     source = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
@@ -102,7 +123,8 @@ def _split(text: str) -> tuple[dict[str, Any], str]:
 
 
 def _number(front: dict[str, Any], key: str, lowest: float, highest: float) -> float | None:
-    if (value := front.get(key)) is None:
+    value = front.get(key)
+    if value is None:
         return None
     if not re.fullmatch(r"\d*\.?\d+", str(value)) or not lowest <= float(value) <= highest:
         raise ValueError(f"`{key}` must be a number from {lowest} to {highest}, not {value!r}")

@@ -1,4 +1,4 @@
-"""Holding a shell script to a role's bash patterns. It catches mistakes; the sandbox is what confines."""
+"""Checks a shell script against a role's bash patterns. This catches mistakes; only the sandbox confines."""
 
 import re
 import shlex
@@ -11,21 +11,28 @@ _BEFORE_THE_PROGRAM = re.compile(r"\w+=.*|[!{}]|if|then|elif|else|fi|while|until
 
 
 def refused_command(script: str, rules: Rules) -> str | None:
-    """The first command in `script` that the rules refuse."""
+    """Return the first command in `script` that the rules refuse, if there is one."""
     if not rules.patterns:
         return None if rules.default else script
     for command in _commands(script):
         command = _HARMLESS_REDIRECTION.sub("", command).strip()
         # Where only listed commands are allowed, none of them may be turned into a way to write.
-        if not rules.default and any(token.lstrip("&")[:1] == ">" for token in _TOKEN.findall(command)):
+        if not rules.default and _redirects_output(command):
             return command
-        if (bare := _without_prefixes(command)) and not rules.allows(command, bare):
+        bare = _without_prefixes(command)
+        if bare and not rules.allows(command, bare):
             return command
     return None
 
 
+def _redirects_output(command: str) -> bool:
+    return any(token.lstrip("&").startswith(">") for token in _TOKEN.findall(command))
+
+
 def _commands(script: str) -> list[str]:
-    commands, inner = [""], []
+    """Split a script into its simple commands, followed by those that are substituted inside double quotes."""
+    commands = [""]
+    inner = []
     for token in _TOKEN.findall(script):
         if token in (";", "&", "|", "(", ")", "`", "\n"):
             commands.append("")
@@ -38,6 +45,7 @@ def _commands(script: str) -> list[str]:
 
 
 def _without_prefixes(command: str) -> str:
+    """Return the command from its program's name on, without variables, keywords and quotes."""
     try:
         words = shlex.split(command)
     except ValueError:
