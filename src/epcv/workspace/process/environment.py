@@ -10,7 +10,7 @@ _WITHHELD = {*GIT_LOCATION, "EPCV_ROLE", "EPCV_CHANGE", "EPCV_TASK", "EPCV_ROUND
 
 
 def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    """The user's environment, less the credentials that would let a child answer its own gates."""
+    """Return the user's environment, less the credentials that let a child answer its own gates."""
     kept = {
         name: value
         for name, value in os.environ.items()

@@ -27,10 +27,16 @@ OUTPUT_LIMIT = 2**20
 _TICK = 0.05
 # A longer gap between ticks means that the machine slept, or that this process was stopped.
 _LONGEST_TICK = 2.0
+# When to search for a child's descendants, in seconds.
+_FIRST_SEARCH = 0.2
+_BETWEEN_SEARCHES = 1.0
+_NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
 class Result:
+    """How a child ended, and what it printed."""
+
     exit_code: int
     stdout: str
     """Holds standard error too, unless the two were kept apart."""
@@ -47,16 +53,33 @@ class Stopwatch:
     """Counts only time awake, provided that it is read often."""
 
     def __init__(self) -> None:
-        self._seconds, self._last = 0.0, time.monotonic()
+        self._seconds = 0.0
+        self._last = time.monotonic()
 
     def read(self) -> float:
+        """Return the seconds so far."""
         current = time.monotonic()
         self._seconds += min(current - self._last, _LONGEST_TICK)
         self._last = current
         return self._seconds
 
 
+@dataclass(frozen=True)
+class _Limits:
+    """When a child must be ended."""
+
+    total: float
+    idle: float | None
+    stop: threading.Event | None
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.stop is not None and self.stop.is_set()
+
+
 class Runner:
+    """Runs agents, checks and hooks. Threads may share it."""
+
     def __init__(self, records: Path | None = None, *, sandbox: bool = False) -> None:
         """Live children are noted in `records`, so that `end_orphans` can find them after a kill."""
         self.sandbox = sandbox
@@ -99,79 +122,93 @@ class Runner:
         A program that cannot be started gives exit code 127, as in a shell.
         """
         self.raise_if_interrupted()
-        argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
-        if self.sandbox and access:
-            argv = sandboxed(argv, cwd, access)
-        out, err, watch = Capture(limit, on_line), Capture(limit, on_stderr), Stopwatch()
-        with self._family() as family, tempfile.TemporaryFile() as source:
-            source.write(stdin.encode(errors="replace"))
-            source.seek(0)
+        argv = self._arguments(command, cwd, access)
+        output = Capture(limit, on_line)
+        errors = Capture(limit, on_stderr)
+        stopwatch = Stopwatch()
+        with self._recorded_tree() as tree, tempfile.TemporaryFile() as input_file:
+            input_file.write(stdin.encode(errors="replace"))
+            input_file.seek(0)
             try:
                 child = subprocess.Popen(
                     argv,
                     cwd=cwd,
-                    env=child_environment(env) | {family.marker: "1", "PWD": str(cwd)},
-                    stdin=source,
+                    env=child_environment(env) | {tree.marker: "1", "PWD": str(cwd)},
+                    stdin=input_file,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE if separate_stderr else subprocess.STDOUT,
                     start_new_session=True,
                 )
             except (OSError, ValueError) as error:
-                message = f"Cannot start {argv[0]}: {error}"
-                return Result(127, "" if separate_stderr else message, message if separate_stderr else "", 0)
-            with child, _Pipes({child.stdout: out, child.stderr: err}) as pipes:
+                return _not_started(f"Cannot start {argv[0]}: {error}", separate_stderr)
+            with child, _Pipes({child.stdout: output, child.stderr: errors}) as pipes:
                 try:
-                    family.led_by(child.pid)
-                    if self._records:
-                        family.save(self._records)
-                    timed_out = self._attend(child, family, pipes, watch, timeout, idle_timeout, stop)
+                    tree.led_by(child.pid)
+                    self._record(tree)
+                    timed_out = self._wait(child, tree, pipes, stopwatch, _Limits(timeout, idle_timeout, stop))
                 finally:
-                    family.end(own_child=True)
+                    tree.end(own_child=True)
                 pipes.drain()
         self.raise_if_interrupted()
-        return Result(child.returncode, out.text(), err.text(), watch.read(), timed_out)
+        return Result(child.returncode, output.text(), errors.text(), stopwatch.read(), timed_out)
 
-    def _attend(
-        self,
-        child: subprocess.Popen[bytes],
-        family: ProcessTree,
-        pipes: "_Pipes",
-        watch: Stopwatch,
-        timeout: float,
-        idle_timeout: float | None,
-        stop: threading.Event | None,
+    def _arguments(self, command: Command, cwd: Path, access: Access | None) -> list[str]:
+        argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+        if self.sandbox and access:
+            return sandboxed(argv, cwd, access)
+        return argv
+
+    def _wait(
+        self, child: subprocess.Popen[bytes], tree: ProcessTree, pipes: "_Pipes", stopwatch: Stopwatch, limits: _Limits
     ) -> Timeout | None:
-        last_output, next_census = 0.0, 0.2
-        while child.poll() is None and not self.interruption and not (stop and stop.is_set()):
+        """Read a child's output until it ends or must be ended. Return the time-out that it met, if any."""
+        last_output = 0.0
+        next_search = _FIRST_SEARCH
+        while child.poll() is None:
+            if self.interruption or limits.is_stopped:
+                return None
             if not pipes.open:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(_TICK)
             elif pipes.read(_TICK):
-                last_output = watch.read()
-            elapsed = watch.read()
-            if elapsed > next_census:
-                if family.notice_members() and self._records:
-                    family.save(self._records)
-                next_census = elapsed + 1
-            if elapsed > timeout:
+                last_output = stopwatch.read()
+
+            elapsed = stopwatch.read()
+            if elapsed > next_search:
+                if tree.notice_members():
+                    self._record(tree)
+                next_search = elapsed + _BETWEEN_SEARCHES
+            if elapsed > limits.total:
                 return "total"
-            if idle_timeout and elapsed - last_output > idle_timeout:
+            if limits.idle and elapsed - last_output > limits.idle:
                 return "idle"
         return None
 
     @contextlib.contextmanager
-    def _family(self) -> Iterator[ProcessTree]:
-        family = ProcessTree.new()
-        if self._records:
-            family.save(self._records)
+    def _recorded_tree(self) -> Iterator[ProcessTree]:
+        """Yield a new tree. It is recorded before its child starts, so that no kill can leave one unrecorded."""
+        tree = ProcessTree.new()
+        self._record(tree)
         try:
-            yield family
+            yield tree
         finally:
             if self._records:
-                (self._records / family.marker).unlink(missing_ok=True)
+                (self._records / tree.marker).unlink(missing_ok=True)
+
+    def _record(self, tree: ProcessTree) -> None:
+        if self._records:
+            tree.save(self._records)
+
+
+def _not_started(message: str, separate_stderr: bool) -> Result:
+    if separate_stderr:
+        return Result(_NOT_FOUND, stdout="", stderr=message, seconds=0)
+    return Result(_NOT_FOUND, stdout=message, stderr="", seconds=0)
 
 
 class _Pipes(contextlib.AbstractContextManager["_Pipes"]):
+    """Reads a child's pipes into their captures, without blocking on either."""
+
     def __init__(self, captures: Mapping[IO[bytes] | None, Capture]) -> None:
         self._selector = selectors.DefaultSelector()
         self._captures = list(captures.values())
@@ -187,17 +224,18 @@ class _Pipes(contextlib.AbstractContextManager["_Pipes"]):
         return bool(self._selector.get_map())
 
     def read(self, timeout: float) -> bool:
-        """Whether anything arrived."""
+        """Wait for output, and return whether anything arrived."""
         events = self._selector.select(timeout)
         for key, _ in events:
-            if chunk := os.read(key.fd, 2**16):
+            chunk = os.read(key.fd, 2**16)
+            if chunk:
                 key.data.add(chunk)
             else:
                 self._selector.unregister(key.fileobj)
         return bool(events)
 
     def drain(self) -> None:
-        # Bounded, because a descendant that escaped could write for ever.
+        """Read what is left. That has a limit, because a descendant that escaped could write for ever."""
         for _ in range(256):
             if not self.open or not self.read(0):
                 break
