@@ -1,1 +1,1 @@
-"""Everything that talks to git."""
+"""Running git. Nothing here knows of a workspace, or of whose a file is."""

@@ -14,15 +14,16 @@ _SHA_1_DIGITS = 40
 
 def is_blob(git: Git, path: str, blob: str) -> bool:
     """Whether the file or link is this blob: byte for byte, or once git's filters have been applied."""
-    if has_bytes_of(git.root / path, blob):
-        return True
     file = git.root / path
+    if has_bytes_of(file, blob):
+        return True
     if file.is_symlink() or not file.is_file():
         return False
     return git.attempt("hash-object", "--", path) == blob
 
 
 def has_bytes_of(file: Path, blob: str) -> bool:
+    """Whether the file or link is this blob, byte for byte."""
     data = _content(file)
     return data is not None and _blob_id(data, like=blob) == blob
 
@@ -59,5 +60,6 @@ def _content(file: Path) -> bytes | None:
 
 
 def _blob_id(data: bytes, *, like: str) -> str:
+    """Return the id that git would give these bytes, by the hash function that made the id `like`."""
     algorithm = "sha1" if len(like) == _SHA_1_DIGITS else "sha256"
     return hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()

@@ -7,13 +7,19 @@ from pathlib import Path
 
 from epcv.errors import GitError
 from epcv.workspace.git.commands import Git, nul_separated
+from epcv.workspace.git.objects import SUBMODULE
 
-OURS, THEIRS = "branch", "this task"
-"""How a merge names its sides."""
+# How conflict markers name the two sides.
+OURS = "branch"
+THEIRS = "this task"
+
+_OUR_STAGE = "2"
 
 
 @dataclass(frozen=True)
 class Merge:
+    """The result of a merge."""
+
     tree: str
     """With conflict markers where there are conflicts."""
     conflicts: list[str]
@@ -25,7 +31,7 @@ def merge_trees(git: Git, base: str, ours: str, theirs: str, *, prefer_theirs: b
         folder = Path(scratch, "files").resolve()
         folder.mkdir()
         merging = Git(folder)
-        merging.settings = git.settings | {"core.sparseCheckout": "false"}
+        merging.settings.update(git.settings | {"core.sparseCheckout": "false"})
         env = {"GIT_DIR": str(git.directory), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{scratch}/index"}
         merging("read-tree", ours, env=env)
 
@@ -42,18 +48,22 @@ def merge_trees(git: Git, base: str, ours: str, theirs: str, *, prefer_theirs: b
         if code and not conflicts and errors:
             raise GitError(f"Cannot apply saved work in {git.root}: {errors}")
         if conflicts:
-            _stage_conflicts(merging, conflicts, env)
+            _stage_conflicts(merging, unmerged, env)
         return Merge(merging("write-tree", env=env), conflicts)
 
 
-def _stage_conflicts(merging: Git, conflicts: list[str], env: dict[str, str]) -> None:
-    """Stage each file as the merge left it. Where a file meets a folder, git leaves the file under another name."""
-    submodules = {}
-    for row in merging.paths("ls-files", "-z", "-u", env=env):
-        head, path = row.split("\t", 1)
-        if head.startswith("160000") and head.endswith(" 2") and os.path.isdir(merging.root / path):
-            submodules[path] = f"{head.removesuffix(' 2')}\t{path}"
+def _stage_conflicts(merging: Git, unmerged: list[str], env: dict[str, str]) -> None:
+    """Stage each file as the merge left it, and our side of each submodule. `unmerged` is from `git ls-files -u`."""
+    conflicts = set()
+    submodules = []
+    for row in unmerged:
+        details, path = row.split("\t", 1)
+        mode, commit, stage = details.split()
+        conflicts.add(path)
+        if mode == SUBMODULE and stage == _OUR_STAGE and os.path.isdir(merging.root / path):
+            submodules.append(f"{mode} {commit}\t{path}")
     merging("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(conflicts), env=env)
-    merging("update-index", "-z", "--index-info", stdin=nul_separated(submodules.values()), env=env)
+    merging("update-index", "-z", "--index-info", stdin=nul_separated(submodules), env=env)
+    # Where a file meets a folder, git leaves the file under another name.
     left = merging.paths("ls-files", "-z", "--others", env=env)
     merging("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_separated(left), env=env)

@@ -7,16 +7,18 @@ from pathlib import Path
 
 import psutil
 
-_PATIENCE = 10
+_WAIT_SECONDS = 10
 
 
 def clear_locks(root: Path, candidates: Iterable[Path]) -> None:
-    """While a git command runs in `root`, any of them may be in use, so none is removed."""
-    locks, deadline = list(candidates), time.monotonic() + _PATIENCE
-    while (locks := [lock for lock in locks if lock.exists()]) and _git_is_running(root):
+    """Remove these lock files. While a git command runs in `root`, any of them may be in use, so it is waited for."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    locks = [lock for lock in candidates if lock.exists()]
+    while locks and _git_is_running(root):
         if time.monotonic() > deadline:
             return
         time.sleep(0.05)
+        locks = [lock for lock in locks if lock.exists()]
     for lock in locks:
         lock.unlink(missing_ok=True)
 

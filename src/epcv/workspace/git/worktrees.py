@@ -38,11 +38,12 @@ def worktrees_folder(git: Git, change: str) -> Path:
 
 
 def require_room_for_worktrees(folder: Path) -> None:
+    """Refuse if worktrees cannot be made in `folder`."""
     require_writable(folder, "worktrees", "EPCV_HOME or XDG_STATE_HOME")
 
 
 def reconnect_worktrees(git: Git, change: str) -> Path:
-    """Return the folder of a change's worktrees, after mending the links of any that a move of the repository broke.
+    """Return the folder of a change's worktrees, after fixing the links of any that a move of the repository broke.
 
     Such worktrees stay where they are, because what is installed in them names that place.
     """
@@ -52,17 +53,18 @@ def reconnect_worktrees(git: Git, change: str) -> Path:
         if root.parent.name != change or not link.is_file():
             continue
         linked_to = Git(root).directory
-        if linked_to != directory.resolve() and (linked_to / "HEAD").exists():
-            # The repository was copied, and the worktree is still the original's.
-            shutil.rmtree(directory, ignore_errors=True)
-            continue
         if linked_to != directory.resolve():
+            if (linked_to / "HEAD").exists():
+                # The repository was copied, and the worktree is still the original's.
+                shutil.rmtree(directory, ignore_errors=True)
+                continue
             link.write_bytes(os.fsencode(f"gitdir: {directory}\n"))
         folder = root.parent
     return folder
 
 
 def add_worktree(git: Git, path: Path, commit: str) -> None:
+    """Make a detached worktree of `commit`, in place of any that is at `path`."""
     require_room_for_worktrees(path.parent)
     remove_worktree(git, path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -72,15 +74,19 @@ def add_worktree(git: Git, path: Path, commit: str) -> None:
 
 
 def registered_worktrees(git: Git, folder: Path) -> dict[Path, Path]:
-    """The worktrees under `folder`, whether or not they still exist, each with its git directory."""
-    pointers = (git.common_directory / "worktrees").glob("*/gitdir")
-    found = {(file.parent / file.read_text().strip()).resolve().parent: file.parent for file in pointers}
-    return {path: directory for path, directory in found.items() if path.is_relative_to(folder)}
+    """Return the git directory of each worktree under `folder`, whether or not the worktree still exists."""
+    found = {}
+    for pointer in (git.common_directory / "worktrees").glob("*/gitdir"):
+        directory = pointer.parent
+        link = (directory / pointer.read_text().strip()).resolve()
+        if link.parent.is_relative_to(folder):
+            found[link.parent] = directory
+    return found
 
 
 def remove_worktree(git: Git, path: Path) -> None:
-    """Unlike `git worktree prune`, this never touches a worktree of the user's."""
-    # Renamed first, so that a kill leaves no half of a worktree to be used. Any change's next removal sweeps it up.
+    """Remove one worktree. Unlike `git worktree prune`, this never touches a worktree of the user's."""
+    # Renamed first, so that a kill leaves no half of a worktree to be used. Any change's next removal deletes it.
     all_changes = path.parent.parent
     with _ONE_AT_A_TIME:
         with contextlib.suppress(OSError):
@@ -93,11 +99,14 @@ def remove_worktree(git: Git, path: Path) -> None:
 
 
 def copy_ignored(source: Path, target: Path, patterns: Sequence[str]) -> None:
-    """No file is replaced: in a folder that has tracked files too, those may hold uncommitted edits."""
+    """Copy what matches `patterns` from one working tree to another.
+
+    No file is replaced: in a folder that has tracked files too, those may hold uncommitted edits.
+    """
 
     def present(folder: str, names: list[str]) -> list[str]:
-        places = {name: target / Path(folder).relative_to(source) / name for name in names}
-        return [name for name, place in places.items() if place.is_symlink() or place.is_file()]
+        copy = target / Path(folder).relative_to(source)
+        return [name for name in names if (copy / name).is_symlink() or (copy / name).is_file()]
 
     for pattern in patterns:
         for found in source.glob(pattern.strip("/")):
