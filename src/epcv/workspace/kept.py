@@ -8,13 +8,9 @@ import shutil
 import stat
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from epcv.workspace.writer import Writer
-
-Signature = tuple[int, int, int, int]
-"""A file's mode, size and inode, and the time of its last change."""
-Manifest = dict[str, Signature | None]
-"""By the path that `Writer.locate` takes. None for a file that is not there."""
+from epcv.workspace.writer import AbsolutePathWriter, Writer
 
 # A file beyond either limit gets a hard link, which brings it back from deletion but not from being overwritten.
 LARGEST_COPY = 50 * 2**20
@@ -24,15 +20,31 @@ _BLOCK = 4096
 _CHUNK = 2**20
 
 
+class Signature(NamedTuple):
+    """What shows, without reading it, that a file or link has changed."""
+
+    mode: int
+    size: int
+    inode: int
+    changed: int
+    """The time of its last change, in nanoseconds."""
+
+
+Manifest = dict[str, Signature | None]
+"""By the path that `Writer.locate` takes. None for a file that is not there."""
+
+
 def signature(path: str | Path) -> Signature | None:
+    """Return the signature of a file or link, or None for anything else."""
     try:
         status = os.lstat(path)
     except OSError:
         return None
     if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
         return None
+    # A large file gets a hard link, and making one changes its ctime.
     changed = status.st_mtime_ns if status.st_size > LARGEST_COPY else status.st_ctime_ns
-    return status.st_mode, status.st_size, status.st_ino, changed
+    return Signature(status.st_mode, status.st_size, status.st_ino, changed)
 
 
 def smallest_within(sizes: Mapping[str, int], limit: int) -> set[str]:
@@ -47,10 +59,15 @@ def smallest_within(sizes: Mapping[str, int], limit: int) -> set[str]:
 
 
 class KeptFiles:
-    def __init__(self, folder: Path, writer: Writer) -> None:
+    """Keeps copies of files in `folder`, tells which files have changed since, and puts them back.
+
+    Paths are those of the `writer`. Without one, they are absolute.
+    """
+
+    def __init__(self, folder: Path, writer: Writer | None = None) -> None:
         self._folder = folder
-        self._writer = writer
-        self._locate = writer.locate
+        self._writer = writer or AbsolutePathWriter()
+        self._locate = self._writer.locate
         self._kept: Manifest = {}
 
     def capture(self, paths: Iterable[str], earlier: Manifest | None = None) -> Manifest:
@@ -61,27 +78,29 @@ class KeptFiles:
             self._copy(path, found, self._locate(path))
         return manifest
 
-    def capture_within_limit(self, paths: Iterable[str], being_written: Collection[str]) -> Manifest:
+    def capture_within_limit(
+        self, paths: Iterable[str], being_written: Collection[str], *, never_link: Collection[str] = ()
+    ) -> Manifest:
         """Copy these paths, the smallest first, and link those that are over the limits.
 
         A file that is `being_written` gets a link too, so that its writer's lines survive its removal.
         """
         self._make_folder()
         manifest = {path: signature(self._locate(path)) for path in paths}
-        sizes = {path: found[1] for path, found in manifest.items() if found and found[1] <= LARGEST_COPY}
-        copied = smallest_within(sizes, ALL_COPIES)
-        for path, found in manifest.items():
-            if not found:
-                continue
+        present = {path: found for path, found in manifest.items() if found}
+        sizes = {path: found.size for path, found in present.items() if found.size <= LARGEST_COPY}
+        to_copy = smallest_within(sizes, ALL_COPIES)
+        for path, found in present.items():
             if path in being_written:
                 self._link(path, found)
-            if path in copied or stat.S_ISLNK(found[0]):
+            if path in to_copy or stat.S_ISLNK(found.mode):
                 self._copy(path, found, self._locate(path))
                 continue
-            manifest[path] = self._by_content_time(path)
+            manifest[path] = self._signature_by_mtime(path)
             if self._kept.get(path) != manifest[path]:
                 self.copy_of(path).unlink(missing_ok=True)
-                self._link(path, found)
+                if path not in never_link:
+                    self._link(path, found)
                 self._kept[path] = manifest[path]
         return manifest
 
@@ -96,18 +115,21 @@ class KeptFiles:
         """File a copy under another path."""
         copy = self.copy_of(old)
         with contextlib.suppress(FileNotFoundError):
-            is_link = copy.lstat().st_size > LARGEST_COPY
-            copy.rename(self._link_of(new) if is_link else self.copy_of(new))
+            if copy.lstat().st_size > LARGEST_COPY:
+                copy.rename(self.link_of(new))
+            else:
+                copy.rename(self.copy_of(new))
 
     def altered(self, manifest: Manifest) -> list[str]:
+        """Return the paths whose content or mode is no longer as it was captured."""
         return [path for path, was in manifest.items() if self._differs(path, was)]
 
     def has_only_grown(self, path: str, was: Signature | None) -> bool:
         """Whether the file has been appended to, and nothing else."""
         now = signature(self._locate(path))
-        if not was or not now or not stat.S_ISREG(now[0]):
+        if not was or not now or not stat.S_ISREG(now.mode):
             return False
-        if now[0] != was[0] or now[2] != was[2] or now[1] <= was[1]:
+        if now.mode != was.mode or now.inode != was.inode or now.size <= was.size:
             return False
         return self._begins_with_copy(Path(self._locate(path)), path)
 
@@ -118,24 +140,25 @@ class KeptFiles:
         """Make the path as it was. The caller has saved and named the file that is there now."""
         if not was:
             self._writer.remove(path)
-            return
-        if not (source := self._source(path, was)):
-            return
+        elif self.can_put_back(path, was):
+            self._writer.replace(path, lambda draft: self.write_out(path, was, draft))
 
-        def make(draft: Path) -> None:
-            if source == self._link_of(path):
-                os.link(source, draft)
-            else:
-                _duplicate(source, draft)
-            if not draft.is_symlink():
-                draft.chmod(stat.S_IMODE(was[0]))
-
-        self._writer.replace(path, make)
+    def write_out(self, path: str, was: Signature, target: Path) -> None:
+        """Make the new file `target` what `path` was. Ask `can_put_back` first."""
+        source = self._source(path, was) or self.copy_of(path)
+        if source == self.link_of(path):
+            os.link(source, target)
+        else:
+            _duplicate(source, target)
+        if not target.is_symlink():
+            target.chmod(stat.S_IMODE(was.mode))
 
     def copy_of(self, path: str) -> Path:
+        """Return where the copy of a file is, if it has one."""
         return self._folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:24]
 
-    def _link_of(self, path: str) -> Path:
+    def link_of(self, path: str) -> Path:
+        """Return where the hard link to a file is, if it has one."""
         return self.copy_of(path).with_suffix(".link")
 
     def _make_folder(self) -> None:
@@ -147,7 +170,7 @@ class KeptFiles:
         if not found or self._kept.get(path) == found:
             return
         self.copy_of(path).unlink(missing_ok=True)
-        if found[1] > LARGEST_COPY:
+        if found.size > LARGEST_COPY:
             self._link(path, found)
         else:
             # What cannot be read cannot be put back, but a change to it is still noticed.
@@ -156,45 +179,41 @@ class KeptFiles:
         self._kept[path] = found
 
     def _link(self, path: str, found: Signature) -> None:
-        link = self._link_of(path)
-        linked = signature(link)
-        if linked and linked[2] == found[2]:
+        link = self.link_of(path)
+        if _has_inode(link, found.inode):
             return
         link.unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             os.link(self._locate(path), link)
 
-    def _by_content_time(self, path: str) -> Signature | None:
+    def _signature_by_mtime(self, path: str) -> Signature | None:
         """Return a signature that making a hard link does not change."""
         try:
             status = os.lstat(self._locate(path))
         except OSError:
             return None
-        return status.st_mode, status.st_size, status.st_ino, status.st_mtime_ns
+        return Signature(status.st_mode, status.st_size, status.st_ino, status.st_mtime_ns)
 
     def _differs(self, path: str, was: Signature | None) -> bool:
         place = self._locate(path)
         now = signature(place)
         if now == was:
             return False
-        if not was or not now or was[:2] != now[:2]:
+        if not was or not now or now.mode != was.mode or now.size != was.size:
             return True
         copy = self.copy_of(path)
         if not os.path.lexists(copy):
-            return self._by_content_time(path) != was
-        if stat.S_ISLNK(was[0]):
+            return self._signature_by_mtime(path) != was
+        if stat.S_ISLNK(was.mode):
             return os.readlink(place) != os.readlink(copy)
         filecmp.clear_cache()
         return not filecmp.cmp(place, copy, shallow=False)
 
     def _source(self, path: str, was: Signature) -> Path | None:
         """Return what the file can be put back from. The link comes first: a program may still be writing to it."""
-        link = self._link_of(path)
-        linked = signature(link)
-        now = signature(self._locate(path))
-        is_original = linked is not None and linked[2] == was[2]
-        was_unlinked = not now or now[2] != was[2]
-        if is_original and was_unlinked and self._begins_with_copy(link, path):
+        link = self.link_of(path)
+        was_unlinked = not _has_inode(self._locate(path), was.inode)
+        if was_unlinked and _has_inode(link, was.inode) and self._begins_with_copy(link, path):
             return link
         if os.path.lexists(self.copy_of(path)):
             return self.copy_of(path)
@@ -209,6 +228,11 @@ class KeptFiles:
                 if grown.read(len(chunk)) != chunk:
                     return False
         return True
+
+
+def _has_inode(place: str | Path, inode: int) -> bool:
+    found = signature(place)
+    return found is not None and found.inode == inode
 
 
 def _duplicate(source: str | Path, target: Path) -> None:

@@ -26,7 +26,7 @@ _IN_THE_WAY = "in the way"
 
 
 class Writer:
-    """Paths are from the root of one working tree."""
+    """Writes and removes files in one working tree, and moves branches. Paths are from its root."""
 
     def __init__(self, git: Git, change: str, tell: Callable[[str], None] = lambda _: None) -> None:
         self._git = git
@@ -61,18 +61,21 @@ class Writer:
         self._clear_folder(path)
 
     def read(self, path: str) -> bytes | None:
+        """Return a file's bytes, or None if there is no file."""
         file = Path(self.locate(path))
-        return file.read_bytes() if file.is_file() else None
+        if not file.is_file():
+            return None
+        return file.read_bytes()
 
     def write(self, path: str, data: bytes, *, replaces: Callable[[bytes], bool] = lambda _: False) -> None:
         """Write a file. One that is there is set aside, unless epcv knows its content or `replaces` accepts that."""
-        if parent := self._blocking_parent(path):
+        parent = self._blocking_parent(path)
+        if parent:
             raise Stopped(f"{path} cannot be written, because {parent} is a file or a link. Make it a folder.")
         self._clear_folder(path)
         found = self.read(path)
         if found != data:
-            is_link = os.path.islink(self.locate(path))
-            if is_link or (found is not None and not replaces(found) and not self._is_known(path, found)):
+            if self._must_be_saved(path, found, replaces):
                 self.set_aside(path, _IN_THE_WAY)
             write_atomically(Path(self.locate(path)), data)
         self.note_seen(path, data)
@@ -91,21 +94,14 @@ class Writer:
         note.write_text(_checksum(data))
 
     def has_seen(self, path: str, data: bytes) -> bool:
+        """Whether this is the content that `note_seen` was last given."""
         note = self._note_of(path)
         return note.is_file() and note.read_text() == _checksum(data)
 
     def replace(self, path: str, make: Callable[[Path], None]) -> None:
         """Put the file that `make` creates in place of one whose content the caller has saved and named."""
         self.make_room(path)
-        file = Path(self.locate(path))
-        file.parent.mkdir(parents=True, exist_ok=True)
-        # Half a file, left by a kill or a full disk, would later be taken for a person's edit.
-        draft = file.with_name(f".{os.urandom(6).hex()}{DRAFT_SUFFIX}")
-        try:
-            make(draft)
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
+        _replace_atomically(Path(self.locate(path)), make)
 
     def remove(self, path: str) -> None:
         """Remove a file whose content is saved, and the folders that this leaves empty. No link is followed."""
@@ -167,7 +163,15 @@ class Writer:
         place = self.locate(path)
         return os.path.lexists(place) and not _is_folder(place) and not self._blocking_parent(path)
 
+    def _must_be_saved(self, path: str, found: bytes | None, replaces: Callable[[bytes], bool]) -> bool:
+        if os.path.islink(self.locate(path)):
+            return True
+        if found is None or replaces(found):
+            return False
+        return not self._is_known(path, found)
+
     def _is_known(self, path: str, found: bytes) -> bool:
+        """Whether epcv has seen this content at this path, or it is committed there."""
         if self.has_seen(path, found):
             return True
         committed = self._git.attempt("rev-parse", "-q", "--verify", f"HEAD:{path}")
@@ -210,6 +214,43 @@ class Writer:
             os.rmdir(place)
         except OSError:
             self.set_aside(path, _IN_THE_WAY)
+
+
+class AbsolutePathWriter:
+    """Replaces and removes files that are in no working tree. What is in the way is renamed where it stands."""
+
+    def locate(self, path: str) -> str:
+        return path
+
+    def replace(self, path: str, make: Callable[[Path], None]) -> None:
+        self._clear_folder(path)
+        for parent in Path(path).parents:
+            if parent.is_file():
+                self._set_aside(str(parent))
+        _replace_atomically(Path(path), make)
+
+    def remove(self, path: str) -> None:
+        self._clear_folder(path)
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(path)
+
+    def _clear_folder(self, path: str) -> None:
+        if _is_folder(path):
+            self._set_aside(path)
+
+    def _set_aside(self, path: str) -> None:
+        os.rename(path, f"{path}.set-aside-{os.urandom(2).hex()}")
+
+
+def _replace_atomically(file: Path, make: Callable[[Path], None]) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # Half a file, left by a kill or a full disk, would later be taken for a person's edit.
+    draft = file.with_name(f".{os.urandom(6).hex()}{DRAFT_SUFFIX}")
+    try:
+        make(draft)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _checksum(data: bytes) -> str:
