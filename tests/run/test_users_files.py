@@ -97,6 +97,35 @@ def test_a_log_that_is_begun_during_the_run_is_neither_committed_nor_removed(sho
     assert shop.read("late.log") == "one\n" and "late.log" not in shop.changed()
 
 
+@pytest.mark.parametrize("first_line", ["one\n", ""])
+def test_a_log_that_its_program_rotates_is_not_committed(shop, first_line):
+    shop.write("app.log", first_line)
+    rotate = "echo two; mv app.log app.log.1; exec > app.log; touch ../rotated; exec sleep 60"
+    with (shop.root / "app.log").open("a") as log:
+        writer = subprocess.Popen(f"{jobs.until('[ -e ../go ]')}; {rotate}", shell=True, cwd=shop.root, stdout=log)
+    try:
+        heard = shop.work(f"touch ../go; {jobs.until('[ -e ../rotated ]')}", steps=1)
+    finally:
+        writer.kill()
+        writer.wait()
+    assert "app.log.1" not in shop.changed()
+    assert shop.read("app.log.1") == f"{first_line}two\n" and "app.log.1" in heard
+
+
+def test_an_untracked_file_that_an_agent_renames_is_not_committed(shop):
+    shop.write("notes.txt", "mine")
+    heard = shop.work("mv notes.txt shop/notes.txt")
+    assert "shop/notes.txt" not in shop.changed()
+    assert shop.read("notes.txt") == "mine" and heard.count("shop/notes.txt") == 1
+
+
+@pytest.mark.parametrize("text", ["mine", ""])
+def test_work_that_reuses_the_inode_of_an_untracked_file_is_committed(shop, text):
+    shop.write("notes.txt", text)
+    shop.work("mv notes.txt shop/new.py; echo 'WORK = 1' > shop/new.py", steps=1)
+    assert "shop/new.py" in shop.changed() and shop.read("notes.txt") == text
+
+
 def test_the_earlier_text_of_an_overwritten_env_file_is_saved(shop):
     shop.write(".env", "KEY=mine\n")
     bring_back(shop, shop.work("echo KEY=agents > .env", steps=1), ".env")
@@ -132,6 +161,40 @@ def test_a_branch_that_was_moved_in_another_worktree_stays(shop, move):
     heard = shop.work(f"cd ../other; {move}; git rev-parse HEAD > ../mine; git switch -qc next main")
     assert shop.git("rev-parse", "feature") == shop.read("../mine").strip() != shop.base
     assert "feature was moved" in heard
+
+
+@pytest.fixture
+def feature(shop):
+    """Make a branch with a commit that no other has, and return that commit."""
+    shop.shell("git switch -qc feature; git commit -q --allow-empty -m Mine; git switch -q main")
+    return shop.git("rev-parse", "feature")
+
+
+@pytest.mark.parametrize("options", [{"worktree": True}, {"jobs": 2}])
+@pytest.mark.parametrize("move", ["git branch -f feature HEAD", "git branch -f feature main", "git branch -D feature"])
+def test_a_branch_that_loses_commits_is_saved_and_named(shop, feature, move, options):
+    heard = shop.work(move, steps=1, **options)
+    assert shop.git("branch", "--contains", feature) == ""
+    bring_back(shop, heard, "feature")
+    assert shop.git("rev-parse", "feature") == feature
+
+
+def test_so_is_one_that_is_checked_out_elsewhere(shop, feature):
+    shop.git("worktree", "add", "-q", "../other", "feature")
+    heard = shop.work("git update-ref refs/heads/feature main", steps=1)
+    bring_back(shop, heard, "feature")
+    assert shop.git("rev-parse", "feature-saved") == feature
+
+
+def test_so_is_one_that_the_agent_of_a_killed_run_moved(shop, feature):
+    shop.killed("git branch -f feature HEAD", jobs=2)
+    bring_back(shop, shop.work(jobs=2), "feature")
+    assert shop.git("rev-parse", "feature") == feature
+
+
+def test_a_branch_that_only_gains_commits_is_not_named(shop, feature):
+    shop.git("branch", "behind", "main")
+    assert shop.work("git branch -f behind feature", steps=1, jobs=2) == ""
 
 
 def test_an_agents_commit_on_another_branch_is_undone_and_named(shop):
@@ -178,6 +241,31 @@ def test_a_submodule_that_a_failed_task_removed_comes_back(with_library, removal
     shop = with_library
     shop.work(removal, steps=1, ending="fail")
     assert (shop.root / "library/shop/prices.py").exists() and shop.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("ending", ["fail", "kill"])
+@pytest.mark.parametrize("agent", ["rm -rf library", "git -C library checkout .; git -C library clean -fdq"])
+def test_a_persons_work_in_a_submodule_is_saved_and_named(with_library, agent, ending):
+    shop = with_library
+    shop.write("library/notes/mine.txt", "new")
+    shop.write("library/shop/prices.py", "edited")
+    if ending == "kill":
+        shop.killed(agent)
+        heard = shop.reopen()
+    else:
+        heard = shop.work(agent, steps=1, ending=ending)
+    bring_back(shop, heard, "library/notes/mine.txt")
+    assert shop.read("library/notes/mine.txt") == "new" and shop.read("library/shop/prices.py") == "edited"
+    assert shop.git("-C", "library", "status", "--porcelain") == "M shop/prices.py\n?? notes/"
+
+
+def test_such_work_beyond_the_limit_of_copies_fails_no_task_and_its_loss_is_named(with_library, monkeypatch):
+    shop = with_library
+    monkeypatch.setattr(kept, "ALL_COPIES", 50_000)
+    shop.write("library/shop/prices.py", "#" * 100_000)
+    assert jobs.work(shop, jobs=1) == "" and shop.statuses() == ["done", "done"]
+    shop.write_plan(3)
+    assert "library/shop/prices.py changed" in shop.work("git -C library checkout .")
 
 
 @pytest.mark.parametrize("count", [1, 2])

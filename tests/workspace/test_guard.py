@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from epcv.workspace.git.settings import Watchers
 from epcv.workspace.git.worktrees import add_worktree, remove_worktree
 from epcv.workspace.guard import Guard
 from epcv.workspace.workspace import Workspace
@@ -151,6 +152,23 @@ def test_in_a_worktree_the_agents_branch_moves_are_undone_and_a_persons_stand(sh
     assert (shop.git("rev-parse", "main"), shop.git("rev-parse", "persons")) == (main, shop.base)
     assert "Agent" in shop.git("log", "--glob=refs/epcv", "--format=%s")
     assert shop.git("show", f"{shop.told[0].split()[-1]}:shop/earlier.py") == "Stashed by a person"
+
+
+def test_jobs_that_see_the_same_branch_lose_commits_name_it_once_each_time(shop, tmp_path):
+    watchers = Watchers()
+    guards = []
+    for name in ("job-1", "job-2"):
+        add_worktree(shop.workspace.git, tmp_path / "worktrees/x" / name, shop.base)
+        workspace = Workspace(tmp_path / "worktrees/x" / name, "x", tell=shop.told.append)
+        workspace.claim()
+        guards.append(Guard(workspace, owns_checkout=False, watchers=watchers))
+    for times in (1, 2):
+        shop.git("branch", "-f", "feature", "epcv/x")
+        watches = [guard.capture() for guard in guards]
+        shop.git("branch", "-f", "feature", "main")
+        for guard, watch in zip(guards, watches, strict=True):
+            guard.undo(watch, "the coder")
+        assert len(shop.told) == times
 
 
 def test_what_no_commit_can_hold_outlives_the_worktree(shop, away):

@@ -11,33 +11,49 @@ from epcv.workspace.kept import Signature, signature
 
 
 class FileEntries:
-    """A file that has not changed since it was last asked for is not hashed again."""
+    """Hashes files through a scratch index. One that has not changed since it was last hashed is not read again."""
 
     def __init__(self, index: Path) -> None:
         self._index = index
-        self._known: dict[str, tuple[Signature | None, Entry]] = {}
+        self._known: dict[str, tuple[Signature, Entry]] = {}
 
     def of(self, git: Git, paths: Iterable[str]) -> dict[str, Entry]:
-        root, settled = f"{git.root}{os.sep}", time.time_ns() - SETTLING_NS
+        """Return the mode and blob of each path, or None where there is no file."""
+        root = f"{git.root}{os.sep}"
+        # A file that changed after this moment could change again without getting a new time.
+        settled = time.time_ns() - SETTLING_NS
         entries: dict[str, Entry] = {}
         unknown: dict[str, Signature] = {}
         for path in paths:
-            found, (was, entry) = signature(root + path), self._known.get(root + path, (None, None))
-            entries[path] = entry if found == was else None
-            if found and found != was:
+            entries[path] = None
+            found = signature(root + path)
+            if not found:
+                continue
+            was, entry = self._known.get(root + path, (None, None))
+            if found == was:
+                entries[path] = entry
+            else:
                 unknown[path] = found
-        for path, entry in self._hashed(git, list(unknown)).items():
+
+        for path, entry in self._hash(git, list(unknown)).items():
             entries[path] = entry
-            if unknown[path][-1] < settled:
+            if unknown[path].changed < settled:
                 self._known[root + path] = (unknown[path], entry)
         return entries
 
-    def _hashed(self, git: Git, paths: list[str]) -> dict[str, Entry]:
+    def _hash(self, git: Git, paths: list[str]) -> dict[str, Entry]:
         if not paths:
             return {}
-        env, wanted = {"GIT_INDEX_FILE": str(self._index)}, set(paths)
+        env = {"GIT_INDEX_FILE": str(self._index)}
         self._index.parent.mkdir(parents=True, exist_ok=True)
         self._index.unlink(missing_ok=True)
         git("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_separated(paths), env=env)
-        rows = (row.split("\t", 1) for row in git.paths("ls-files", "-z", "-s", env=env))
-        return {path: (head[:6], head.split()[1]) for head, path in rows if path in wanted}
+
+        wanted = set(paths)
+        entries: dict[str, Entry] = {}
+        for row in git.paths("ls-files", "-z", "-s", env=env):
+            details, path = row.split("\t", 1)
+            mode, blob, _ = details.split()
+            if path in wanted:
+                entries[path] = (mode, blob)
+        return entries

@@ -43,19 +43,20 @@ def restore_submodules(workspace: Workspace, until: float = math.inf, *, keep_ed
 
 
 def _undo_edits(workspace: Workspace, name: str, until: float) -> None:
+    """Set aside the files that this run has written in a submodule, and restore the tracked ones."""
     inner = Git(workspace.root / name)
     tracked = []
     for row in inner.paths("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all"):
-        state, path = row[:2], row[3:]
+        path = row[3:]
         file = inner.root / path
-        nearest = next(place for place in (file, *file.parents) if os.path.lexists(place))
-        if f"{name}/{path}" in workspace.excluded.in_submodules or not _changed_in_run(workspace, nearest, until):
+        is_persons = f"{name}/{path}" in workspace.excluded.in_submodules
+        if is_persons or not _changed_in_run(workspace, _nearest_existing(file), until):
             continue
         if os.path.lexists(file):
             workspace.writer.set_aside(f"{name}/{path}", _NOT_COMMITTED)
         else:
             workspace.tell(f"Put back {name}/{path}, which had been removed from its submodule.")
-        if state != "??":
+        if not row.startswith("??"):
             tracked.append(path)
     if tracked:
         flags = ("--source=HEAD", "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul")
@@ -63,7 +64,7 @@ def _undo_edits(workspace: Workspace, name: str, until: float) -> None:
 
 
 def _check_out_again(workspace: Workspace, name: str) -> None:
-    """Use the objects that git still has. Nothing is fetched."""
+    """Check out a submodule from the objects that git still has. Nothing is fetched."""
     git = workspace.git
     if _has_objects(git, name):
         git.attempt("submodule", "update", "--quiet", "--init", "--no-fetch", "--checkout", "--", name)
@@ -81,6 +82,13 @@ def _has_objects(git: Git, name: str) -> bool:
         if path == name:
             return (git.directory / "modules" / key.removeprefix("submodule.").removesuffix(".path")).is_dir()
     return False
+
+
+def _nearest_existing(file: Path) -> Path:
+    """Return the file, or else the nearest folder above it. Only its folder tells when a file was removed."""
+    while not os.path.lexists(file):
+        file = file.parent
+    return file
 
 
 def _changed_in_run(workspace: Workspace, place: Path, until: float) -> bool:
