@@ -50,7 +50,7 @@ jobs = st.sampled_from([1, 2])
 KILLS = [
     None,
     "epcv.workspace.guard:Guard._put_back 2",
-    "epcv.workspace.git.snapshots:Snapshots._check_out 1",
+    "epcv.workspace.snapshots:Snapshots._check_out 1",
     "epcv.run.commits:Commits._move_branch 1",
     "epcv.run.commits:Commits._conclude 1",
 ]

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from epcv.errors import GitError
+from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git.commands import Git, nul_separated
-from epcv.workspace.git.file_entries import FileEntries
 
 NAMES = st.sampled_from(["a", "a.b", "é 1", "-x", "new\nline", "tab\t"])
 FILES = st.dictionaries(
@@ -47,7 +47,7 @@ def test_a_wide_tree_is_the_one_that_git_would_make(git):
 
 
 def test_a_file_is_hashed_again_only_once_it_has_changed(git, tmp_path, monkeypatch):
-    monkeypatch.setattr("epcv.workspace.git.file_entries.SETTLING_NS", -(10**9))
+    monkeypatch.setattr("epcv.workspace.file_entries.SETTLING_NS", -(10**9))
     entries, file = FileEntries(tmp_path / "index"), git.root / "task.md"
     for text in ("One", "Another"):
         file.write_text(text)

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from epcv.workspace.git.settings import Watchers
 from epcv.workspace.git.worktrees import add_worktree, remove_worktree
+from epcv.workspace.git_files import Watchers
 from epcv.workspace.guard import Guard
 from epcv.workspace.workspace import Workspace
 from tests.support.project import Project

@@ -16,8 +16,8 @@ from epcv.paths import can_match
 from epcv.run.plan.removals import vanished
 from epcv.text import clip, some
 from epcv.workspace.git.commands import Git
-from epcv.workspace.git.refs import operation_under_way
 from epcv.workspace.masking import mask
+from epcv.workspace.refs import operation_under_way
 from epcv.workspace.workspace import Workspace
 
 # A repository with nothing but these has no project yet.

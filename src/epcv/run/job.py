@@ -17,8 +17,8 @@ from epcv.run.checkout.setup import install_again, new_dependencies
 from epcv.run.context import Run
 from epcv.run.layout import Layout, lay_out
 from epcv.text import one_line, slug
-from epcv.workspace.git.submodules import restore_submodules
 from epcv.workspace.masking import mask, masked
+from epcv.workspace.submodules import restore_submodules
 
 
 class WorkFacts(TypedDict, total=False):

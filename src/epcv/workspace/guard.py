@@ -10,11 +10,11 @@ from epcv.files import DRAFT_SUFFIX, readable_names
 from epcv.paths import fixed_start, matches, matching
 from epcv.text import some
 from epcv.workspace.excluded import PAUSE_FILE
-from epcv.workspace.git.refs import Refs, RefWatch
-from epcv.workspace.git.settings import GitFiles, Watchers
 from epcv.workspace.git.stale_locks import clear_locks
+from epcv.workspace.git_files import GitFiles, Watchers
 from epcv.workspace.kept import ALL_COPIES, KeptFiles, Manifest, Signature, signature
 from epcv.workspace.process.open_files import being_written
+from epcv.workspace.refs import Refs, RefWatch
 from epcv.workspace.workspace import Workspace
 from epcv.workspace.writer import GIT_PREFIX
 

@@ -13,10 +13,10 @@ from epcv.text import some
 from epcv.workspace.excluded import CHANGES, PAUSE_FILE, ExcludedPaths, changes_folder
 from epcv.workspace.git.commands import FileChange, Git
 from epcv.workspace.git.objects import SUBMODULE
-from epcv.workspace.git.snapshots import Snapshots
 from epcv.workspace.kept import Signature, signature
 from epcv.workspace.process.open_files import being_written
 from epcv.workspace.saved import Saved, SavedWork
+from epcv.workspace.snapshots import Snapshots
 from epcv.workspace.writer import Writer
 
 __all__ = ["CHANGES", "PAUSE_FILE", "ExcludedPaths", "Saved", "Workspace", "changes_folder"]

@@ -8,14 +8,8 @@ MOVED = {
         "*": "epcv.workspace.process.tree",
         "Family": "epcv.workspace.process.tree:ProcessTree",
     },
-    "epcv.workspace.file_entries": {
-        "*": "epcv.workspace.git.file_entries",
-    },
     "epcv.workspace.git": {
         "*": "epcv.workspace.git.commands",
-    },
-    "epcv.workspace.git_files": {
-        "*": "epcv.workspace.git.settings",
     },
     "epcv.workspace.hooks": {
         "*": "epcv.workspace.git.hooks",
@@ -29,14 +23,8 @@ MOVED = {
     "epcv.workspace.process": {
         "*": "epcv.workspace.process.runner",
     },
-    "epcv.workspace.refs": {
-        "*": "epcv.workspace.git.refs",
-    },
     "epcv.workspace.sandbox": {
         "*": "epcv.workspace.process.sandbox",
-    },
-    "epcv.workspace.snapshots": {
-        "*": "epcv.workspace.git.snapshots",
     },
     "epcv.workspace.stale_locks": {
         "*": "epcv.workspace.git.stale_locks",

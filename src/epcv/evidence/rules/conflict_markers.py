@@ -7,7 +7,7 @@ from epcv.evidence.attempt import Attempt
 from epcv.evidence.messages import listing
 from epcv.evidence.ruling import Ruling
 from epcv.paths import matches
-from epcv.workspace.git.snapshots import OURS, THEIRS
+from epcv.workspace.snapshots import OURS, THEIRS
 
 # A row of equals signs alone is an ordinary heading, and seven closing signs alone are a quotation.
 _MARKER = re.compile(r"<{7}(?: |$)|>{7} \S|\|{7} \S")

@@ -10,7 +10,7 @@ from epcv.evidence.references import referenced
 from epcv.evidence.ruling import Ruling
 from epcv.paths import matches
 from epcv.workspace.git.commands import Git
-from epcv.workspace.git.submodules import is_checked_out, new_in_empty
+from epcv.workspace.submodules import is_checked_out, new_in_empty
 from epcv.workspace.workspace import Workspace
 
 

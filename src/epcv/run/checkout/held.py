@@ -16,7 +16,7 @@ from epcv.paths import normal_pattern
 from epcv.run.lookup.locate import Change
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.hooks import Hooks
-from epcv.workspace.git.settings import Watchers
+from epcv.workspace.git_files import Watchers
 from epcv.workspace.guard import Guard, Watch
 from epcv.workspace.process.runner import Runner
 from epcv.workspace.workspace import ExcludedPaths, Saved, Workspace

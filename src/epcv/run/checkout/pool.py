@@ -16,7 +16,6 @@ from epcv.run.checkout.setup import run_setup
 from epcv.run.lookup.locate import Change
 from epcv.text import some
 from epcv.workspace.git.commands import Git
-from epcv.workspace.git.snapshots import Snapshots
 from epcv.workspace.git.worktrees import (
     add_worktree,
     copy_ignored,
@@ -25,6 +24,7 @@ from epcv.workspace.git.worktrees import (
     remove_worktree,
 )
 from epcv.workspace.kept import signature, smallest_within
+from epcv.workspace.snapshots import Snapshots
 from epcv.workspace.workspace import PAUSE_FILE, Workspace
 
 # An untracked file larger than this is data, which an explorer has no use for.

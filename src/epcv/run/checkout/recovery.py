@@ -18,12 +18,12 @@ from epcv.run.checkout.held import CLAIM_FILE, WATCH_FILE, Claim, Watching
 from epcv.run.checkout.watchdog import Death
 from epcv.text import some
 from epcv.workspace.git.commands import FileChange, Git
-from epcv.workspace.git.refs import Refs, RefWatch, operation_files, operation_under_way
 from epcv.workspace.git.stale_locks import clear_locks
-from epcv.workspace.git.submodules import restore_submodules
 from epcv.workspace.guard import Guard
 from epcv.workspace.kept import KeptFiles
 from epcv.workspace.process.tree import end_orphans
+from epcv.workspace.refs import Refs, RefWatch, operation_files, operation_under_way
+from epcv.workspace.submodules import restore_submodules
 from epcv.workspace.workspace import Workspace
 from epcv.workspace.writer import GIT_PREFIX
 

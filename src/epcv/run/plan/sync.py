@@ -26,9 +26,9 @@ from epcv.run.plan.removals import drop_removed, note_texts, with_running
 from epcv.run.plan.stashing import stash_work_of_removed, stash_work_set_aside
 from epcv.run.verification.record import find_verification
 from epcv.text import one_line, some
+from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git.blobs import has_bytes_of
 from epcv.workspace.git.commands import Git
-from epcv.workspace.git.file_entries import FileEntries
 from epcv.workspace.workspace import PAUSE_FILE, Workspace
 from epcv.workspace.writer import Writer
 

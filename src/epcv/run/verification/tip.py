@@ -30,10 +30,10 @@ from epcv.run.signals import interrupting
 from epcv.run.verification.record import add_verification, finished_tasks, new_verification, tip_of
 from epcv.text import one_line, some
 from epcv.workspace.git.commands import Git
-from epcv.workspace.git.refs import operation_under_way
 from epcv.workspace.git.worktrees import reconnect_worktrees, remove_worktree
 from epcv.workspace.masking import mask, masked
 from epcv.workspace.process.runner import Runner
+from epcv.workspace.refs import operation_under_way
 
 Tell = Callable[[str], None]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from epcv.files import readable_names
-from epcv.workspace.git.refs import NamedMoves
 from epcv.workspace.kept import KeptFiles, Manifest
+from epcv.workspace.refs import NamedMoves
 from epcv.workspace.workspace import Workspace
 from epcv.workspace.writer import GIT_PREFIX
 

@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Callable, Collection, Iterator, Set
 from pathlib import Path
 
+from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git.blobs import is_unedited
 from epcv.workspace.git.commands import FileChange, Git, nul_separated
-from epcv.workspace.git.file_entries import FileEntries
 from epcv.workspace.git.merging import OURS, THEIRS, merge_trees
 from epcv.workspace.git.objects import SUBMODULE
 from epcv.workspace.writer import Writer, remove_file
