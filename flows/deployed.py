@@ -39,7 +39,7 @@ def change(
         complexity: Overrule the explorer.
         plan_all: Plan every phase now, leaving none as an outline.
         jobs: Tasks to run at once.
-        allow_red: The checks are red, and this change is meant to mend them.
+        allow_red: The checks are red, and this change is meant to fix them.
         until: Start no model call after this, as in 2030-01-31T07:00+01:00.
     """
     level = None if complexity == "as explored" else complexity
@@ -67,7 +67,7 @@ def batch(
         plan: A change's name or key, or the path of a plan in the repository.
         jobs: Tasks to run at once.
         hitl: Wait at a gate after each phase.
-        allow_red: The checks are red, and this change is meant to mend them.
+        allow_red: The checks are red, and this change is meant to fix them.
         until: Start no model call after this, as in 2030-01-31T07:00+01:00.
         dollars: Stop once the change has cost this much in all. 0: only epcv.toml's budget holds.
         tokens: The same, in tokens.
@@ -75,4 +75,14 @@ def batch(
         queued_only: Run it only if it is queued, and its plan is as it was approved.
     """
     options = Options("batch", jobs=jobs, hitl=hitl, allow_red=allow_red, scheduled=queued_only)
-    return run_on_worker(Parameters(repository, plan, options, "", until, dollars, tokens, pull_request, queued_only))
+    parameters = Parameters(
+        repository,
+        plan,
+        options,
+        until=until,
+        dollars=dollars,
+        tokens=tokens,
+        pull_request=pull_request,
+        queued_only=queued_only,
+    )
+    return run_on_worker(parameters)

@@ -1,20 +1,22 @@
 """A gate's form in the Prefect UI."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-import httpx
 from prefect.input import RunInput
 from pydantic import ConfigDict, Field, create_model
 
 from epcv.change.decisions import CHOICES
+from epcv.change.replies import Question
 from epcv.change.state import Answer, GateKind
+from epcv.flows.prefect_internals import ReplaceableForm
 from epcv.run.display import GateView
 from epcv.text import inline, one_line
 from epcv.workspace.masking import mask
 
 AS_PROPOSED = "as proposed"
-_READING: dict[GateKind, str] = {
+_LINK_TEXT: dict[GateKind, str] = {
     "interview": "them in full",
     "direction": "the exploration and specification",
     "plan": "the plan",
@@ -23,31 +25,19 @@ _READING: dict[GateKind, str] = {
 }
 
 
-class _Form(RunInput):
+class _Form(ReplaceableForm):
     # A command sends the digest of what it showed, too, which is no field for a person.
     model_config = ConfigDict(extra="ignore")
 
-    @classmethod
-    def save(cls, *args: Any, **keywords: Any) -> None:
-        """If this comes late, a command has put a form of its own in its place, and answered that."""
-        try:
-            super().save(*args, **keywords)
-        except httpx.HTTPStatusError as error:
-            if error.response.status_code != httpx.codes.CONFLICT:
-                raise
-
 
 def form_for(view: GateView, link: str) -> type[RunInput]:
-    """Short, because the dialog is narrow. The decision has no default, so that an empty answer approves nothing."""
-    choices = CHOICES[view.kind]
-    meanings = " ".join(f"{decision.capitalize()}: {meaning}." for decision, meaning in choices.items())
+    """Return the form for a gate. The dialog is narrow, so it only links to what is to be read."""
     fields: dict[str, Any] = {}
     for number, question in enumerate(view.questions, 1):
-        offered = f" ({' / '.join(question.choices)})" if question.choices else ""
-        # The UI shows a field's description as plain text, and only the form's as Markdown.
-        text = one_line(mask(question.question + offered), 600)
-        asked = Field(mask(question.suggested), title=f"Question {number}", description=text)
-        fields[f"answer_{number}"] = (str, asked)
+        fields[f"answer_{number}"] = (str, _question_field(number, question))
+    choices = CHOICES[view.kind]
+    meanings = " ".join(f"{decision.capitalize()}: {meaning}." for decision, meaning in choices.items())
+    # The decision has no default, so that an empty answer approves nothing.
     fields["decision"] = (Literal[tuple(choices)], Field(title="Decision", description=meanings))
     fields["note"] = (str, Field("", title="Note", description="Needed to revise."))
     fields["name"] = (str, Field("", title="Your name"))
@@ -55,22 +45,39 @@ def form_for(view: GateView, link: str) -> type[RunInput]:
         levels = Literal[AS_PROPOSED, "simple", "moderate", "complex"]  # type: ignore[valid-type]
         fields["complexity"] = (levels, Field(AS_PROPOSED, title="Complexity"))
     form: type[RunInput] = create_model(f"{view.kind.title()}Gate", __base__=_Form, **fields)
-    return form.with_initial_data(description=f"**{inline(view.question)}** [Read {_READING[view.kind]}]({link})")
+    return form.with_initial_data(description=f"**{inline(view.question)}** [Read {_LINK_TEXT[view.kind]}]({link})")
 
 
 def answer_from(values: Mapping[str, Any], digest: str) -> Answer:
-    """Raises ValidationError for values that are no answer."""
-    asked = sorted(
-        (int(name[7:]), text) for name, text in values.items() if name[:7] == "answer_" and name[7:].isdecimal()
-    )
-    given = dict(asked)
+    """Return the answer that a form's values give. Raise ValidationError for values that are no answer."""
+    complexity = values.get("complexity")
+    if complexity == AS_PROPOSED:
+        complexity = None
     return Answer.model_validate(
         {
             "decision": values.get("decision"),
             "note": values.get("note") or "",
-            "answers": [given.get(number) or "" for number in range(1, max(given, default=0) + 1)],
-            "complexity": None if values.get("complexity") == AS_PROPOSED else values.get("complexity"),
+            "answers": _interview_answers(values),
+            "complexity": complexity,
             "by": one_line(str(values.get("name") or ""), 80) or "someone in the Prefect UI",
             "digest": values.get("digest") or digest,
         }
     )
+
+
+def _question_field(number: int, question: Question) -> Any:
+    text = question.question
+    if question.choices:
+        text += f" ({' / '.join(question.choices)})"
+    # The UI shows a field's description as plain text, and only the form's as Markdown.
+    return Field(mask(question.suggested), title=f"Question {number}", description=one_line(mask(text), 600))
+
+
+def _interview_answers(values: Mapping[str, Any]) -> list[Any]:
+    """Return the values of `answer_1`, `answer_2` and so on, in order. One that is missing is empty."""
+    by_number = {}
+    for name, text in values.items():
+        if match := re.fullmatch(r"answer_(\d+)", name):
+            by_number[int(match[1])] = text
+    last = max(by_number, default=0)
+    return [by_number.get(number) or "" for number in range(1, last + 1)]

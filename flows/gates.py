@@ -7,6 +7,7 @@ from prefect import runtime
 from epcv.change.decisions import apply_answer, fault_in, obstacle_to
 from epcv.change.state import Answer, Gate, GateKind
 from epcv.errors import Refused, Stopped
+from epcv.flows.client import Server
 from epcv.flows.pausing import current_view, take_from_prefect
 from epcv.flows.prefect_link import link
 from epcv.run.context import Run
@@ -40,8 +41,11 @@ def open_gate(run: Run, kind: GateKind, subject: str = "") -> tuple[Gate, GateVi
         return state.gate.model_copy(), view
 
 
-def collect_answer(run: Run, api: Api) -> None:
-    """Use any answer that was given, by command or in the UI, while nothing ran."""
+def collect_answer(run: Run, api: Server | Api) -> None:
+    """Use any answer that was given, by command or in the UI, while nothing ran.
+
+    A flow passes its server, and a command its thin client.
+    """
     record = run.state.gate
     if record and record.flow_run_id and not record.answer:
         take_from_prefect(run, record, api)

@@ -1,13 +1,12 @@
 """What surrounds the work of every flow run: signals, earlier runs of the change, the report and the result."""
 
-import contextlib
 from collections.abc import Callable
 
 from prefect import State, get_run_logger
 from prefect.states import Cancelled, Completed, Failed
 
-from epcv.errors import EpcvError, Exit, Refused, ServiceError, explain
-from epcv.flows.artifacts import publish
+from epcv.errors import EpcvError, Exit, Refused, explain
+from epcv.flows.artifacts import publish_if_possible
 from epcv.flows.gates import collect_answer
 from epcv.flows.pausing import LeftWaiting
 from epcv.flows.prefect_link import link, linked
@@ -78,14 +77,14 @@ def result_of(run: Run, exit_code: Exit | None = None, stop_reason: str | None =
 def _take_over(run: Run) -> None:
     """End the change's earlier flow run, which has no process any more, after taking its gate's answer."""
     current = link()
-    collect_answer(run, current.api)
+    collect_answer(run, current.server)
     earlier = run.state.flow_run_id
     with run.store.update() as state:
         state.flow_run_id = current.flow_run_id
         state.pooled = run.options.on_worker
         state.on_worker = run.options.on_worker
     if earlier and earlier != current.flow_run_id:
-        current.api.end_run(earlier, "CANCELLED", f"Continued in {current.run_url}")
+        current.server.end_run(earlier, Cancelled, f"Continued in {current.run_url}")
 
 
 def _conclude(run: Run, exit_code: Exit | None = None, stop_reason: str | None = None) -> RunResult:
@@ -104,7 +103,6 @@ def _report(run: Run, stop_reason: str | None) -> None:
     if markdown:
         if run.state.pooled and loose_work(run.state):
             markdown += _FETCH_FIRST
-        with contextlib.suppress(ServiceError):
-            publish(run, "report", markdown)
+        publish_if_possible(run, "report", markdown)
     elif run.options.on_worker:
         run.commits.checkpoint(f"Record the progress of {run.change.name}")

@@ -5,11 +5,15 @@ Each change is a flow run of its own, in its own process and clone, so that one'
 
 import contextlib
 import os
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
+from uuid import UUID
 
 from prefect import State, flow, get_run_logger, runtime
-from prefect.exceptions import Pause
+from prefect.client.schemas import filters
+from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.client.schemas.sorting import ArtifactSort
 from prefect.states import Completed, Failed
 from pydantic import Field
 
@@ -19,22 +23,23 @@ from epcv.change.state import State as ChangeState
 from epcv.config.load import load_config
 from epcv.config.team import Event, TeamSettings
 from epcv.errors import EpcvError, GitError, Refused, explain
-from epcv.flows.artifacts import create
+from epcv.flows import artifacts, pool_runs, supervisor
+from epcv.flows.client import Server, open_server
 from epcv.flows.notifications import announce
-from epcv.flows.prefect_link import server
-from epcv.server.api import Api
-from epcv.team import pool, supervisor
-from epcv.team.claims import Claimed, claimed, require_unclaimed
+from epcv.flows.prefect_internals import LeaveFlowRun
+from epcv.team.claims import Claimed
 from epcv.team.clones import Cache
 from epcv.team.naming import Place, without_login
 from epcv.team.night import Entry, Night, digest, queued_changes, tally
+from epcv.team.pool import change_tag
 from epcv.text import one_line
 from epcv.workspace.masking import mask
 
-_LOOK_AGAIN = timedelta(minutes=15)
+_CHECK_AGAIN = timedelta(minutes=15)
 """`epcv worker` wakes the run as soon as its changes have ended; this is for other workers."""
 _GRACE = timedelta(hours=1)
-_KEY = "epcv-night"
+"""How long after the deadline the digest still waits for a change."""
+_INPUT_KEY = "epcv-night"
 
 
 @flow(name="epcv-nightly", flow_run_name=lambda: f"night of {runtime.flow_run.scheduled_start_time:%Y-%m-%d}")
@@ -56,117 +61,204 @@ def nightly(
         jobs: Tasks to run at once, within each change.
         pull_requests: Open a pull request for each change that is finished.
     """
-    with server() as api, supervisor.beating(api, str(runtime.flow_run.id)):
-        this = api.flow_run(runtime.flow_run.id) or {}
-        if not (night := _recall(api, this)):
-            until = datetime.fromisoformat(this["expected_start_time"]) + timedelta(hours=hours)
-            asked = {"until": until.isoformat(), "jobs": jobs, "pull_request": pull_requests, "queued_only": True}
-            starter = _Starter(api, this, asked, dollars, tokens)
-            night = Night(
-                until=until, entries=[e for text in dict.fromkeys(repositories) for e in starter.all_in(text)]
-            )
-            _remember(api, this, night)
-        now = datetime.now(UTC)
-        if (waiting := supervisor.under_way(api, supervisor.night_of(this))) and now < night.until + _GRACE:
-            message = f"Changes under way: {len(waiting)}."
-            if pool.reschedule(api, this["id"], now + _LOOK_AGAIN, supervisor.AWAITING_CHANGES, message):
-                raise Pause
-        return _conclude(api, this, [_outcome(api, entry) for entry in night.entries], repositories)
+    repositories = list(dict.fromkeys(repositories))
+    with open_server() as server, supervisor.heartbeats(server, UUID(runtime.flow_run.id)):
+        run = pool_runs.this_run(server)
+        night = _load_night(server, run)
+        if not night:
+            until = (run.expected_start_time or datetime.now(UTC)) + timedelta(hours=hours)
+            starter = _Starter(server, run, until, dollars, tokens, jobs, pull_requests)
+            night = Night(until=until)
+            for repository in repositories:
+                night.entries += starter.start_queued(repository)
+            _save_night(server, run, night)
+        _leave_while_changes_run(server, run, night)
+        entries = [_with_outcome(server, entry) for entry in night.entries]
+        return _conclude(server, run, entries, repositories)
 
 
-def _recall(api: Api, this: pool.Found) -> Night | None:
-    found = api.request("POST", f"/flow_runs/{supervisor.night_of(this)}/input/filter", {"prefix": _KEY})
-    return Night.model_validate_json(found[0]["value"]) if found else None
+def _load_night(server: Server, run: FlowRun) -> Night | None:
+    """Return what this run, or the crashed one that it restarts, has already started."""
+    saved = server.run_input(supervisor.night_of(run), _INPUT_KEY)
+    if saved is None:
+        return None
+    return Night.model_validate(saved)
 
 
-def _remember(api: Api, this: pool.Found, night: Night) -> None:
-    api.request(
-        "POST", f"/flow_runs/{supervisor.night_of(this)}/input", {"key": _KEY, "value": night.model_dump_json()}
-    )
+def _save_night(server: Server, run: FlowRun, night: Night) -> None:
+    with server.client() as client:
+        client.create_flow_run_input(UUID(supervisor.night_of(run)), _INPUT_KEY, night.model_dump_json())
 
 
+@dataclass(frozen=True)
 class _Starter:
-    def __init__(self, api: Api, this: pool.Found, asked: dict[str, object], dollars: float, tokens: int) -> None:
-        self._api, self._this, self._asked, self._dollars, self._tokens = api, this, asked, dollars, tokens
-        self._night = supervisor.night_of(this)
+    """Starts a batch run for each queued change, with the night's parameters."""
 
-    def all_in(self, text: str) -> list[Entry]:
+    server: Server
+    nightly_run: FlowRun
+    until: datetime
+    dollars: float
+    tokens: int
+    jobs: int
+    pull_requests: bool
+
+    def start_queued(self, name_or_url: str) -> list[Entry]:
+        """Start a repository's queued changes, and return an entry for each."""
         try:
-            repository = Repository.named(text)
+            repository = Repository.named(name_or_url)
             cache = Cache(repository.url, repository.base, repository.secret_values())
             with cache.fresh():
-                due = list(queued_changes(cache.git))
+                queued = list(queued_changes(cache.git))
         except (EpcvError, OSError) as error:
-            return [Entry(repository=without_login(text), outcome="Unreadable", details=mask(explain(error)))]
-        return [self._start(Place(text, repository.url, None), name, state) for name, state in due]
+            return [Entry(repository=without_login(name_or_url), outcome="Unreadable", details=mask(explain(error)))]
+        place = Place(name_or_url, repository.url, None)
+        return [self._start(place, change, state) for change, state in queued]
 
-    def _start(self, place: Place, name: str, state: ChangeState | Refused) -> Entry:
-        api, tag, entry = self._api, supervisor.night_tag(self._night), Entry(repository=place.name, change=name)
+    def _start(self, place: Place, change: str, state: ChangeState | Refused) -> Entry:
+        entry = Entry(repository=place.name, change=change)
         try:
             if isinstance(state, Refused):
                 raise state
-            # Git's claim is what keeps two runs apart. These looks only spare a worker the start of a needless one.
-            if not (unfinished := pool.runs_of(api, name, place)):
-                require_unclaimed(api, state)
-            elif all(tag not in run["tags"] for run in unfinished):
-                raise claimed(api, name, unfinished[0])
-            spent = Spend.of(state.calls)
-            parameters = self._asked | {"repository": place.name, "plan": name}
-            parameters["dollars"] = self._dollars and self._dollars + (spent.dollars or 0)
-            parameters["tokens"] = self._tokens and self._tokens + (spent.tokens or 0)
-            once = f"{self._night} {place.name} {name}"
-            run = pool.submit(api, self._batch(), name, parameters, [tag, pool.change_tag(name)], idempotency_key=once)
-            entry.flow_run_id = run["id"]
+            entry.flow_run_id = str(self._submit(place, change, state).id)
         except EpcvError as error:
-            entry.outcome, entry.details = "Skipped" if isinstance(error, Claimed) else "Refused", mask(str(error))
+            entry.outcome = "Skipped" if isinstance(error, Claimed) else "Refused"
+            entry.details = mask(str(error))
         return entry
 
-    def _batch(self) -> str:
-        """The batch deployment that was made with this one; failing that, any in its pool."""
-        ours = [d for d in pool.deployments(self._api, "batch") if d["work_pool_name"] == self._this["work_pool_name"]]
-        if not ours:
+    def _submit(self, place: Place, change: str, state: ChangeState) -> FlowRun:
+        night = supervisor.night_of(self.nightly_run)
+        tag = supervisor.night_tag(night)
+        # The claim in git is what keeps two runs apart. These checks only spare a worker a needless start.
+        unfinished = pool_runs.runs_of(self.server, change, place)
+        if not unfinished:
+            pool_runs.require_unclaimed(self.server, state)
+        elif not any(tag in run.tags for run in unfinished):
+            raise pool_runs.claimed(self.server, change, unfinished[0])
+        return pool_runs.submit(
+            self.server,
+            self._batch_deployment(),
+            change,
+            self._parameters(place, change, state),
+            [tag, change_tag(change)],
+            once=f"{night} {place.name} {change}",
+        )
+
+    def _parameters(self, place: Place, change: str, state: ChangeState) -> dict[str, Any]:
+        """Return the batch flow's parameters. Its limits are totals, so they add what the change has used so far."""
+        spent = Spend.of(state.calls)
+        return {
+            "repository": place.name,
+            "plan": change,
+            "until": self.until.isoformat(),
+            "jobs": self.jobs,
+            "pull_request": self.pull_requests,
+            "queued_only": True,
+            "dollars": _total_limit(self.dollars, spent.dollars),
+            "tokens": _total_limit(self.tokens, spent.tokens),
+        }
+
+    def _batch_deployment(self) -> UUID:
+        """Return the batch deployment that was made with the nightly one; failing that, any in its pool."""
+        pool = self.nightly_run.work_pool_name
+        in_pool = [item for item in pool_runs.deployments(self.server, "batch") if item.work_pool_name == pool]
+        if not in_pool:
             raise Refused("This pool has no epcv-batch deployment. Make it with: epcv deploy")
-        return str(max(ours, key=lambda deployment: deployment["name"] == runtime.deployment.name)["id"])
+        for deployment in in_pool:
+            if deployment.name == runtime.deployment.name:
+                return deployment.id
+        return in_pool[0].id
 
 
-def _outcome(api: Api, entry: Entry) -> Entry:
-    run = api.flow_run(entry.flow_run_id) if entry.flow_run_id else None
-    while run and (following := api.flow_run(pool.label_of(run, "followed", "no"))):
-        run = following
+def _total_limit(tonight: float, spent: float | None) -> float:
+    """Return the night's allowance on top of what was spent before. 0 stands for no limit."""
+    if not tonight:
+        return 0
+    return tonight + (spent or 0)
+
+
+def _leave_while_changes_run(server: Server, run: FlowRun, night: Night) -> None:
+    """Give the worker back if changes are under way. The flow then starts again later, from the top."""
+    now = datetime.now(UTC)
+    under_way = supervisor.under_way(server, supervisor.night_of(run))
+    if not under_way or now >= night.until + _GRACE:
+        return
+    message = f"Changes under way: {len(under_way)}."
+    if pool_runs.reschedule(server, run.id, now + _CHECK_AGAIN, supervisor.AWAITING_CHANGES, message):
+        raise LeaveFlowRun
+
+
+def _with_outcome(server: Server, entry: Entry) -> Entry:
+    """Return the entry, filled in with what became of its run."""
+    run = server.flow_run(entry.flow_run_id)
     if not run:
         return entry.model_copy(update={"outcome": entry.outcome or "Deleted"})
-    criteria = {
-        "artifacts": {"flow_run_id": {"any_": [run["id"]]}, "key": {"like_": "%-report"}},
-        "sort": "CREATED_DESC",
+    run = supervisor.last_restart(server, run)
+    outcome = {
+        "outcome": run.state_name,
+        "details": _details(run),
+        "url": server.connection.run_url(run.id),
+        "report": _report(server, run),
     }
-    reports = api.request("POST", "/artifacts/filter", criteria)
-    details = "It waits at a gate." if run["state_type"] == "PAUSED" else run["state"]["message"] or ""
-    found = {"outcome": run["state_name"], "details": details, "url": api.connection.run_url(run["id"])}
-    return entry.model_copy(update=found | {"report": reports[0]["data"] if reports else ""})
+    return entry.model_copy(update=outcome)
 
 
-def _conclude(api: Api, this: pool.Found, entries: list[Entry], repositories: list[str]) -> State[None]:
+def _details(run: FlowRun) -> str:
+    if run.state_type == StateType.PAUSED:
+        return "It waits at a gate."
+    if run.state and run.state.message:
+        return run.state.message
+    return ""
+
+
+def _report(server: Server, run: FlowRun) -> str:
+    """Return the last report that the run published, if any."""
+    reports = filters.ArtifactFilter(
+        flow_run_id=filters.ArtifactFilterFlowRunId(any_=[run.id]), key=filters.ArtifactFilterKey(like_="%-report")
+    )
+    with server.client() as client:
+        found = client.read_artifacts(artifact_filter=reports, sort=ArtifactSort.CREATED_DESC, limit=1)
+    return str(found[0].data) if found else ""
+
+
+def _conclude(server: Server, run: FlowRun, entries: list[Entry], repositories: list[str]) -> State[None]:
+    """Publish and send the digest, and return the night's final state."""
+    if not repositories:
+        return Completed(message="No repositories are given.")
     if not entries:
-        return Completed(message=tally(entries) if repositories else "No repositories are given.")
-    create(api, this["id"], "nightly-digest", "The night's changes", digest(entries))
-    troubled = any(entry.needs_a_person for entry in entries)
+        return Completed(message=tally(entries))
+    artifacts.create_markdown(server, run.id, "nightly-digest", "The night's changes", digest(entries))
+    needs_a_person = any(entry.needs_a_person for entry in entries)
+    _notify(repositories, entries, server.connection.run_url(run.id), needs_a_person)
+    if needs_a_person:
+        return Failed(message=tally(entries))
+    return Completed(message=tally(entries))
+
+
+def _notify(repositories: list[str], entries: list[Entry], url: str, needs_a_person: bool) -> None:
+    """Tell each repository's team. A target that several of them share is told once."""
+    subject = f"Nightly digest: {tally(entries)}"
+    lines = [f"{entry.change or entry.repository}: {entry.outcome}. {one_line(entry.details)}" for entry in entries]
     told: set[str] = set()
-    body = "\n".join(f"{e.change or e.repository}: {e.outcome}. {one_line(e.details)}" for e in entries)
-    url, logger = api.connection.run_url(this["id"]), get_run_logger()
-    for text in dict.fromkeys(repositories):
-        team = _team_of(text)
-        event: Event = "failure" if troubled and "failure" in team.notify_on else "finished"
-        team = team.model_copy(update={"notify": [target for target in team.notify if target not in told]})
-        announce(team, event, f"Nightly digest: {tally(entries)}", body, url, logger.warning)
-        told.update(team.notify if event in team.notify_on else ())
-    return (Failed if troubled else Completed)(message=tally(entries))
+    for repository in repositories:
+        team = _team_of(repository)
+        event: Event = "failure" if needs_a_person and "failure" in team.notify_on else "finished"
+        if event not in team.notify_on:
+            continue
+        targets = [target for target in team.notify if target not in told]
+        team = team.model_copy(update={"notify": targets})
+        announce(team, event, subject, "\n".join(lines), url, get_run_logger().warning)
+        told.update(targets)
 
 
-def _team_of(text: str) -> TeamSettings:
-    """As last fetched if the remote cannot be reached: that is just when people need to be told."""
+def _team_of(name_or_url: str) -> TeamSettings:
+    """Return a repository's [team] settings.
+
+    If the remote cannot be reached they are as last fetched, since that is just when people need to be told.
+    """
     try:
-        repository = Repository.named(text)
+        repository = Repository.named(name_or_url)
         secrets = repository.secret_values()
+        # A target may be a variable that holds its URL.
         os.environ.update(secrets)
         cache = Cache(repository.url, repository.base, secrets)
         with contextlib.suppress(GitError), cache.fresh() as config:

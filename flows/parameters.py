@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeVar
 
 from epcv.change.ticket import parse_ticket
 from epcv.config.model import Budget, Config
@@ -12,11 +13,16 @@ from epcv.run.options import Options
 from epcv.tasks.ticket import fetch_ticket
 from epcv.workspace.git.commands import Git
 
+Limit = TypeVar("Limit", int, float)
+
 
 @dataclass(frozen=True)
 class Parameters:
+    """The parameters of the change flow or the batch flow. `deployed.py` describes each."""
+
     repository: str
     text: str
+    """The change flow's request, or the batch flow's plan."""
     options: Options
     key: str = ""
     until: str = ""
@@ -27,30 +33,50 @@ class Parameters:
 
     @property
     def deadline(self) -> datetime | None:
+        """The time that `until` gives. Without a zone it is the worker's local time."""
+        until = self.until.strip()
+        if not until:
+            return None
         try:
-            return datetime.fromisoformat(self.until.strip()).astimezone() if self.until.strip() else None
+            return datetime.fromisoformat(until).astimezone()
         except ValueError as error:
             raise Refused(f"until: {self.until} is no date and time. Write it as 2030-01-31T07:00+01:00.") from error
 
     def within_budget(self, config: Config) -> Config:
-        """The lower of the two limits holds."""
-        dollars = min(filter(None, (self.dollars, config.budget.dollars)), default=None)
-        tokens = min(filter(None, (self.tokens, config.budget.tokens)), default=None)
-        return config.model_copy(update={"budget": Budget(dollars=dollars, tokens=tokens)})
+        """Return the configuration with the lower of its own and this run's limits."""
+        budget = Budget(
+            dollars=_lower_limit(self.dollars, config.budget.dollars),
+            tokens=_lower_limit(self.tokens, config.budget.tokens),
+        )
+        return config.model_copy(update={"budget": budget})
 
     def change_in(self, git: Git, config: Config) -> tuple[Change, Request | None]:
+        """Return the change that the text means, and its request if it is a new one."""
         text = self.text.strip()
-        if text and exists(git.root / text) and not (git.root / text).resolve().is_relative_to(git.root):
-            raise Refused(f"{text} is outside the repository. Give the request itself, or a file that is committed.")
+        _require_inside(git, text)
         if self.options.mode == "batch":
             return find_change(text, git.root), None
         if change := existing_change(text, git.root):
             return change, None
-        if not (ref := parse_ticket(text, git.root, config)):
+
+        reference = parse_ticket(text, git.root, config)
+        if not reference:
             request = Request(read_request(text, git.root), self.key)
-        elif change := change_named(self.key or ref.key, git):
+            return change_for(request, git), request
+        if change := change_named(self.key or reference.key, git):
             return change, None
-        else:
-            ticket = fetch_ticket(ref, git.root, config)
-            request = Request(read_request(ticket.markdown, git.root), self.key or ticket.key, ticket.title, ticket.url)
+        ticket = fetch_ticket(reference, git.root, config)
+        request = Request(read_request(ticket.markdown, git.root), self.key or ticket.key, ticket.title, ticket.url)
         return change_for(request, git), request
+
+
+def _lower_limit(first: Limit | None, second: Limit | None) -> Limit | None:
+    """Return the lower of two limits, where 0 and None stand for no limit."""
+    return min((limit for limit in (first, second) if limit), default=None)
+
+
+def _require_inside(git: Git, text: str) -> None:
+    """Refuse a text that names one of the worker's own files."""
+    path = git.root / text
+    if text and exists(path) and not path.resolve().is_relative_to(git.root):
+        raise Refused(f"{text} is outside the repository. Give the request itself, or a file that is committed.")

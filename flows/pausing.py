@@ -21,8 +21,10 @@ from pydantic import ValidationError
 from epcv.change.state import Gate, GateKind
 from epcv.errors import PlanError, ServiceError
 from epcv.flows.artifacts import publish
+from epcv.flows.client import Server
 from epcv.flows.forms import answer_from, form_for
 from epcv.flows.notifications import announce
+from epcv.flows.prefect_internals import LeaveFlowRun
 from epcv.flows.prefect_link import link
 from epcv.run.context import Run
 from epcv.run.display import GateView
@@ -36,7 +38,7 @@ NEVER = 10 * 365 * 86400
 _POLL = 0.3
 
 
-class LeftWaiting(Pause):
+class LeftWaiting(LeaveFlowRun):
     """The process ends, and the flow run stays paused so that its gate can still be answered in the UI."""
 
     def __init__(self, reason: str = "") -> None:
@@ -57,9 +59,10 @@ def pause_at_gate(run: Run, gate: Gate, view: GateView) -> None:
                 raise LeftWaiting(f"{run.runner.interruption} The {gate.kind} gate stays open.")
             current = run.state.gate
             if not current:
-                link().api.resume(gate.flow_run_id, {"decision": "revise"})
+                link().server.resume(gate.flow_run_id, {"decision": "revise"})
             elif current.answer:
-                link().api.resume(gate.flow_run_id, {"decision": current.answer.decision, "name": current.answer.by})
+                values = {"decision": current.answer.decision, "name": current.answer.by}
+                link().server.resume(gate.flow_run_id, values)
             else:
                 open_gate.refresh()
             time.sleep(0.1)
@@ -84,10 +87,10 @@ def suspend_at_gate(run: Run, gate: Gate, view: GateView) -> None:
         raise
 
 
-def take_from_prefect(run: Run, gate: Gate, api: Api | None = None) -> None:
+def take_from_prefect(run: Run, gate: Gate, server: Server | Api | None = None) -> None:
     """Close the gate with the answer that was given in the UI, if there is one."""
-    api = api or link().api
-    values = api.gate_input(gate.flow_run_id, gate.key)
+    server = server or link().server
+    values = server.gate_input(gate.flow_run_id, gate.key)
     if values:
         with contextlib.suppress(ValidationError):
             close_gate(run.store, gate.key, answer_from(values, gate.digest))

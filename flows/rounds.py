@@ -9,15 +9,14 @@ Only a failed round makes the subflow fail. Anything else ends it at once, so th
 import contextlib
 import contextvars
 import threading
-import uuid
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 
 from prefect import Flow, State, runtime, tags
-from prefect.context import TagsContext
 from prefect.states import Cancelled, Completed, Failed
 
 from epcv.change.state import Failure
 from epcv.errors import ServiceError
+from epcv.flows.prefect_internals import make_unique, without_tags
 from epcv.run.job import Job
 from epcv.tasks.code import code
 from epcv.tasks.commit import commit
@@ -87,9 +86,7 @@ def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None])
             return Cancelled(name="Stopped", message=one_line(str(error), 500))
         return state
 
-    # Prefect knows a subflow by its function's name and a count. The count starts again after a suspension, and
-    # threads race for it; either would hand back an earlier task's result without running this one.
-    attempt.__qualname__ = f"task_{uuid.uuid4().hex}"
+    make_unique(attempt)
     subflow = Flow(attempt, name="epcv-task", flow_run_name="{change} {task}", retries=retries)
     try:
         with starting, tags(f"task:{job.task.id}"):
@@ -106,8 +103,7 @@ def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None])
 def _round_as_state(job: Job) -> State[None]:
     with job.run.store.update_task(job.task.id) as record:
         record.flow_run_id = runtime.flow_run.id
-    # For each task that has tags, Prefect asks its server about their concurrency limits.
-    with TagsContext():
+    with without_tags():
         failure = one_round(job)
     if not failure:
         return Completed()

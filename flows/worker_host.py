@@ -1,19 +1,20 @@
 """The host of a run on a worker."""
 
 import contextlib
-from typing import Any
+
+from prefect.client.schemas.objects import FlowRun
 
 from epcv.change.state import Gate
 from epcv.errors import ServiceError, Stopped
+from epcv.flows import pool_runs
+from epcv.flows.client import FEW_RETRIES, Server
 from epcv.flows.pausing import suspend_at_gate
+from epcv.flows.slots import agent_slot
 from epcv.run.context import Run
 from epcv.run.display import GateView
 from epcv.run.host import Host
-from epcv.server.api import Api
-from epcv.team import pool
 from epcv.team.clones import Clone
 from epcv.team.remote import HoldsSecret, Overtaken, loose_work
-from epcv.team.slots import agent_slot
 
 LONGEST_WAIT = 120
 """Seconds that a rate limit may keep a worker."""
@@ -24,9 +25,9 @@ class WorkerHost(Host):
 
     longest_wait = LONGEST_WAIT
 
-    def __init__(self, api: Api, flow_run: dict[str, Any], clone: Clone) -> None:
+    def __init__(self, server: Server, flow_run: FlowRun, clone: Clone) -> None:
         self.push_failure: Stopped | None = None
-        self._api = api
+        self._server = server
         self._flow_run = flow_run
         self._clone = clone
         self._run: Run | None = None
@@ -52,7 +53,8 @@ class WorkerHost(Host):
         self._has_claim = True
 
     def agent_slot(self, run: Run) -> contextlib.AbstractContextManager[object]:
-        return agent_slot(self._api, self._flow_run["work_pool_name"], run.pacing.require_time, run.runner, run.say)
+        pool = str(self._flow_run.work_pool_name)
+        return agent_slot(self._server, pool, run.pacing.require_time, run.runner, run.say)
 
     def after_commit(self) -> None:
         if not self._run:
@@ -77,9 +79,9 @@ class WorkerHost(Host):
                 run.warn(f"The unpushed commits go to refs/epcv/{run.change.name}/kept/, if the remote takes them.")
                 self._push_beside_branch(run)
             raise
-        if pool.label_of(self._flow_run, "crashes") and self.has_progressed:
+        if pool_runs.label_of(self._flow_run, "crashes") and self.has_progressed:
             with contextlib.suppress(ServiceError):
-                pool.label(self._api, self._flow_run["id"], crashes=0)
+                pool_runs.label(self._server.with_retries(FEW_RETRIES), self._flow_run.id, crashes=0)
 
     def _push_beside_branch(self, run: Run) -> None:
         """Push the work to refs of its own, because the branch is no longer this run's to push."""

@@ -11,7 +11,7 @@ from epcv.team import pool
 from tests.support.project import EPCV, Project, bare_environment, wait_for
 from tests.team.servers import AUTH, QUIET
 
-PATIENCE = 300
+TIMEOUT = 300
 
 
 def client_settings(api):
@@ -20,7 +20,7 @@ def client_settings(api):
 
 def slowly(condition, what):
     """For conditions that cost a process or a request."""
-    return wait_for(lambda: condition() or time.sleep(0.7), what, PATIENCE)
+    return wait_for(lambda: condition() or time.sleep(0.7), what, TIMEOUT)
 
 
 class Worker:
@@ -45,9 +45,9 @@ class Worker:
     def kill(self):
         """As a power cut would: nothing gets to tell anybody."""
         if self.process.poll() is None:
-            family = [psutil.Process(self.process.pid), *self.children()]
+            processes = [psutil.Process(self.process.pid), *self.children()]
             for act in (psutil.Process.suspend, psutil.Process.kill):
-                for member in family:
+                for member in processes:
                     with contextlib.suppress(psutil.Error):
                         act(member)
         self.process.wait()
@@ -119,12 +119,12 @@ class Shop(Project):
         return slowly(reached, f"the run to be {state}")
 
     def logs(self, flow_run_id):
-        found = pool.listed(self.api, "logs", {"logs": {"flow_run_id": {"any_": [flow_run_id]}}})
+        found = self.api.read_all("logs", {"logs": {"flow_run_id": {"any_": [flow_run_id]}}})
         return "\n".join(entry["message"] for entry in found)
 
     def artifacts(self, flow_run_id):
         criteria = {"artifacts": {"flow_run_id": {"any_": [flow_run_id]}}, "sort": "CREATED_DESC"}
-        return {item["key"]: item["data"] for item in reversed(pool.listed(self.api, "artifacts", criteria))}
+        return {item["key"]: item["data"] for item in reversed(self.api.read_all("artifacts", criteria))}
 
     def roles(self):
         return [call["role"] for call in self.calls()]

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from epcv.flows.pool_runs import reschedule
+from epcv.flows.supervisor import MOST_CRASHES, restart
 from epcv.server.address import Connection
 from epcv.server.api import Api
-from epcv.team import pool
-from epcv.team.supervisor import MOST_CRASHES, take_up
 from tests.blocks.services.servers import TOKEN, GitHubServer
 from tests.support.project import FOLDER, HOLD, KEY, NAME, bare_environment, miss, plan_reply
 from tests.team.crew import Shop, slowly
@@ -83,7 +83,7 @@ def test_a_dead_workers_change_is_taken_up_again(shop, hire):
     assert run in shop.reaches(rival, "Skipped")["state"]["message"]
     first.kill()
     assert "silent" in shop.reaches(run, "Crashed")["state"]["message"]
-    following = slowly(lambda: pool.label_of(shop.api.flow_run(run), "followed"), "another run")
+    following = slowly(lambda: shop.api.flow_run(run)["labels"].get("epcv.followed"), "another run")
     shop.reaches(following, "Completed")
 
     assert shop.pushed(NAME) == ["01", "02"] and len(shop.runs("batch")) == 3
@@ -91,14 +91,14 @@ def test_a_dead_workers_change_is_taken_up_again(shop, hire):
     assert coders == [("01", str(first.home)), ("02", str(first.home)), ("02", str(second.home))]
 
 
-def test_crashes_are_followed_once_each_and_not_for_ever(shop, hire):
+def test_crashes_are_followed_once_each_and_not_for_ever(shop, hire, server):
     shop.draft(NAME, "01")
     shop.deploy()
     run = shop.detach("batch", FOLDER)
     for _ in range(MOST_CRASHES):
         shop.api.end_run(run, "CRASHED", "Out of memory.")
-        crashed = shop.api.flow_run(run)
-        (run,) = {take_up(shop.api, crashed)["id"], take_up(shop.api, crashed)["id"]}
+        crashed = server.flow_run(run)
+        (run,) = {restart(server, crashed).id, restart(server, crashed).id}
     hire("only", shop)
     assert "in a row have crashed" in shop.reaches(run, "Failed")["state"]["message"]
     assert shop.calls() == [] and len(shop.runs("batch")) == 1 + MOST_CRASHES
@@ -145,7 +145,7 @@ def test_a_rejected_push_stops_the_run_and_keeps_its_commit(shop, common_worker)
     assert shop.roles() == ["coder", "verifier"] and shop.status()["state"] == "paused"
 
 
-def test_a_long_rate_limit_gives_the_worker_back(shop, common_worker):
+def test_a_long_rate_limit_gives_the_worker_back(shop, common_worker, server):
     shop.script({"verifier": [{"exit": 75, "reply": {"retry_after": 3600}}, {}]})
     shop.draft(NAME, "01")
     shop.deploy("--pool", "epcv")
@@ -156,7 +156,7 @@ def test_a_long_rate_limit_gives_the_worker_back(shop, common_worker):
     assert "A worker goes on at" in shop.status()["stopped"]
 
     shutil.rmtree(common_worker.home / "epcv/clones")
-    pool.reschedule(shop.api, run, datetime.now(UTC), "Scheduled", "The hour is up.", force=True)
+    reschedule(server, run, datetime.now(UTC), "Scheduled", "The hour is up.", force=True)
     shop.reaches(run, "Completed")
     assert shop.roles() == ["coder", "verifier", "verifier", "inspector"] and shop.pushed(NAME) == ["01"]
 
@@ -190,7 +190,7 @@ def test_secrets_reach_git_and_the_agent_and_nothing_else(shop, common_worker):
     assert "It holds the value of AGENT_KEY" in shop.logs(leaky)
     clones = common_worker.home / "epcv/clones"
     seen = [
-        *(pool.listed(shop.api, kind, {}) for kind in ("logs", "artifacts", "flow_runs", "deployments", "task_runs")),
+        *(shop.api.read_all(kind, {}) for kind in ("logs", "artifacts", "flow_runs", "deployments", "task_runs")),
         shop.remote("log", "--all", "--patch"),
         common_worker.log.read_text(),
         [path.read_text() for path in clones.glob("**/.git/config")],

@@ -20,23 +20,27 @@ from epcv.team.remote import Remote, kept_ref, loose_work
 def opened(
     change: Change, config: Config, display: Display, request: Request | None = None, base: str | None = None
 ) -> Iterator[Run]:
-    """As a run that starts nothing, and leaves the checkout on its branch."""
-    place, checkout = Place.of(change.git, config), change.checked_out_in()
+    """Open the change as a run that starts no flow and no command, and leaves the person's checkout on its branch."""
+    place = Place.of(change.git, config)
+    checkout = change.checked_out_in()
     if checkout and not place.remote:
         raise Refused(
             f"A worker cannot push to {change.branch} while it is checked out in {checkout}. Switch to another branch."
         )
     admission.require_repository(change.git, to_commit=True, in_place=False)
     options = Options("plan", worktree=checkout != change.git.root, base=base)
-    bare = config.model_copy(update={"setup": [], "copy_files": [], "checks": []})
-    with open_run(change, options, bare, display, request) as run:
+    without_commands = config.model_copy(update={"setup": [], "copy_files": [], "checks": []})
+    with open_run(change, options, without_commands, display, request) as run:
         yield run
 
 
 def hand_over(run: Run, place: Place, title: str, *, queued: bool, warn: Callable[[str], None]) -> None:
+    """Commit the change to its branch, with `title` as the subject, and put that where workers find it."""
     was_queued = run.state.queued
     with run.store.update() as state:
-        state.queued, state.pooled, state.on_worker = queued, True, False
+        state.queued = queued
+        state.pooled = True
+        state.on_worker = False
     try:
         run.checkouts.enter_branch(keeping_edits=True)
         run.commits.checkpoint(title)
@@ -48,10 +52,12 @@ def hand_over(run: Run, place: Place, title: str, *, queued: bool, warn: Callabl
 
 
 def _publish(change: Change, place: Place, warn: Callable[[str], None]) -> None:
+    """Push the branch and its loose work. With no remote, workers fetch from here, so the work only needs refs."""
     work = loose_work(change.store.read())
     if not place.remote:
-        for commit in filter(change.git.commit_id, work):
-            change.git.point(kept_ref(change.name, commit), commit)
+        for commit in work:
+            if change.git.commit_id(commit):
+                change.git.point(kept_ref(change.name, commit), commit)
         return
     remote = Remote(change.git, place.remote, ask=True)
     remote.push_work(change.name, work, warn)

@@ -1,116 +1,107 @@
-"""Deployments and their runs, as Prefect's REST API has them."""
+"""A work pool's deployments and runs, as commands read and start them through the thin client.
+
+Flows have `epcv.flows.pool_runs`, which uses Prefect's own client.
+"""
 
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal
 
 from epcv.errors import Refused
-from epcv.server.api import FINAL, Api
+from epcv.server.api import FINAL, UNFINISHED, Api, is_on_a_schedule
 from epcv.team.naming import Place
 
 Kind = Literal["change", "batch", "nightly"]
 Found = dict[str, Any]
-"""A deployment or a flow run."""
+"""A deployment or a flow run, as the REST API gives it."""
 TAG = "epcv"
-UNFINISHED = ("SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING")
-_PAGE = 200
 
 
 def pool_name(name: str) -> str:
+    """Return the name of a repository's own pool."""
     return f"epcv-{name}"
 
 
 def change_tag(change: str) -> str:
+    """Return the tag of a change's flow runs."""
     return f"change:{change}"
 
 
-def listed(api: Api, path: str, criteria: Mapping[str, Any]) -> list[Found]:
-    found: list[Found] = []
-    while True:
-        page = api.request("POST", f"/{path}/filter", {**criteria, "offset": len(found), "limit": _PAGE})
-        found += page
-        if len(page) < _PAGE:
-            return found
-
-
 def deployments(api: Api, kind: Kind) -> list[Found]:
-    return listed(api, "deployments", {"flows": {"name": {"any_": [f"epcv-{kind}"]}}})
+    """Return every deployment of one of epcv's flows."""
+    return api.read_all("deployments", {"flows": {"name": {"any_": [f"epcv-{kind}"]}}})
+
+
+def read_deployment(api: Api, deployment_id: object) -> Found:
+    deployment: Found = api.request("GET", f"/deployments/{deployment_id}")
+    return deployment
 
 
 def serving(api: Api, kind: Kind, place: Place) -> list[Found]:
-    """Those made for this repository; failing that, those of prefect.yaml, which take any."""
-
-    def repositories(deployment: Found) -> list[str]:
-        given = deployment["parameters"]
-        return list(filter(None, [given.get("repository"), *(given.get("repositories") or ())]))
-
+    """Return the deployments made for this repository; failing that, those of prefect.yaml, which take any."""
     known = deployments(api, kind)
-    own = [item for item in known if any(map(place.is_meant_by, repositories(item)))]
-    return own or [item for item in known if kind != "nightly" and not repositories(item)]
+    own = [item for item in known if any(place.is_meant_by(repository) for repository in _repositories(item))]
+    # A nightly run visits only the repositories that it lists.
+    if own or kind == "nightly":
+        return own
+    return [item for item in known if not _repositories(item)]
 
 
 def require_deployment(api: Api, kind: Kind, place: Place) -> Found:
-    if not (found := serving(api, kind, place)):
+    """Return a deployment that serves this repository, or refuse."""
+    found = serving(api, kind, place)
+    if not found:
         raise Refused(f"{place.url} is not deployed on {api.connection.name}. First: epcv deploy")
     return found[0]
 
 
 def has_worker(api: Api, pool: str) -> bool:
-    return any(worker["status"] == "ONLINE" for worker in api.request("POST", f"/work_pools/{pool}/workers/filter", {}))
+    """Return whether any worker of the pool is online."""
+    workers = api.request("POST", f"/work_pools/{pool}/workers/filter", {})
+    return any(worker["status"] == "ONLINE" for worker in workers)
 
 
 def submit(
     api: Api, deployment_id: str, name: str, parameters: Mapping[str, Any], tags: Iterable[str], **more: object
 ) -> Found:
-    wanted = {"name": name, "parameters": dict(parameters), "tags": sorted({TAG, *tags}), **more}
-    run: Found = api.request("POST", f"/deployments/{deployment_id}/create_flow_run", wanted)
+    """Start a run of a deployment. `more` holds further fields of the request."""
+    request = {"name": name, "parameters": dict(parameters), "tags": sorted({TAG, *tags}), **more}
+    run: Found = api.request("POST", f"/deployments/{deployment_id}/create_flow_run", request)
     return run
 
 
 def runs(api: Api, tags: Iterable[str], states: Iterable[str] = (), **criteria: object) -> list[Found]:
-    """Of deployments only, and so without their subflows."""
+    """Return the runs of deployments that have all the tags and one of the states. That leaves their subflows out."""
     wanted = {"tags": {"all_": list(tags)}, "deployment_id": {"is_null_": False}}
     if states:
         wanted["state"] = {"type": {"any_": list(states)}}
-    return listed(api, "flow_runs", {"flow_runs": wanted, "sort": "ID_DESC", **criteria})
+    return api.read_all("flow_runs", {"flow_runs": wanted, "sort": "ID_DESC", **criteria})
 
 
 def runs_of(api: Api, change: str, place: Place) -> list[Found]:
-    """The unfinished ones, whether or not they have claimed the change yet."""
+    """Return a change's unfinished runs, whether or not they have claimed it yet."""
     found = runs(api, [change_tag(change)], UNFINISHED)
     return [run for run in found if place.is_meant_by(run["parameters"].get("repository") or "")]
 
 
 def next_start(api: Api, deployment: Found) -> datetime | None:
-    """When its schedules next start it."""
-    if deployment["paused"] or not any(schedule["active"] for schedule in deployment["schedules"]):
+    """Return when a deployment's schedules next start it."""
+    if not is_on_a_schedule(deployment):
         return None
-    # The server's scheduler may not have come round to a new deployment yet. Asking twice makes no run twice.
+    # The server's scheduler may not have reached a new deployment yet. Asking twice makes no run twice.
     api.request("POST", f"/deployments/{deployment['id']}/schedule", {})
-    due = runs(api, ["auto-scheduled"], ["SCHEDULED"], deployments={"id": {"any_": [deployment["id"]]}})
-    return min(
-        (datetime.fromisoformat(run["expected_start_time"]) for run in due if not run["run_count"]), default=None
-    )
-
-
-def label(api: Api, flow_run_id: str, **labels: object) -> None:
-    api.request("PATCH", f"/flow_runs/{flow_run_id}/labels", {f"epcv.{name}": labels[name] for name in labels})
-
-
-def label_of(run: Found, name: str, default: Any = None) -> Any:
-    return (run.get("labels") or {}).get(f"epcv.{name}", default)
-
-
-def reschedule(api: Api, flow_run_id: str, moment: datetime, name: str, message: str, *, force: bool = False) -> bool:
-    """The run keeps its id, and so its claim; any worker starts it again from the top."""
-    state = {"type": "SCHEDULED", "name": name, "message": message}
-    wanted = {
-        "state": state | {"state_details": {"scheduled_time": moment.astimezone(UTC).isoformat()}},
-        "force": force,
-    }
-    return bool(api.request("POST", f"/flow_runs/{flow_run_id}/set_state", wanted)["status"] == "ACCEPT")
+    scheduled = runs(api, ["auto-scheduled"], ["SCHEDULED"], deployments={"id": {"any_": [deployment["id"]]}})
+    starts = [datetime.fromisoformat(run["expected_start_time"]) for run in scheduled if not run["run_count"]]
+    return min(starts, default=None)
 
 
 def has_ended(run: Found | None) -> bool:
-    """A run that Prefect does not know has ended too."""
+    """Return whether a run is in a final state. One that Prefect does not know has ended too."""
     return not run or run["state_type"] in FINAL
+
+
+def _repositories(deployment: Found) -> list[str]:
+    """Return the repositories that a deployment's parameters name."""
+    parameters = deployment["parameters"]
+    named = [parameters.get("repository"), *(parameters.get("repositories") or ())]
+    return [repository for repository in named if repository]

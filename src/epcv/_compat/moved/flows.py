@@ -4,6 +4,9 @@ MOVED = {
     "epcv.flows.announce": {
         "*": "epcv.flows.notifications",
     },
+    "epcv.flows.artifacts": {
+        "create": "epcv._compat.adapters.flow_clients:create_artifact",
+    },
     "epcv.flows.attend": {
         "*": "epcv.flows.lifecycle",
         "attend": "epcv._compat.adapters.lifecycle:attend",
@@ -22,6 +25,10 @@ MOVED = {
         "*": "epcv.flows.parameters",
         "Order": "epcv.flows.parameters:Parameters",
     },
+    "epcv.flows.prefect_link": {
+        "Link.api": "epcv._compat.adapters.flow_clients:link_api",
+        "server": "epcv._compat.adapters.flow_clients:server",
+    },
     "epcv.flows.shift": {
         "*": "epcv.flows.worker_run",
         "LONGEST_WAIT": "epcv.flows.worker_host:LONGEST_WAIT",
@@ -29,5 +36,6 @@ MOVED = {
     },
     "epcv.flows.working": {
         "*": "epcv.flows.worker",
+        "ensure_pool": "epcv._compat.adapters.flow_clients:ensure_pool",
     },
 }

@@ -1,0 +1,182 @@
+"""Noticing dead runs. Each run on a worker sends heartbeats; each `epcv worker` watches every run of its pool."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+from prefect.client.schemas.filters import FlowRunFilterState, FlowRunFilterStateName
+from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.states import Cancelled, Crashed
+
+from epcv.errors import ServiceError
+from epcv.flows import pool_runs
+from epcv.flows.client import FEW_RETRIES, Server, in_states
+from epcv.flows.pool_runs import label, label_of
+from epcv.team.pool import TAG
+
+HEARTBEAT_SECONDS = 10
+MOST_CRASHES = 3
+AWAITING_CHANGES = "AwaitingChanges"
+"""The state of a nightly run that has given its worker back."""
+_WITH_A_PROCESS = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+_POLL_SECONDS = 5
+_RECENT = timedelta(days=1)
+_NEARLY_DUE = timedelta(seconds=30)
+
+
+@contextlib.contextmanager
+def heartbeats(server: Server, flow_run_id: UUID) -> Iterator[None]:
+    """Update the run's label `beat` at intervals, from a thread, for as long as the block lasts."""
+    ended = threading.Event()
+
+    def send() -> None:
+        while not ended.wait(HEARTBEAT_SECONDS):
+            with contextlib.suppress(ServiceError):
+                label(server.with_retries(FEW_RETRIES), flow_run_id, beat=int(time.time()))
+
+    threading.Thread(target=send, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def night_tag(night: str) -> str:
+    """Return the tag of the runs that a night has started."""
+    return f"night:{night}"
+
+
+def night_of(run: FlowRun) -> str:
+    """Return the id of a nightly run's night. One that restarts a crashed run goes by the first one's id."""
+    return str(label_of(run, "first", run.id))
+
+
+def is_scheduled(run: FlowRun) -> bool:
+    """Return whether a schedule, and not a person, started the run or the crashed one that it restarts."""
+    return bool(run.auto_scheduled or label_of(run, "scheduled"))
+
+
+def restart(server: Server, crashed: FlowRun) -> FlowRun | None:
+    """Start a new run in place of a crashed one, and return it. That happens once, however many ask.
+
+    There is none after too many crashes in a row, or if the run was being cancelled. The last new run of a row only
+    reports the crashes.
+    """
+    if label_of(crashed, "followed") or not crashed.deployment_id:
+        return None
+    crashes = label_of(crashed, "crashes", 0) + 1
+    if crashes > MOST_CRASHES or _was_being_cancelled(server, crashed):
+        label(server, crashed.id, followed="no")
+        return None
+    successor = pool_runs.submit(
+        server,
+        crashed.deployment_id,
+        crashed.name,
+        crashed.parameters,
+        set(crashed.tags) - {"auto-scheduled"},
+        once=f"after-{crashed.id}",
+        labels={"crashes": crashes, "first": night_of(crashed), "scheduled": is_scheduled(crashed)},
+    )
+    label(server, crashed.id, followed=str(successor.id))
+    return successor
+
+
+def last_restart(server: Server, run: FlowRun) -> FlowRun:
+    """Return the newest of the runs that have taken this one's place, or the run itself."""
+    while successor := server.flow_run(label_of(run, "followed")):
+        run = successor
+    return run
+
+
+def under_way(server: Server, night: str) -> list[FlowRun]:
+    """Return a night's runs that have neither ended nor stopped at a gate. Those that have crashed are restarted."""
+    states = in_states([StateType.SCHEDULED, *_WITH_A_PROCESS, StateType.CRASHED])
+    runs = []
+    for run in pool_runs.tagged(server, night_tag(night), states):
+        if run.state_type != StateType.CRASHED:
+            runs.append(run)
+        elif successor := restart(server, run):
+            runs.append(successor)
+    return runs
+
+
+def _was_being_cancelled(server: Server, run: FlowRun) -> bool:
+    with server.client() as client:
+        return any(state.is_cancelling() for state in client.read_flow_run_states(run.id))
+
+
+@dataclass(frozen=True)
+class _SignOfLife:
+    """A run's latest state and heartbeat, and when they were first seen by this machine's clock."""
+
+    value: object
+    seen: float
+
+
+class Supervisor:
+    """Watches one pool: ends silent runs, restarts crashed ones, and wakes nightly runs whose changes have ended."""
+
+    def __init__(self, server: Server, pool_name: str, silence: float, say: Callable[[str], None]) -> None:
+        # Time spent retrying would count as the runs' silence.
+        self._server = server.with_retries(FEW_RETRIES)
+        self._pool = pool_name
+        self._silence = silence
+        self._say = say
+        self._signs: dict[UUID, _SignOfLife] = {}
+
+    def watch(self) -> None:
+        """Check the pool at intervals, for ever."""
+        while True:
+            time.sleep(_POLL_SECONDS)
+            try:
+                self.check()
+            except ServiceError:
+                # While the server is away, no run can send a heartbeat.
+                self._signs.clear()
+
+    def check(self) -> None:
+        """Check the pool once."""
+        self._end_silent_runs()
+        self._restart_crashed_runs()
+        self._wake_nightly_runs()
+
+    def _end_silent_runs(self) -> None:
+        runs = self._runs(in_states(_WITH_A_PROCESS))
+        now = time.monotonic()
+        self._signs = {run.id: self._sign_of_life(run, now) for run in runs}
+        for run in runs:
+            if now - self._signs[run.id].seen > self._silence:
+                message = f"Its worker has been silent for {self._silence:.0f} seconds."
+                ending = Cancelled if run.state_type == StateType.CANCELLING else Crashed
+                self._server.end_run(run.id, ending, message)
+                self._say(f"{run.name}: {message}")
+
+    def _sign_of_life(self, run: FlowRun, now: float) -> _SignOfLife:
+        value = (run.state_id, label_of(run, "beat"))
+        earlier = self._signs.get(run.id)
+        if earlier and earlier.value == value:
+            return earlier
+        return _SignOfLife(value, now)
+
+    def _restart_crashed_runs(self) -> None:
+        for run in self._runs(in_states([StateType.CRASHED])):
+            is_recent = run.state and run.state.timestamp > datetime.now(UTC) - _RECENT
+            if is_recent and (successor := restart(self._server, run)):
+                self._say(f"{run.name} is taken up again: {self._server.connection.run_url(successor.id)}")
+
+    def _wake_nightly_runs(self) -> None:
+        for run in self._runs(FlowRunFilterState(name=FlowRunFilterStateName(any_=[AWAITING_CHANGES]))):
+            due = run.next_scheduled_start_time
+            # One that is nearly due may be in a worker's hands already.
+            if not due or due <= datetime.now(UTC) + _NEARLY_DUE:
+                continue
+            if not under_way(self._server, night_of(run)):
+                now = datetime.now(UTC)
+                pool_runs.reschedule(self._server, run.id, now, AWAITING_CHANGES, "All have ended.", force=True)
+
+    def _runs(self, state: FlowRunFilterState) -> list[FlowRun]:
+        return pool_runs.tagged(self._server, TAG, state, self._pool)
