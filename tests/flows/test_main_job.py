@@ -138,7 +138,7 @@ def test_reading_never_imports_prefect(project, arguments):
     imports = subprocess.run(
         command, cwd=project.root, env=project.env, capture_output=True, text=True, check=True
     ).stderr
-    assert "epcv.cli.reading" in imports and not re.search(r"\| +prefect\b", imports)
+    assert "epcv.cli.commands.status" in imports and not re.search(r"\| +prefect\b", imports)
 
 
 def test_a_change_goes_on_after_its_branch_was_merged_and_deleted(project):

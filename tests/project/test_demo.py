@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from epcv.cli.demo import prepare
+from epcv.cli.commands.demo import prepare
 from epcv.errors import Refused
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from epcv.cli.setup import doctor
+from epcv.cli.commands.doctor import doctor
 from epcv.errors import Exit, Refused
 from epcv.project.doctor import examine
 

@@ -4,7 +4,8 @@ from unittest import mock
 
 import pytest
 
-from epcv.cli.setup import init, offer_init
+from epcv.cli.commands.init import init
+from epcv.cli.setup import offer_init
 from epcv.config.load import load_config
 from epcv.errors import ConfigError, Refused
 

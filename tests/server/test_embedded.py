@@ -19,7 +19,8 @@ import psutil
 import pytest
 from typer.testing import CliRunner
 
-from epcv.cli.server import server_app, ui
+from epcv.cli.commands.server import server_app
+from epcv.cli.commands.ui import ui
 from epcv.errors import Refused
 from epcv.server import embedded, signin
 from epcv.server.api import Api
@@ -113,7 +114,10 @@ def test_status_gives_what_a_script_needs(api):
 
 def test_ui_signs_the_browser_in_from_a_private_file(api, capsys):
     os.environ["DISPLAY"] = ":0"
-    with mock.patch("webbrowser.open") as browser, mock.patch("epcv.cli.server._browser_reads_files", lambda: True):
+    with (
+        mock.patch("webbrowser.open") as browser,
+        mock.patch("epcv.cli.commands.ui._browser_reads_files", lambda: True),
+    ):
         ui()
     page = signin.write_page(api.connection)
     assert browser.call_args.args == (page.as_uri(),)

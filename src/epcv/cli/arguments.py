@@ -32,3 +32,6 @@ Note = Annotated[str, Option("--note", "-m", metavar="TEXT", help="What the agen
 Local = Annotated[bool, Option("--local", help="Use epcv's own Prefect server, even if another is configured.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Show Prefect's logs too.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Detach = Annotated[bool, Option("--detach", help="Hand it to the work pool, and return at once. See: epcv deploy")]
+OneTask = Annotated[str | None, Argument(metavar="[TASK]", help="Only this task.")]
+Pool = Annotated[str | None, Option("--pool", metavar="NAME", help="The work pool. Unset: this repository's own.")]

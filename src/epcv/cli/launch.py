@@ -46,6 +46,8 @@ _REMEMBERED = ("mode", "yes", "hitl", "jobs", "worktree", "allow_red")
 
 @dataclass
 class Launch:
+    """Starts the run that a command's options ask for, here or in a work pool, and exits with its code."""
+
     options: Options
     local: bool = False
     verbose: bool = False
@@ -53,31 +55,35 @@ class Launch:
     _connected: bool = False
 
     def change(self, text: str) -> None:
+        """Start the existing change or plan that `text` names."""
         change = find_change(text, Path.cwd())
         self.start(change, configuration(change.git.root))
 
     def request(self, text: str, key: str, *, ralph: bool = False) -> None:
+        """Start a request, which is text, a file, a ticket, or a change to continue."""
         cwd = Path.cwd()
         if change := existing_change(text, cwd):
             self.start(change, configuration(change.git.root))
             return
         git = Git.require(cwd)
         config = configuration(git.root)
-        if not (ref := parse_ticket(text, git.root, config)):
+        ref = parse_ticket(text, git.root, config)
+        if not ref:
             request = Request(read_request(text, cwd), key, ralph=ralph)
+            self.start(change_for(request, git), config, request)
         elif change := change_named(key or ref.key, git):
             self.start(change, config)
-            return
         else:
             self._connect()
             from epcv.tasks.ticket import fetch_ticket
 
             ticket = fetch_ticket(ref, git.root, config)
             request = Request(read_request(ticket.markdown, cwd), key or ticket.key, ticket.title, ticket.url, ralph)
-        self.start(change_for(request, git), config, request)
+            self.start(change_for(request, git), config, request)
 
     def start(self, change: Change, config: Config, request: Request | None = None) -> None:
-        if self.options.mode in ("run", "batch") and _over_and_put_away(change):
+        """Run or submit a change. One that has nothing left to run is only verified and reported."""
+        if self.options.mode in ("run", "batch") and _is_finished_and_not_checked_out(change):
             self._conclude_without_switching(change, config)
         if self.options.mode == "verify" and not self.options.task and _has_no_task_waiting(change):
             status = _verified(change, config)
@@ -108,6 +114,7 @@ class Launch:
             self._connected = True
 
     def _run_flow(self, run: Run, host: LocalHost) -> RunResult:
+        """Import Prefect, run the change flow, and return how it ended."""
         with loading():
             self._connect(run.display.say)
             from prefect import tags
@@ -124,32 +131,44 @@ class Launch:
             with contextlib.suppress(Pause), tags("epcv", f"change:{run.change.name}"):
                 change_flow(run.change.name, return_state=True)
         except Exception as error:
-            return host.result or RunResult(
-                Exit.STOPPED, f"Prefect failed: {explain(error)}\nThe same command continues."
-            )
+            message = f"Prefect failed: {explain(error)}\nThe same command continues."
+            return host.result or RunResult(Exit.STOPPED, message)
         return host.result or RunResult(Exit.STOPPED, "Prefect ended the run early. The same command continues.")
 
     def _remember(self, change: Change) -> None:
+        """Save the options that `epcv resume` repeats."""
         if self.options.mode in ("run", "batch"):
             asked = {name: getattr(self.options, name) for name in _REMEMBERED} | {"local": self.local}
             (change.store.folder / "command.json").write_text(json.dumps(asked))
 
 
 def resume_change(text: str | None, verbose: bool) -> None:
+    """Lift a change's pause and, unless it is still running, start it with its last run's options."""
     change = choose_change(text, "paused", steering.can_resume)
     steering.unpause(change)
     if pid := lock.holder(change.store.run_lock):
         say(f"The pause is lifted, and process {pid} is still running.")
         return
-    state = read_status(change).state
-    launch = Launch(Options("batch" if not state.planning else "run" if state.approved else "plan"), verbose=verbose)
+    launch = Launch(_default_options(change), verbose=verbose)
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
         asked = json.loads((change.store.folder / "command.json").read_text())
-        launch.local, launch.options = asked.pop("local"), replace(launch.options, **asked)
+        local = asked.pop("local")
+        launch = Launch(replace(launch.options, **asked), local, verbose)
     launch.start(change, configuration(change.git.root))
 
 
+def _default_options(change: Change) -> Options:
+    """Return the options with which to resume a change if none were saved."""
+    state = read_status(change).state
+    if not state.planning:
+        return Options("batch")
+    if state.approved:
+        return Options("run")
+    return Options("plan")
+
+
 def configuration(root: Path) -> Config:
+    """Load epcv.toml, after offering to write it if it is missing."""
     if not (root / CONFIG_FILE).exists():
         from epcv.cli.setup import offer_init
 
@@ -158,23 +177,25 @@ def configuration(root: Path) -> Config:
 
 
 def deadline(text: str | None) -> datetime | None:
-    """The next time that the clock shows 07:00; or a full date and time."""
+    """Parse `--until`: a full date and time, or a time of day such as 07:00, which means the next one."""
     if text is None:
         return None
     try:
-        if not (clock := re.fullmatch(r"(\d{1,2}):(\d\d)(?::(\d\d))?", text)):
+        clock = re.fullmatch(r"(\d{1,2}):(\d\d)(?::(\d\d))?", text)
+        if not clock:
             return datetime.fromisoformat(text).astimezone()
-        hour, minute, second = (int(part or 0) for part in clock.groups())
+        hour, minute, second = map(int, clock.groups("0"))
         moment = datetime.now().replace(hour=hour, minute=minute, second=second, microsecond=0)
-        return (moment if moment > datetime.now() else moment + timedelta(days=1)).astimezone()
+        if moment <= datetime.now():
+            moment += timedelta(days=1)
+        return moment.astimezone()
     except ValueError as error:
         raise Refused(f"--until {text} is no time. Write it as 07:00, or as 2030-01-31T07:00.") from error
 
 
-def _over_and_put_away(change: Change) -> bool:
-    """A finished change is not checked out again just to be told so."""
-    put_away = change.store.exists() and not change.checked_out_in() and bool(change.tip())
-    if not put_away:
+def _is_finished_and_not_checked_out(change: Change) -> bool:
+    """Return whether checking the change out would only be to report that it is finished."""
+    if not change.store.exists() or change.checked_out_in() or not change.tip():
         return False
     status = read_status(change)
     return is_finished(status.state) and not (status.running or status.state.gate or divergence(change))
@@ -208,7 +229,7 @@ def _exit_with(code: Exit, message: str) -> NoReturn:
 
 
 def _silence_prefect() -> None:
-    """Its logs still reach the server, and the UI."""
+    """Keep Prefect's logs off the terminal. They still reach the server and the UI."""
     for logger in (logging.getLogger(), *logging.root.manager.loggerDict.values()):
         for handler in getattr(logger, "handlers", ()):
             if isinstance(handler, logging.StreamHandler):

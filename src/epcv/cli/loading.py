@@ -7,7 +7,10 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def loading() -> Iterator[None]:
-    """Imports make many objects that live for good, which every collection, and the exit, would otherwise walk."""
+    """Turn garbage collection off during imports, and exempt what they made from later collections.
+
+    Imports make many objects that live for good, which every collection, and the exit, would otherwise walk.
+    """
     gc.disable()
     try:
         yield

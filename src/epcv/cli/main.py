@@ -9,21 +9,52 @@ from typing import Annotated
 
 import typer
 
-from epcv.cli import demo, finish, reading, running, server, setup, steering, team
+from epcv.cli.commands import (
+    amend,
+    approve,
+    batch,
+    code,
+    commit,
+    demo,
+    deploy,
+    doctor,
+    explore,
+    finish,
+    init,
+    logs,
+    pause,
+    plan,
+    queue,
+    reject,
+    report,
+    reset,
+    resume,
+    revise,
+    run,
+    server,
+    skip,
+    status,
+    stop,
+    ui,
+    verify,
+    worker,
+)
 from epcv.cli.output import say, warn
 from epcv.cli.streams import prepare_streams
 from epcv.errors import EpcvError, Exit, Refused, explain
 from epcv.team.teammate import catch_up
 
+# The groups of `epcv --help`, in its order.
 GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Every day": [running.run, running.plan, running.batch, reading.status, finish.finish],
-    "Answering a gate": [steering.approve, steering.revise, steering.reject],
-    "Steering": [steering.pause, running.resume, steering.stop, steering.skip, steering.reset, running.amend],
-    "Looking closer": [reading.report, reading.logs, server.ui],
-    "One phase by hand": [running.explore, running.code, running.verify, running.commit],
-    "With a team": [team.deploy, team.worker, team.queue],
-    "Setting up": [setup.init, setup.doctor, demo.demo],
+    "Every day": [run.run, plan.plan, batch.batch, status.status, finish.finish],
+    "Answering a gate": [approve.approve, revise.revise, reject.reject],
+    "Steering": [pause.pause, resume.resume, stop.stop, skip.skip, reset.reset, amend.amend],
+    "Looking closer": [report.report, logs.logs, ui.ui],
+    "One phase by hand": [explore.explore, code.code, verify.verify, commit.commit],
+    "With a team": [deploy.deploy, worker.worker, queue.queue],
+    "Setting up": [init.init, doctor.doctor, demo.demo],
 }
+# These need not first fetch what workers have pushed.
 _ABOUT_NO_CHANGE = ("init", "doctor", "demo", "server", "ui", "deploy", "worker")
 _IN_ANY_FOLDER = ("server",)
 
@@ -69,6 +100,7 @@ def _ensure_home_has_a_name() -> None:
 
 
 def main() -> None:
+    """Run the command, and turn any error into a message and an exit code."""
     prepare_streams()
     _ensure_home_has_a_name()
     try:

@@ -22,17 +22,21 @@ def console() -> "Console":
 
 
 def is_terminal() -> bool:
-    """Whether a person can both see and answer."""
+    """Return whether a person can both see the output and answer."""
     return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def say(text: str) -> None:
+    """Print to standard output, without control characters."""
     print(plain(text), flush=True)
 
 
 def warn(text: str) -> None:
+    """Print to standard error, in yellow if that is a terminal."""
     line = plain(text)
-    print(f"\x1b[33m{line}\x1b[0m" if sys.stderr.isatty() and not console().no_color else line, file=sys.stderr)
+    if sys.stderr.isatty() and not console().no_color:
+        line = f"\x1b[33m{line}\x1b[0m"
+    print(line, file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
@@ -40,22 +44,24 @@ def print_json(value: Any) -> None:
 
 
 def show_markdown(text: str) -> None:
-    """Rendered in a terminal; as it is in a pipe."""
+    """Render Markdown in a terminal, or print it as it is in a pipe."""
     if not sys.stdout.isatty():
-        return say(text)
+        say(text)
+        return
     from markdown_it import MarkdownIt
     from rich.markdown import Markdown
 
     # rich drops whatever looks like HTML, and a person must see all that they approve: `<name>` and comments too.
+    parser = MarkdownIt("commonmark", {"html": False})
+    parser.enable(["table", "strikethrough"])
+    parser.disable(["image", "reference"])
     markdown = Markdown("", hyperlinks=False)
-    parser = (
-        MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["image", "reference"])
-    )
     markdown.parsed = parser.parse(plain(text))
-    return console().print(markdown)
+    console().print(markdown)
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Draw a table in a terminal, or print aligned columns in a pipe."""
     if not sys.stdout.isatty():
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         for row in (header, *rows):

@@ -19,6 +19,7 @@ from epcv.cli.prompt import Prompt
 from epcv.run.display import Display, GateView
 from epcv.text import one_line, plain
 
+_CLEAR_LINE = "\r\x1b[K"
 _STEP_NAMES = {
     "checks": "Running the checks",
     "explore": "Exploring",
@@ -29,11 +30,14 @@ _STEP_NAMES = {
 
 
 def display_for_terminal() -> Display:
-    return LiveDisplay() if sys.stdout.isatty() and not output.console().is_dumb_terminal else PlainDisplay()
+    """Return the live display if the output is a terminal that can redraw, and otherwise the plain one."""
+    if sys.stdout.isatty() and not output.console().is_dumb_terminal:
+        return LiveDisplay()
+    return PlainDisplay()
 
 
 class PlainDisplay(Display):
-    """A reader that has gone away, as after `| head`, must not end the run."""
+    """Prints a line for each event. A reader that has gone away, as after `| head`, does not end the run."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -41,10 +45,10 @@ class PlainDisplay(Display):
 
     @contextlib.contextmanager
     def _printing(self) -> Iterator[None]:
-        """A prompt that is waiting is shown again below."""
+        """Clear a prompt that is waiting, and show it again below what the block prints."""
         with self._lock, contextlib.suppress(OSError):
             label = self._prompt.label if self._prompt else ""
-            print("\r\x1b[K" * bool(label), end="", flush=True)
+            print(_CLEAR_LINE if label else "", end="", flush=True)
             yield
             print(label, end="", flush=True)
 
@@ -68,7 +72,10 @@ class PlainDisplay(Display):
             self.say(_STEP_NAMES[step])
 
     def activity(self, task: Task | None, text: str) -> None:
-        self.say(f"  {f'{task.id}: ' if task else ''}{one_line(text)}")
+        if task:
+            self.say(f"  {task.id}: {one_line(text)}")
+        else:
+            self.say(f"  {one_line(text)}")
 
     def ended(self, task: Task | None, outcome: str = "") -> None:
         if task and outcome:
@@ -76,11 +83,15 @@ class PlainDisplay(Display):
 
     def prompt(self, view: GateView, still_open: Callable[[], bool]) -> Answer | None:
         self._prompt = Prompt(still_open)
-        return self._prompt.ask(view) if output.is_terminal() else None
+        if not output.is_terminal():
+            return None
+        return self._prompt.ask(view)
 
 
 @dataclass
 class _Row:
+    """What the live table shows of one task, or of the change itself."""
+
     title: str
     step: str = ""
     attempt: int = 0
@@ -89,7 +100,7 @@ class _Row:
 
 
 class LiveDisplay(PlainDisplay):
-    """The table holds what is under way, and is gone whenever nothing is; what has ended scrolls above it."""
+    """Shows a table of what is under way, and none while nothing is. What has ended scrolls above it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -105,35 +116,32 @@ class LiveDisplay(PlainDisplay):
     def step(self, task: Task | None, step: str, attempt: int = 0) -> None:
         with self._lock, contextlib.suppress(OSError):
             title = f"{task.id} {task.title}" if task else _STEP_NAMES[step]
-            row = self._rows.setdefault(task.id if task else "", _Row(one_line(title, 80)))
-            row.step, row.attempt, row.activity = step, attempt, ""
+            row = self._rows.setdefault(_row_key(task), _Row(one_line(title, 80)))
+            row.step = step
+            row.attempt = attempt
+            row.activity = ""
             if not self._live:
                 self._live = Live(console=output.console(), get_renderable=self._table, transient=True)
                 self._live.start(refresh=True)
 
     def activity(self, task: Task | None, text: str) -> None:
-        if row := self._rows.get(task.id if task else ""):
+        if row := self._rows.get(_row_key(task)):
             row.activity = one_line(text)
 
     def ended(self, task: Task | None, outcome: str = "") -> None:
         with self._lock:
-            row = self._rows.pop(task.id if task else "", None)
+            row = self._rows.pop(_row_key(task), None)
             if not self._rows:
                 self.close()
         if task and outcome:
-            mark = (
-                Text("✓ ", "green")
-                if outcome.startswith("done")
-                else Text("✗ " if "failed" in outcome[:7] else "• ", "red")
-            )
+            title = Text(one_line(f"{task.id} {task.title}", 80), "bold")
             took = Text(f" ({_clock(row)})" if row else "", "dim")
-            self._print(
-                Text.assemble(mark, (one_line(f"{task.id} {task.title}", 80), "bold"), took, f" {plain(outcome)}")
-            )
+            self._print(Text.assemble(_sign(outcome), title, took, f" {plain(outcome)}"))
 
     def close(self) -> None:
         with self._lock, contextlib.suppress(OSError):
-            live, self._live = self._live, None
+            live = self._live
+            self._live = None
             if live:
                 live.stop()
 
@@ -148,10 +156,31 @@ class LiveDisplay(PlainDisplay):
             table.add_column(name, no_wrap=True)
         table.add_column("Now", no_wrap=True, ratio=1)
         for row in list(self._rows.values()):
-            round_ = "" if not row.attempt else "first" if row.attempt == 1 else f"fix {row.attempt - 1}"
+            round_ = _round_name(row.attempt)
             table.add_row(Text(row.title), Text(row.step, "cyan"), round_, _clock(row), Text(row.activity, "dim"))
         return table
 
 
+def _row_key(task: Task | None) -> str:
+    return task.id if task else ""
+
+
+def _sign(outcome: str) -> Text:
+    if outcome.startswith("done"):
+        return Text("✓ ", "green")
+    if "failed" in outcome[:7]:
+        return Text("✗ ", "red")
+    return Text("• ", "red")
+
+
+def _round_name(attempt: int) -> str:
+    if not attempt:
+        return ""
+    if attempt == 1:
+        return "first"
+    return f"fix {attempt - 1}"
+
+
 def _clock(row: _Row) -> str:
-    return "{}:{:02}".format(*divmod(int(time.monotonic() - row.started), 60))
+    minutes, seconds = divmod(int(time.monotonic() - row.started), 60)
+    return f"{minutes}:{seconds:02}"

@@ -1,4 +1,4 @@
-"""Where commands meet a work pool: handing a change over, and keeping off one that a worker has."""
+"""Submits a change to a work pool or its queue, and keeps commands off a change that a worker has."""
 
 import contextlib
 from collections.abc import Iterator
@@ -26,14 +26,19 @@ if TYPE_CHECKING:
 
 
 def prefect(local: bool = False) -> "Api":
+    """Connect to the Prefect server, make it the one that flows use, and return a client for it."""
     from epcv.server.api import Api
 
-    activate(connection := connect(local=local, say=say))
+    connection = connect(local=local, say=say)
+    activate(connection)
     return Api(connection)
 
 
 def _server_of(flow_run_id: str | None) -> "Api":
-    """For commands that have no --local: epcv's own server if the run is there, and otherwise the usual one."""
+    """Return a client for epcv's own server if the run is there, and otherwise for the usual one.
+
+    This is for the commands that have no --local.
+    """
     from epcv.server.api import Api
 
     if flow_run_id and (own := find(local=True)):
@@ -44,18 +49,22 @@ def _server_of(flow_run_id: str | None) -> "Api":
 
 
 def is_pooled(change: Change) -> bool:
+    """Return whether the change has been in a work pool."""
     return latest_state(change, change.home()).pooled
 
 
 def require_unclaimed(change: Change) -> None:
-    """Asks the team's server, even where the run itself is to use another."""
+    """Refuse if a worker has the change. This asks the team's server, even if the run is to use another."""
     state = latest_state(change, change.home())
     if state.queued:
         warn(
             f"{change.name} is queued, and a night runs what was last handed over. Hand it over again, or withdraw it, "
             f"with: epcv queue {change.name} [--remove]"
         )
-    if not state.pooled or not (connection := find()):
+    if not state.pooled:
+        return
+    connection = find()
+    if not connection:
         return
     from epcv.server.api import Api
 
@@ -67,10 +76,14 @@ def require_unclaimed(change: Change) -> None:
 
 
 def _runs_of(api: "Api", change: Change, place: Place) -> list[dict[str, object]]:
+    """Return the pool's flow runs of the change, each once, beginning with the one that has claimed it."""
     from epcv.team import claims, pool
 
     holder = claims.claimant(api, latest_state(change, change.home()))
-    found = [*([holder] if holder and holder["deployment_id"] else []), *pool.runs_of(api, change.name, place)]
+    found = []
+    if holder and holder["deployment_id"]:
+        found.append(holder)
+    found += pool.runs_of(api, change.name, place)
     return list({run["id"]: run for run in found}.values())
 
 
@@ -81,7 +94,9 @@ def _require_free(api: "Api", change: Change, place: Place) -> None:
         raise claimed(api, change.name, runs[0])
 
 
-class _Remarks(Display):
+class _MessagesOnly(Display):
+    """A display that prints messages, and no progress."""
+
     def say(self, text: str) -> None:
         say(text)
 
@@ -90,12 +105,15 @@ class _Remarks(Display):
 
 
 @contextlib.contextmanager
-def _taken_in_hand(
+def _opened_for_pool(
     api: "Api", change: Change, config: Config, request: Request | None = None, base: str | None = None
 ) -> Iterator[Run]:
-    """With any answer used that was given while nothing ran, and any run ended that was left paused here."""
+    """Open a change in order to submit it.
+
+    An answer that was given while nothing ran is applied first, and a flow run that was left paused here is ended.
+    """
     _require_free(api, change, Place.of(change.git, config))
-    with handover.opened(change, config, _Remarks(), request, base) as run:
+    with handover.opened(change, config, _MessagesOnly(), request, base) as run:
         if run.state.gate:
             from epcv.flows.gates import collect_answer
 
@@ -107,30 +125,46 @@ def _taken_in_hand(
 
 
 def submit(change: Change, config: Config, options: Options, request: Request | None, local: bool) -> None:
+    """Push a change and start a flow run for it in the work pool, as `--detach` asks."""
     from epcv.team import pool
 
     if options.answers or options.max_steps:
         raise Refused("--answers and --max-steps do not go with --detach. `epcv approve` takes --answers.")
-    place, supervised = Place.of(change.git, config), options.supervised
+    place = Place.of(change.git, config)
     with prefect(local) as api:
-        deployment = pool.require_deployment(api, "change" if supervised else "batch", place)
-        with _taken_in_hand(api, change, config, request, options.base) as run:
-            if not supervised:
+        deployment = pool.require_deployment(api, "change" if options.supervised else "batch", place)
+        with _opened_for_pool(api, change, config, request, options.base) as run:
+            if not options.supervised:
                 run.accept_plan()
             handover.hand_over(run, place, f"Hand {change.name} to the pool", queued=run.state.queued, warn=warn)
-        parameters = {name: getattr(options, name) for name in ("jobs", "hitl", "allow_red")}
-        parameters |= {"repository": deployment["parameters"].get("repository") or place.url}
-        parameters |= {"request" if supervised else "plan": change.name}
-        parameters |= {"until": options.until.isoformat()} if options.until else {}
-        parameters |= {"yes": options.yes, "plan_all": options.plan_all} if supervised else {}
-        parameters |= {"complexity": options.complexity} if options.complexity else {}
+        repository = deployment["parameters"].get("repository") or place.url
+        parameters = _flow_parameters(change, repository, options)
         flow_run = pool.submit(api, deployment["id"], change.name, parameters, [pool.change_tag(change.name)])
         say(f"Submitted {change.name}: {api.connection.run_url(flow_run['id'])}")
         say(f"Follow it with: epcv status {change.name}")
-        _mention_workers(api, deployment["work_pool_name"])
+        _warn_if_no_worker(api, deployment["work_pool_name"])
 
 
-def _mention_workers(api: "Api", name: str) -> None:
+def _flow_parameters(change: Change, repository: str, options: Options) -> dict[str, object]:
+    """Return the options as parameters of the deployed `change` or `batch` flow."""
+    parameters: dict[str, object] = {
+        "jobs": options.jobs,
+        "hitl": options.hitl,
+        "allow_red": options.allow_red,
+        "repository": repository,
+    }
+    if options.supervised:
+        parameters.update(request=change.name, yes=options.yes, plan_all=options.plan_all)
+    else:
+        parameters["plan"] = change.name
+    if options.until:
+        parameters["until"] = options.until.isoformat()
+    if options.complexity:
+        parameters["complexity"] = options.complexity
+    return parameters
+
+
+def _warn_if_no_worker(api: "Api", name: str) -> None:
     from epcv.team.pool import has_worker
 
     if not has_worker(api, name):
@@ -138,37 +172,51 @@ def _mention_workers(api: "Api", name: str) -> None:
 
 
 def enqueue(change: Change, config: Config, local: bool) -> None:
+    """Approve a change's plan, push it, and mark it for the nightly run."""
     from epcv.run.gates.views import outline_notice
-    from epcv.team import night, pool
+    from epcv.team import night
 
-    place, name = Place.of(change.git, config), change.name
-    if (standing := read_status(change).standing) in night.OVER:
+    place = Place.of(change.git, config)
+    name = change.name
+    standing = read_status(change).standing
+    if standing in night.OVER:
         raise Refused(f"{name} is {standing}, so a night would find nothing to run. See: epcv status {name}")
     with prefect(local) as api:
-        with _taken_in_hand(api, change, config) as run:
+        with _opened_for_pool(api, change, config) as run:
             if notice := outline_notice(run.accept_plan(), name):
                 warn(notice)
             if not run.state.queued:
                 with run.store.update() as state:
                     state.record("Queued", actor=person(change.git))
             handover.hand_over(run, place, f"Queue {name}", queued=True, warn=warn)
-        where = f"{change.branch} is pushed to {place.remote}" if place.remote else f"Its plan is on {change.branch}"
-        say(f"Queued {name}. {where}.")
-        starts = [
-            (start, item) for item in pool.serving(api, "nightly", place) if (start := pool.next_start(api, item))
-        ]
-        if not starts:
-            warn("No nightly run is scheduled for this repository. Schedule one with: epcv deploy --cron '0 2 * * *'")
-            return
-        start, deployment = min(starts, key=lambda pair: pair[0])
-        say(f"It runs at {start.astimezone():%Y-%m-%d %H:%M %Z}. To withdraw it: epcv queue {name} --remove")
-        _mention_workers(api, deployment["work_pool_name"])
+        if place.remote:
+            say(f"Queued {name}. {change.branch} is pushed to {place.remote}.")
+        else:
+            say(f"Queued {name}. Its plan is on {change.branch}.")
+        _announce_next_night(api, name, place)
+
+
+def _announce_next_night(api: "Api", name: str, place: Place) -> None:
+    """Say when the queued change will run, or warn that nothing is going to run it."""
+    from epcv.team import pool
+
+    starts = []
+    for deployment in pool.serving(api, "nightly", place):
+        if start := pool.next_start(api, deployment):
+            starts.append((start, deployment))
+    if not starts:
+        warn("No nightly run is scheduled for this repository. Schedule one with: epcv deploy --cron '0 2 * * *'")
+        return
+    start, deployment = min(starts, key=lambda pair: pair[0])
+    say(f"It runs at {start.astimezone():%Y-%m-%d %H:%M %Z}. To withdraw it: epcv queue {name} --remove")
+    _warn_if_no_worker(api, deployment["work_pool_name"])
 
 
 def dequeue(change: Change, config: Config, local: bool) -> None:
+    """Withdraw a change from the nightly run."""
     if not read_status(change).state.queued:
         raise Refused(f"{change.name} is not queued.")
-    with prefect(local) as api, _taken_in_hand(api, change, config) as run:
+    with prefect(local) as api, _opened_for_pool(api, change, config) as run:
         with run.store.update() as state:
             state.record("Withdrawn from the queue", actor=person(change.git))
         handover.hand_over(run, Place.of(change.git, config), f"Withdraw {change.name}", queued=False, warn=warn)
@@ -176,10 +224,9 @@ def dequeue(change: Change, config: Config, local: bool) -> None:
 
 
 def deliver(change: Change, gate: Gate, answer: Answer) -> bool:
-    """False if the gate's run has ended, so that the answer is only this clone's."""
-    if answer.digest not in ("", gate.digest) and not teammate.is_as_pushed(
-        change, config_or_defaults(change.git.root)
-    ):
+    """Send an answer to a worker's run. Return False if that run has ended, so that the answer is only this clone's."""
+    was_edited = answer.digest not in ("", gate.digest)
+    if was_edited and not teammate.is_as_pushed(change, config_or_defaults(change.git.root)):
         raise Refused(f"A worker cannot see your edits. Commit them on {change.branch}, push that, and answer again.")
     if not (find() or Home().record()):
         raise teammate.unknown_run(change.name, "no Prefect server is set")
@@ -188,7 +235,7 @@ def deliver(change: Change, gate: Gate, answer: Answer) -> bool:
 
 
 def stop(change: Change) -> bool:
-    """Whether a pool had a run of it."""
+    """Cancel the pool's runs of the change, and return whether there were any."""
     with _server_of(latest_state(change, change.home()).flow_run_id) as api:
         runs = _runs_of(api, change, Place.of(change.git, config_or_defaults(change.git.root)))
         for run in runs:

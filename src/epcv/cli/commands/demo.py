@@ -43,10 +43,15 @@ def demo(
     approves = yes or not is_terminal()
     say(f'Demo: "{REQUEST}", in a small expense tracker at {git.root}')
     say("The flows, gates, tests and commits are real. The model's replies are scripted: no model is called.")
-    say("The first attempt at task 02 has a bug, so that you see the tests catch it and a fix round mend it.")
-    say("The demo approves its own gates.\n" if approves else "You answer the gates. Revising gets the same reply.\n")
+    say("The first attempt at task 02 has a bug, so that you see the tests catch it and a fix round correct it.")
+    arguments = ["run", REQUEST, "--id", KEY, "--local"]
+    if approves:
+        say("The demo approves its own gates.\n")
+        arguments.append("--yes")
+    else:
+        say("You answer the gates. Revising gets the same reply.\n")
 
-    code = _run_epcv(git.root, "run", REQUEST, "--id", KEY, "--local", *(["--yes"] if approves else []))
+    code = _run_epcv(git.root, *arguments)
 
     say(f"\n$ git log --oneline\n{git('log', '--oneline', '--no-decorate')}\n")
     say(f"The project is in {git.root}; its plan and reports are under .agents/changes/.")
@@ -58,13 +63,14 @@ def demo(
 
 
 def prepare(folder: Path | None) -> "Git":
-    """A repository that holds the example, configured and committed."""
+    """Return a repository that holds the example, configured and committed. An earlier demo's is kept as it is."""
     from epcv.workspace.git.commands import Git
 
     if not shutil.which("git"):
         raise Refused("The demo needs git, which is not on PATH.")
     try:
-        git = Git((folder.expanduser() if folder else Path(tempfile.mkdtemp(prefix="epcv-demo-"))).resolve())
+        folder = folder or Path(tempfile.mkdtemp(prefix="epcv-demo-"))
+        git = Git(folder.expanduser().resolve())
         if (git.root / ".git").is_dir() and git.setting("epcv.demo", "--local") and git.commit_id("HEAD"):
             return git
         if git.root.exists() and any(git.root.iterdir()):
@@ -98,12 +104,16 @@ def _copy_example(root: Path) -> None:
 
 
 def _run_epcv(root: Path, *arguments: str) -> int:
-    """Not through the Runner: the run needs this terminal, and ends its own children."""
+    """Run epcv and return its exit code.
+
+    This avoids the Runner: the run needs this terminal, and ends its own children.
+    """
     command = [sys.executable, "-P", "-m", "epcv", *arguments]
     with subprocess.Popen(command, cwd=root) as run, contextlib.ExitStack() as undo:
         # A terminal sends Ctrl-C to both processes.
         handlers = {signal.SIGINT: lambda *_: None, signal.SIGTERM: lambda *_: run.terminate()}
         for number, handler in handlers.items():
-            undo.callback(signal.signal, number, signal.signal(number, handler))
+            previous = signal.signal(number, handler)
+            undo.callback(signal.signal, number, previous)
         code = run.wait()
     return code if code >= 0 else Exit.STOPPED

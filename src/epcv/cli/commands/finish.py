@@ -1,12 +1,15 @@
 """`epcv finish`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from epcv.cli.output import say, warn
 from epcv.errors import Exit
+
+if TYPE_CHECKING:
+    from epcv.blocks.forges.base import PullRequest
 
 
 def finish(
@@ -34,21 +37,27 @@ def finish(
 
     found = find_change(change, Path.cwd())
     require_unclaimed(found)
-    result = finish_change(
-        found, load_config(found.git.root), squash=squash, with_folder=with_folder, pr=pr, tell=warn, say=say
-    )
+    config = load_config(found.git.root)
+    result = finish_change(found, config, squash=squash, with_folder=with_folder, pr=pr, tell=warn, say=say)
     say(f"{MESSAGE_FILE} and {DESCRIPTION_FILE} are in {found.folder} on {found.branch}.")
     if squash:
         say(f"The squash is {result.commit[:10]} on {result.branch}.")
     if not result.complete:
         warn(f"{found.name} is not finished, and both files say what is left. See: epcv report {found.name}")
-    if request := result.request:
-        say(f"{'Draft' if request.draft and request.state == 'open' else request.state.capitalize()}: {request.url}")
+    if result.request:
+        say(f"{_state_of(result.request)}: {result.request.url}")
         say(f"It is for merging into {result.base}.")
     else:
-        say(f"Nothing was pushed. For a pull request: epcv finish {found.name}{' --squash' if squash else ''} --pr")
+        options = "--squash --pr" if squash else "--pr"
+        say(f"Nothing was pushed. For a pull request: epcv finish {found.name} {options}")
     assert result.status
     if not result.status.verified:
         warn(tip_verdict(result.status, with_output=True))
         raise typer.Exit(Exit.FAILED)
     say(tip_verdict(result.status))
+
+
+def _state_of(request: "PullRequest") -> str:
+    if request.draft and request.state == "open":
+        return "Draft"
+    return request.state.capitalize()

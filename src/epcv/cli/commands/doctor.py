@@ -1,0 +1,41 @@
+"""`epcv doctor`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from epcv.cli.output import say
+from epcv.errors import Refused
+
+if TYPE_CHECKING:
+    from epcv.config.model import Config
+    from epcv.project.doctor import Finding
+
+
+def doctor(
+    local: Annotated[bool, typer.Option("--local", help="Use epcv's own server, whatever Prefect names.")] = False,
+) -> None:
+    """Name whatever a run would be missing, and how to mend it."""
+    from epcv.project.doctor import examine
+
+    errors = 0
+    for finding in examine(Path.cwd(), _agents, local=local):
+        if finding.level == "error":
+            errors += 1
+        message = finding.message.replace("\n", "\n" + " " * 9)
+        say(f"{finding.level:<8} {message}")
+    if errors == 1:
+        raise Refused("1 problem blocks a run.")
+    if errors:
+        raise Refused(f"{errors} problems block a run.")
+    say("Nothing blocks a run.")
+
+
+def _agents(config: "Config", root: Path) -> "list[Finding]":
+    from epcv.project.doctor import Finding
+    from epcv.server.connection import without_a_server
+
+    with without_a_server():
+        from epcv.blocks.agents.diagnosis import diagnose
+    return [Finding(found.level, found.message) for found in diagnose(config, root)]
