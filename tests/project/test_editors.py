@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from epcv.errors import Refused
-from epcv.project import jsonc
+from epcv.formats.markup import jsonc
 from epcv.project.editors import TASKS_FILE, install
 
 LABELS = [f"epcv: {name}" for name in ("start", "plan", "batch", "stop", "status", "reset")]
@@ -47,8 +47,8 @@ def test_tasks_are_added_by_inserting_only(tmp_path, text, own):
     path.write_bytes(text.encode())
     list(install("vscode", tmp_path))
     merged = path.read_bytes().decode()
-    assert [task["label"] for task in jsonc.parse(merged)["tasks"]] == LABELS + own
-    assert len(jsonc.parse(merged)["inputs"]) == 4
+    assert [task["label"] for task in jsonc.loads(merged)["tasks"]] == LABELS + own
+    assert len(jsonc.loads(merged)["inputs"]) == 4
     remaining = iter(merged)
     assert all(char in remaining for char in text)
     assert "\r\n" not in text or merged.count("\n") == merged.count("\r\n")

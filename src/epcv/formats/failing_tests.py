@@ -18,12 +18,16 @@ _ALSO_PASSES = re.compile(
 )
 
 
-def also_passes(text: str) -> bool:
-    return bool(_ALSO_PASSES.search(text)) and not re.search(r"\b(?:existing|other)\b", text, re.IGNORECASE)
-
-
 def wants_failing_test(title: str, criteria: Sequence[str] = ()) -> bool:
-    """A task that goes on to make its test pass is an ordinary one."""
+    """Return whether a task is to leave a test failing. One that goes on to make its test pass is an ordinary task."""
+    if not re.search(r"\b(?:tests?|specs?)\b", title, re.IGNORECASE):
+        return False
     texts = (title, *criteria)
-    about_tests = re.search(r"\b(?:tests?|specs?)\b", title, re.IGNORECASE)
-    return bool(about_tests) and any(map(_FAILING.search, texts)) and not any(map(also_passes, texts))
+    return any(map(_FAILING.search, texts)) and not any(map(also_passes, texts))
+
+
+def also_passes(text: str) -> bool:
+    """Return whether `text` asks for the new tests to pass. That existing or other tests pass does not count."""
+    if not _ALSO_PASSES.search(text):
+        return False
+    return not re.search(r"\b(?:existing|other)\b", text, re.IGNORECASE)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 from epcv.change.plan import Plan, PlanStatus
 from epcv.errors import PlanError
@@ -24,29 +25,33 @@ FORMATS = {
 """The first that detects a path reads it. Each is imported when it is reached, so that `epcv status` starts fast."""
 
 _USUAL_NAMES = ("PLAN.md", "prd.json", "tasks.md")
-_KEPT_BESIDE = {"status.md": "PLAN.md", "progress.txt": "prd.json"}
+_PLAN_OF_STATUS_FILE = {"status.md": "PLAN.md", "progress.txt": "prd.json"}
 _CRAFTSMAN_NAME = re.compile(r"\d\d[-._].*|progress\.(?:md|json)", re.IGNORECASE)
 
 
+class _Found(NamedTuple):
+    """A plan's format, and the file or folder that names the plan."""
+
+    format: Format
+    path: Path
+
+
 def read_plan(path: Path) -> Plan:
-    """Cycles and unknown dependencies are not refused here: such a plan can still be listed."""
+    """Read the plan that a folder, or any of the plan's files, names.
+
+    Cycles and unknown dependencies are not refused here, because such a plan can still be listed.
+    """
     path = Path(os.path.realpath(path))
     if not os.path.exists(path):
         raise PlanError(f"There is no plan at {path}: no such file or folder.")
-    if found := _locate(path):
-        return found[0].read(found[1])
-    progress = find(path, PROGRESS_FILE) if path.is_dir() else path
-    if progress and is_copy(document := load(progress)):
-        source = document.text.partition(COPY_NOTICE)[2].partition(". -->")[0].strip()
-        raise PlanError(f"{progress} only shows the progress of {source}. Name that plan instead.")
-    if path.is_file() and not load(path).text.strip():
-        raise PlanError(f"{path} is empty, so it holds no plan.")
-    tried = "".join(f"\n- {known.description}" for known in map(_format, FORMATS))
-    raise PlanError(f"{path} holds no plan that epcv can read. It looked for:{tried}")
+    found = _locate(path)
+    if not found:
+        raise PlanError(_why_no_plan(path))
+    return found.format.read(found.path)
 
 
 def has_plan(folder: Path) -> bool:
-    """True for a plan with a fault too: `read_plan` names it."""
+    """Return whether there is a plan here. One with a fault counts too, and `read_plan` names the fault."""
     try:
         return folder.exists() and _locate(folder) is not None
     except PlanError:
@@ -54,10 +59,12 @@ def has_plan(folder: Path) -> bool:
 
 
 def mark_plan(plan: Plan, marks: Mapping[str, Mark]) -> dict[str, PlanStatus]:
-    """Returns how each marked task now reads. A task that has left the plan is left out."""
+    """Write these statuses, and return how each task now reads. A task that has left the plan is left out."""
     known = {task.id for task in plan.tasks}
     marks = {task_id: mark for task_id, mark in marks.items() if task_id in known}
-    return _format(plan.format).mark(plan.path, marks) if marks else {}
+    if not marks:
+        return {}
+    return _format(plan.format).mark(plan.path, marks)
 
 
 @cache
@@ -66,24 +73,60 @@ def _format(name: str) -> Format:
     return found
 
 
-def _locate(path: Path) -> tuple[Format, Path] | None:
-    if not path.is_dir():
-        beside = find(path.parent, _KEPT_BESIDE[path.name.lower()]) if path.name.lower() in _KEPT_BESIDE else None
-        # A Craftsman folder's own 02-plan.md can look like a plan in another format.
-        order = [path.parent, path] if _CRAFTSMAN_NAME.fullmatch(path.name) else [path, beside, path.parent]
-        return next(filter(None, map(_detect, filter(None, order))), None)
-    if has_task_files(path):
-        return _detect(path)
-    names = names_in(path)
-    plans = [found for name in _USUAL_NAMES if (file := pick(path, names, name)) and (found := _detect(file))]
-    if any(known.name == "spec-kit" for known, _ in plans):
-        plans = [found for found in plans if found[1].name != "plan.md"]
+def _detect(path: Path) -> _Found | None:
+    for name in FORMATS:
+        if _format(name).detect(path):
+            return _Found(_format(name), path)
+    return None
+
+
+def _locate(path: Path) -> _Found | None:
+    if path.is_dir():
+        return _locate_in_folder(path)
+    for candidate in _candidates(path):
+        found = _detect(candidate)
+        if found:
+            return found
+    return None
+
+
+def _candidates(file: Path) -> list[Path]:
+    """Return where the plan that a file belongs to may be, the likeliest place first."""
+    # A Craftsman folder's own 02-plan.md can look like a plan in another format.
+    if _CRAFTSMAN_NAME.fullmatch(file.name):
+        return [file.parent, file]
+    plan_name = _PLAN_OF_STATUS_FILE.get(file.name.lower())
+    if plan_name and (plan_file := find(file.parent, plan_name)):
+        return [file, plan_file, file.parent]
+    return [file, file.parent]
+
+
+def _locate_in_folder(folder: Path) -> _Found | None:
+    if has_task_files(folder):
+        return _detect(folder)
+    names = names_in(folder)
+    plans = []
+    for name in _USUAL_NAMES:
+        file = pick(folder, names, name)
+        if file and (found := _detect(file)):
+            plans.append(found)
+    # Beside spec-kit's tasks.md, plan.md is the design.
+    if any(plan.format.name == "spec-kit" for plan in plans):
+        plans = [plan for plan in plans if plan.path.name != "plan.md"]
     if len(plans) > 1:
-        raise PlanError(
-            f"{path} holds several plans: {', '.join(file.name for _, file in plans)}. Name the one to use."
-        )
-    return plans[0] if plans else _detect(path)
+        listed = ", ".join(plan.path.name for plan in plans)
+        raise PlanError(f"{folder} holds several plans: {listed}. Name the one to use.")
+    if plans:
+        return plans[0]
+    return _detect(folder)
 
 
-def _detect(path: Path) -> tuple[Format, Path] | None:
-    return next(((known, path) for known in map(_format, FORMATS) if known.detect(path)), None)
+def _why_no_plan(path: Path) -> str:
+    progress = find(path, PROGRESS_FILE) if path.is_dir() else path
+    if progress and is_copy(load(progress)):
+        source = load(progress).text.partition(COPY_NOTICE)[2].partition(". -->")[0].strip()
+        return f"{progress} only shows the progress of {source}. Name that plan instead."
+    if path.is_file() and not load(path).text.strip():
+        return f"{path} is empty, so it holds no plan."
+    tried = "".join(f"\n- {_format(name).description}" for name in FORMATS)
+    return f"{path} holds no plan that epcv can read. It looked for:{tried}"

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from epcv.errors import Refused
 from epcv.files import write_atomically
-from epcv.project import jsonc
+from epcv.formats.markup import jsonc
 
 Editor = Literal["vscode", "opencode"]
 TASKS_FILE = ".vscode/tasks.json"
@@ -67,13 +67,13 @@ def _add_tasks(root: Path) -> str:
         text = path.read_bytes().decode() if path.exists() else ""
         if not text.strip():
             text = '{\n  "version": "2.0.0",\n  "tasks": [],\n  "inputs": []\n}\n'
-        saved = jsonc.parse(text)
+        saved = jsonc.loads(text)
         if saved.get("version", "2.0.0") != "2.0.0":
             raise ValueError("its version is not 2.0.0")
         labels = {task.get("label") for task in _listed(saved, "tasks")}
         ids = {item.get("id") for item in _listed(saved, "inputs")}
     except (ValueError, AttributeError, TypeError) as error:
-        reason = str(error).partition(": line")[0]
+        reason = str(error)
         raise Refused(f"{path} is not a tasks file that epcv can add to ({reason}). Fix it and try again.") from error
     own_tasks = [_task(name, *fields) for name, fields in _TASKS.items()]
     tasks = [task for task in own_tasks if task["label"] not in labels]

@@ -1,39 +1,26 @@
 """spec-kit's tasks.md: one check box for each task, with spec.md and plan.md beside it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
 from epcv.change.plan import Plan, PlanStatus, Task
-from epcv.files import Document, Edit
+from epcv.files import Document
 from epcv.formats.base import Mark
-from epcv.formats.checklist.boxes import phase_labels, unticked
-from epcv.formats.checklist.lines import ITEM, TASK_ID, Item, find_items
+from epcv.formats.checklist.boxes import TASK_HEADING, phase_labels, unticked
+from epcv.formats.checklist.depends import find_dependencies
+from epcv.formats.checklist.lines import ITEM, Item, find_items
 from epcv.formats.failing_tests import also_passes, wants_failing_test
 from epcv.formats.markup import markdown
 from epcv.formats.markup.markdown import RULE, Line
 from epcv.formats.ordering import in_phases, in_running_order, in_sequence
-from epcv.formats.ralphex.sections import TASK_HEADING
-from epcv.formats.source import find, id_key, parsed, refusal, refuse_conflicts, text_of
+from epcv.formats.source import find, parsed, refusal, refuse_conflicts, text_of
 from epcv.text import one_line
 
 _ANY_ID = re.compile(r"\bT\d{3}\b")
-_RANGE = re.compile(
-    rf"(T\d+(?=-T?\d{{3}})|{TASK_ID})(?:\s*(?:[-–—]|\.\.|to|through)\s*(?:T|(?=\d{{3}}))(\d+)\b)?", re.IGNORECASE
-)
-_IDS = r"T\d+[a-z]?(?:(?:[\s,&+/–—-]|and\b|through\b|to\b|\([^()]*\))+T\d+[a-z]?|[-–]\d{3})*"
-_INLINE = re.compile(
-    rf"\b(?:depends?(?: on)?|dependenc(?:y|ies)|deps|blocked by|requires)[*:\s]+({_IDS})|\(after ({_IDS})", re.I
-)
-_REMARK = r"\**(?: \([^()]*\))?\**"
-_STATED = re.compile(
-    rf"(?P<late>{_IDS}){_REMARK}:? (?:depends? on|requires?) (?P<early>{_IDS})"
-    rf"|(?P<first>{_IDS}){_REMARK} (?:blocks?|(?:must (?:be )?(?:completed?|done){_REMARK} )?"
-    rf"before(?: starting)?) (?P<then>{_IDS})",
-    re.IGNORECASE,
-)
+_TAG = re.compile(r"\[(?:P|US\d+|depends[^\]]*)\]", re.IGNORECASE)
 _TESTS_FIRST = re.compile(
     r"\btests?\W+first\b|\b(?:write|written)\b[^.\n]{0,25}\bfirst\b|\b(?:must|should|they) fail\b|\bfailing tests\b",
     re.I,
@@ -41,11 +28,14 @@ _TESTS_FIRST = re.compile(
 
 
 @dataclass(frozen=True)
-class _SpecKit:
+class _TasksFile:
+    """A parsed tasks.md."""
+
     document: Document
     plan: Plan
-    marks: dict[str, tuple[int, int]]
-    """Where the inside of each task's box is."""
+    lines: list[Line]
+    items: dict[str, Item]
+    """By id."""
 
 
 class SpecKit:
@@ -53,153 +43,168 @@ class SpecKit:
     description = "a spec-kit tasks.md (lines such as - [ ] T001 …)"
 
     def detect(self, path: Path) -> bool:
-        return path.is_file() and parsed(path, _fits)
+        return path.is_file() and parsed(path, _is_tasks_file)
 
     def read(self, path: Path) -> Plan:
         plan = parsed(path, _parse).plan
-        beside = [file if (file := find(path.parent, name)) != path else None for name in ("spec.md", "plan.md")]
-        spec, design = map(text_of, beside)
+        specification_file = _beside(path, "spec.md")
+        design_file = _beside(path, "plan.md")
+        specification = text_of(specification_file)
+        design = text_of(design_file)
         # A task is one line, so its coder needs both documents.
-        context = "\n\n".join(filter(None, (plan.context, spec, design)))
-        return replace(plan, context=context, specification=spec, design=design, files=(path, *filter(None, beside)))
+        context = "\n\n".join(text for text in (plan.context, specification, design) if text)
+        files = tuple(file for file in (path, specification_file, design_file) if file)
+        return replace(plan, context=context, specification=specification, design=design, files=files)
 
     def mark(self, path: Path, marks: Mapping[str, Mark]) -> dict[str, PlanStatus]:
-        found = parsed(path, _parse)
-        text = found.document.text
+        file = parsed(path, _parse)
+        text = file.document.text
         tick = "X" if text.count("[X]") > text.count("[x]") else "x"
-        wanted: dict[str, PlanStatus] = {
-            name: "done" if mark.status == "done" else "pending" for name, mark in marks.items()
-        }
-        tasks = [task for task in found.plan.tasks if task.id in marks]
-        changing = [task for task in tasks if task.status != wanted[task.id]]
-        found.document.save(
-            Edit(*found.marks[task.id], tick if wanted[task.id] == "done" else " ") for task in changing
-        )
-        return {task.id: wanted[task.id] for task in tasks}
+        statuses: dict[str, PlanStatus] = {}
+        edits = []
+        for task in file.plan.tasks:
+            if task.id not in marks:
+                continue
+            is_done = marks[task.id].status == "done"
+            statuses[task.id] = "done" if is_done else "pending"
+            if task.status != statuses[task.id]:
+                item = file.items[task.id]
+                edits.append(
+                    markdown.replace_group(file.lines[item.index], item.match, "mark", tick if is_done else " ")
+                )
+        file.document.save(edits)
+        return statuses
 
 
-def _fits(document: Document) -> bool:
+def _beside(path: Path, name: str) -> Path | None:
+    """Return the file of this name beside the plan, unless it is the plan itself."""
+    file = find(path.parent, name)
+    return None if file == path else file
+
+
+def _is_tasks_file(document: Document) -> bool:
     lines = markdown.scan_unwrapped(document.text)
-    boxes = [box for line in lines if line.kind == "text" and (box := ITEM.match(line.text))]
-    named = document.path.name.lower() == "tasks.md" or markdown.words(markdown.first_title(lines)).startswith("tasks")
-    if any(box["id"] and (named or len(box["id"]) > 3) for box in boxes):
+    boxes = [box for _, box in markdown.matching_lines(lines, ITEM)]
+    ids = [box["id"] for box in boxes if box["id"]]
+    title = markdown.words(markdown.first_title(lines))
+    if document.path.name.lower() != "tasks.md" and not title.startswith("tasks"):
+        # Under another name, only a full id such as T001 shows the format.
+        return any(len(task_id) > 3 for task_id in ids)
+    if ids:
         return True
-    sections = any(
-        line.level and (heading := TASK_HEADING.match(line.text)) and re.search(r"\d", heading["id"]) for line in lines
-    )
-    return (
-        named
-        and not sections
-        and (any(box["mark"] in (" ", "x", "X") for box in boxes) or bool(_ANY_ID.search(document.text)))
-    )
+    if any(map(_is_ralphex_heading, lines)):
+        return False
+    return any(box["mark"] in (" ", "x", "X") for box in boxes) or bool(_ANY_ID.search(document.text))
 
 
-def _parse(document: Document) -> _SpecKit:
+def _is_ralphex_heading(line: Line) -> bool:
+    if not line.level:
+        return False
+    heading = TASK_HEADING.match(line.text)
+    return bool(heading and re.search(r"\d", heading["id"]))
+
+
+def _parse(document: Document) -> _TasksFile:
     refuse_conflicts(document)
     lines = markdown.scan_unwrapped(document.text)
-    items, struck = find_items(document, lines)
+    items, dropped = find_items(document, lines)
     if not items:
-        at = first.start() if (first := _ANY_ID.search(document.text)) else 0
-        raise refusal(document, at, "no task has a check box, so none could be ticked. Write each as: - [ ] T001 …")
-    sections = _Sections(lines, items)
-    needs = _dependencies(lines, items, struck)
-    tasks = {item.id: _task(item, sections, needs[item.id]) for item in items}
+        first_id = _ANY_ID.search(document.text)
+        offset = first_id.start() if first_id else 0
+        raise refusal(document, offset, "no task has a check box, so none could be ticked. Write each as: - [ ] T001 …")
     by_id = {item.id: item for item in items}
-    ordered = in_running_order(list(tasks.values()))
+    sections = _Sections(lines, items)
+    dependencies = find_dependencies(lines, items, dropped)
+    ordered = in_running_order([_task(item, sections, dependencies[item.id]) for item in items])
+    groups = (list(group) for _, group in groupby(ordered, lambda task: _parallel_group(by_id[task.id])))
+    labels = phase_labels(lines, {item.id: item.index for item in items})
+    tasks, phases = in_phases(in_sequence(groups), labels)
+    first = items[0]
+    introduction_end = next((index for index in first.headings if lines[index].level > 1), first.index)
+    plan = Plan(
+        format=SpecKit.name,
+        path=document.path,
+        title=markdown.plan_title(lines) or document.path.parent.name,
+        tasks=tasks,
+        phases=phases,
+        context=unticked(lines[:introduction_end]),
+    )
+    return _TasksFile(document, plan, lines, by_id)
 
-    def run_of(task: Task) -> object:
-        item = by_id[task.id]
-        return item.headings if "[P]" in lines[item.index].text.upper() else task.id
 
-    grouped = in_sequence(list(run) for _, run in groupby(ordered, run_of))
-    numbered, phases = in_phases(grouped, phase_labels(lines, {item.id: item.index for item in items}))
-    opening = next((index for index in items[0].headings if lines[index].level > 1), items[0].index)
-    title = markdown.plan_title(lines) or document.path.parent.name
-    plan = Plan(SpecKit.name, document.path, title, numbered, phases, context=unticked(lines[:opening]))
-    starts = {item.id: lines[item.index].start for item in items}
-    marks = {
-        item.id: (starts[item.id] + item.match.start("mark"), starts[item.id] + item.match.end("mark"))
-        for item in items
-    }
-    return _SpecKit(document, plan, marks)
+def _parallel_group(item: Item) -> object:
+    """Return a key that neighbours share if they may run together: both have `[P]`, under the same headings."""
+    if "[P]" in item.match.string.upper():
+        return item.headings
+    return item.id
 
 
 class _Sections:
-    """What each heading above a task says of it."""
+    """What the headings above a task, and the text under them, say of it."""
 
     def __init__(self, lines: list[Line], items: list[Item]) -> None:
-        self.lines = lines
-        self.notes: dict[int, str] = {}
-        starts = {item.index for item in items}
-        for index in {index for item in items for index in item.headings if lines[index].level > 1}:
-            end = next((at for at in range(index + 1, len(lines)) if at in starts or lines[at].level), len(lines))
-            self.notes[index] = unticked(line for line in lines[index:end] if not RULE.match(line.text))
-        self.tests_first = {index: self._tests_first(index) for index in self.notes}
+        self._lines = lines
+        self._task_lines = {item.index for item in items}
+        headings = {index for item in items for index in item.headings if lines[index].level > 1}
+        self._introductions = {index: self._introduction(index) for index in headings}
+        self._tests_first = {index: self._puts_tests_first(index) for index in headings}
 
-    def _tests_first(self, index: int) -> bool | None:
-        """None where the heading leaves it to those above."""
-        heading = self.lines[index]
-        name = re.sub(r"\(.*|\s[—–-]\s.*", "", re.sub(r"^\W*phase \S+", "", heading.title, flags=re.IGNORECASE))
+    def introductions(self, item: Item) -> list[str]:
+        """Return each heading above a task, with the text that opens its section."""
+        return [self._introductions[index] for index in item.headings if index in self._introductions]
+
+    def want_failing_tests(self, item: Item) -> bool:
+        """Return whether the task is in a section of tests that come before their code. The nearest heading wins."""
+        for index in reversed(item.headings):
+            answer = self._tests_first.get(index)
+            if answer is not None:
+                return answer
+        return False
+
+    def _introduction(self, index: int) -> str:
+        lines = self._lines
+        end = index + 1
+        while end < len(lines) and end not in self._task_lines and not lines[end].level:
+            end += 1
+        return unticked(line for line in lines[index:end] if not RULE.match(line.text))
+
+    def _puts_tests_first(self, index: int) -> bool | None:
+        """Return whether a section's tests come before their code, or None if it leaves that to the headings above."""
+        heading = self._lines[index]
+        without_phase = re.sub(r"^\W*phase \S+", "", heading.title, flags=re.IGNORECASE)
+        name = re.sub(r"\(.*|\s[—–-]\s.*", "", without_phase)
         if re.search(r"\bimplement", name, re.IGNORECASE):
             return False
         if not re.search(r"\b(?:tests?|tdd)\b", name, re.IGNORECASE):
             return None
-        if _TESTS_FIRST.search(self.notes[index]) or re.search(r"\b(?:TDD|RED)\b", heading.title):
+        if _TESTS_FIRST.search(self._introductions[index]) or re.search(r"\b(?:TDD|RED)\b", heading.title):
             return True
         # The template puts a story's tests ahead of its implementation, where they cannot pass yet.
-        end = markdown.section_end(self.lines, index)
-        following = self.lines[end] if end < len(self.lines) else None
-        return (
-            bool(following and following.level == heading.level > 2 and "implementation" in following.title.lower())
-            or None
-        )
-
-    def wants_failing_tests(self, item: Item) -> bool:
-        said = (self.tests_first.get(index) for index in reversed(item.headings))
-        return next((answer for answer in said if answer is not None), False)
+        end = markdown.section_end(self._lines, index)
+        if heading.level > 2 and end < len(self._lines):
+            following = self._lines[end]
+            if following.level == heading.level and "implementation" in following.title.lower():
+                return True
+        return None
 
 
-def _task(item: Item, sections: _Sections, needs: tuple[str, ...]) -> Task:
-    said = f"{item.match['tags']} {item.match['rest']}".strip(" -–—:.*\xa0")
-    title = re.sub(r"\[(?:P|US\d+|depends[^\]]*)\]", "", said, flags=re.IGNORECASE).strip(" -–—:*\xa0")
-    own = f"{title}\n{unticked(item.details)}".strip() or item.id
-    notes = [sections.notes[index] for index in item.headings if index in sections.notes]
-    in_section = (
-        sections.wants_failing_tests(item) and re.search("test|spec", own, re.IGNORECASE) and not also_passes(title)
-    )
+def _task(item: Item, sections: _Sections, depends_on: tuple[str, ...]) -> Task:
+    with_tags = f"{item.match['tags']} {item.match['rest']}".strip(" -–—:.*\xa0")
+    title = _TAG.sub("", with_tags).strip(" -–—:*\xa0")
+    own_text = f"{title}\n{unticked(item.details)}".strip() or item.id
+    paragraphs = [f"{item.id}: {own_text}"]
+    introductions = sections.introductions(item)
+    if introductions:
+        paragraphs += ["It is one of the tasks under:", *introductions]
+    test_first = wants_failing_test(title)
+    if sections.want_failing_tests(item) and re.search("test|spec", own_text, re.IGNORECASE) and not also_passes(title):
+        test_first = True
     return Task(
         id=item.id,
         title=one_line(title) or item.id,
-        text=f"{item.id}: {own}" + ("\n\nIt is one of the tasks under:\n\n" + "\n\n".join(notes) if notes else ""),
+        text="\n\n".join(paragraphs),
         status=item.status,
-        depends_on=needs,
-        criteria=(own,),
-        test_first=bool(in_section) or wants_failing_test(title),
+        depends_on=depends_on,
+        criteria=(own_text,),
+        test_first=test_first,
     )
-
-
-def _dependencies(lines: list[Line], items: list[Item], struck: set[str]) -> dict[str, tuple[str, ...]]:
-    """Those on a task's own lines, and plain statements such as "T008 blocks T009" that agree with the order."""
-    ids = {id_key(item.id): item.id for item in items}
-    places = {item.id: item.index for item in items}
-    numbers = {item.id: int(digits[0]) for item in items if (digits := re.search(r"\d{1,9}", item.id))}
-
-    def named(text: str) -> Iterator[str]:
-        for first, last in _RANGE.findall(re.sub(r"\([^()]*\)", "", text)):
-            yield ids.get(id_key(first), first)
-            if last and (start := numbers.get(ids.get(id_key(first), ""))) is not None:
-                yield from (name for name, number in numbers.items() if start < number <= int(last[:9]))
-
-    needs: dict[str, list[str]] = {}
-    for item in items:
-        own = [item.match["rest"], *(line.text for line in item.details if line.kind == "text")]
-        lists = (match[1] or match[2] for text in own for match in _INLINE.finditer(text))
-        needs[item.id] = [
-            name for text in lists for name in named(text) if name != item.id and id_key(name) not in struck
-        ]
-    for line in markdown.sections(lines, r"(?!phase \d).*\bdependenc.*"):
-        for match in _STATED.finditer(line.text[:1000]) if line.kind == "text" else ():
-            earlier = [name for name in named(match["early"] or match["first"]) if name in places]
-            for later in named(match["late"] or match["then"]):
-                needs.get(later, []).extend(name for name in earlier if places[name] < places.get(later, 0))
-    return {name: tuple(dict.fromkeys(found)) for name, found in needs.items()}

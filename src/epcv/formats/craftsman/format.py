@@ -1,26 +1,53 @@
-"""Craftsman folders: task files, with their statuses in PROGRESS.md or progress.json."""
+"""The Craftsman format, which builds one plan from a folder's task files and its tracker."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from epcv.change.plan import Capabilities, Phase, Plan, PlanStatus, Task
 from epcv.files import Document, write_text
 from epcv.formats.base import Mark
 from epcv.formats.craftsman.depends import resolve
-from epcv.formats.craftsman.folder import Folder, has_task_files, survey
+from epcv.formats.craftsman.folder import Folder, has_task_files, read_folder
 from epcv.formats.craftsman.progress_json import mark_json
-from epcv.formats.craftsman.rows import add_rows
-from epcv.formats.craftsman.task import TaskFile, parse_task_file, phase_of
-from epcv.formats.craftsman.tracker import Entry, mark_rows, parse_tracker
+from epcv.formats.craftsman.rows import add_rows, mark_rows
+from epcv.formats.craftsman.task import PhaseName, TaskFile, parse_task_file, phase_of
+from epcv.formats.craftsman.tracker import Entry, parse_tracker
 from epcv.formats.markup import markdown
 from epcv.formats.protected import protected_in
-from epcv.formats.source import check_count, id_key, natural, parsed, text_of
+from epcv.formats.source import check_count, id_key, natural_key, parsed, text_of
 from epcv.text import inline
 
 _DO_NOT_TOUCH = r"(?:\d+ )?(?:files )?(?:do not|don t) (?:touch|modify)(?: list| files)?"
+_natural = lru_cache(maxsize=8192)(natural_key)
+
+
+class _Source(NamedTuple):
+    """What the folder says of one task. It has a file, an entry in the tracker, or both, and the file wins."""
+
+    id: str
+    file: TaskFile | None
+    entry: Entry | None
+
+    def depends(self) -> str | None:
+        if self.file and self.file.depends is not None:
+            return self.file.depends
+        return self.entry.depends if self.entry else None
+
+    def phase(self) -> PhaseName | None:
+        if self.file and self.file.phase:
+            return self.file.phase
+        return self.entry.phase if self.entry else None
+
+
+class _Outline(NamedTuple):
+    """A phase that the design describes, and that has no tasks yet."""
+
+    title: str = ""
+    text: str = ""
 
 
 class Craftsman:
@@ -28,135 +55,196 @@ class Craftsman:
     description = "a Craftsman folder (03-tasks-NN-name.md files, or a task table in PROGRESS.md)"
 
     def detect(self, path: Path) -> bool:
-        return path.is_dir() and (has_task_files(path) or bool(_entries(survey(path))))
+        if not path.is_dir():
+            return False
+        return has_task_files(path) or bool(_entries(read_folder(path)))
 
     def read(self, path: Path) -> Plan:
-        folder = survey(path)
-        entries = _entries(folder)
-        contents = {task_id: parsed(file, parse_task_file) for task_id, file in folder.task_files.items()}
-        ids = {key: entry.id for key, entry in entries.items()} | {id_key(task_id): task_id for task_id in contents}
-        check_count(path, len(ids))
-        order = sorted(ids.items(), key=lambda pair: _natural(pair[1]))
-        sources = {task_id: (contents.get(task_id), entries.get(key)) for key, task_id in order}
+        folder = read_folder(path)
+        sources = _sources(folder)
         outlines = parsed(folder.design, _outlines) if folder.design else {}
-        labels, phases = _phases(sources, outlines)
-        numbers = {task_id: phases[labels[task_id]].number if phases else 1 for task_id in sources}
-        ids = dict(sorted(order, key=lambda pair: numbers[pair[1]]))
-        tasks = []
-        for task_id in ids.values():
-            content, entry = sources[task_id]
-            stated = content.depends if content and content.depends is not None else entry.depends if entry else None
-            needs = resolve(stated, task_id, ids, labels) if stated else ()
-            tasks.append(_task(task_id, content, entry, numbers[task_id], needs))
-        others = [*folder.context, folder.design, folder.specification, folder.progress, folder.progress_json]
+        labels = _phase_labels(sources, outlines)
+        phases = _phases(sources, labels, outlines)
+        do_not_touch = [pattern for file in folder.context for pattern in parsed(file, _do_not_touch)]
+        other_files = [*folder.context, folder.design, folder.specification, folder.progress, folder.progress_json]
         return Plan(
             format=self.name,
             path=path,
             title=_title(folder),
-            tasks=tuple(tasks),
+            tasks=_tasks(sources, labels, phases),
             phases=tuple(phases.values()),
             context="\n\n".join(map(text_of, folder.context)),
             specification=text_of(folder.specification),
             design=text_of(folder.design),
-            do_not_touch=tuple(dict.fromkeys(path for file in folder.context for path in parsed(file, _do_not_touch))),
-            files=(*folder.task_files.values(), *filter(None, others)),
+            do_not_touch=tuple(dict.fromkeys(do_not_touch)),
+            files=(*folder.task_files.values(), *(file for file in other_files if file)),
             capabilities=Capabilities(task_files=True, status_file=True),
         )
 
     def mark(self, path: Path, marks: Mapping[str, Mark]) -> dict[str, PlanStatus]:
-        folder = survey(path)
-        if json_tracker := folder.json_tracker():
+        folder = read_folder(path)
+        json_tracker = folder.json_tracker()
+        if json_tracker:
             tasks = {task.id: task for task in self.read(path).tasks}
-            mark_json(json_tracker, marks, tasks, {task_id: file.name for task_id, file in folder.task_files.items()})
-        elif not (tracker := folder.tracker()) or any(id_key(task_id) not in tracker.rows for task_id in marks):
-            plan = self.read(path)
-            if not tracker:
-                write_text(folder.progress, f"# Progress Tracker: {inline(plan.title)}\n\n## Task Progress by Phase\n")
-            add_rows(parsed(folder.progress, parse_tracker), plan)
-        if tracker := folder.tracker():
+            file_names = {task_id: file.name for task_id, file in folder.task_files.items()}
+            mark_json(json_tracker, marks, tasks, file_names)
+        else:
+            self._add_missing_rows(folder, marks)
+        tracker = folder.tracker()
+        if tracker:
             tracker.document.save(mark_rows(tracker, marks))
-        entries = _entries(folder)
-        return {task_id: entry.status if (entry := entries.get(id_key(task_id))) else "pending" for task_id in marks}
+        statuses = {key: entry.status for key, entry in _entries(folder).items()}
+        return {task_id: statuses.get(id_key(task_id), "pending") for task_id in marks}
 
-
-_natural = lru_cache(maxsize=8192)(natural)
+    def _add_missing_rows(self, folder: Folder, marks: Mapping[str, Mark]) -> None:
+        """Make sure that PROGRESS.md exists, and has a row for each marked task."""
+        tracker = folder.tracker()
+        if tracker and all(id_key(task_id) in tracker.rows for task_id in marks):
+            return
+        plan = self.read(folder.path)
+        if not tracker:
+            write_text(folder.progress, f"# Progress Tracker: {inline(plan.title)}\n\n## Task Progress by Phase\n")
+        add_rows(parsed(folder.progress, parse_tracker), plan)
 
 
 def _entries(folder: Folder) -> dict[str, Entry]:
-    if json_tracker := folder.json_tracker():
+    """Return each task's entry by `id_key`, from progress.json or else from PROGRESS.md."""
+    json_tracker = folder.json_tracker()
+    if json_tracker:
         return json_tracker.entries
-    return {key: row.entry for key, row in tracker.rows.items()} if (tracker := folder.tracker()) else {}
+    tracker = folder.tracker()
+    if tracker:
+        return {key: row.entry for key, row in tracker.rows.items()}
+    return {}
+
+
+def _sources(folder: Folder) -> list[_Source]:
+    """Pair each task file with its entry, in the order of their ids. An id is spelled as in the file's name."""
+    entries = _entries(folder)
+    files = {task_id: parsed(file, parse_task_file) for task_id, file in folder.task_files.items()}
+    ids = {key: entry.id for key, entry in entries.items()}
+    ids |= {id_key(task_id): task_id for task_id in files}
+    check_count(folder.path, len(ids))
+    sources = [_Source(task_id, files.get(task_id), entries.get(key)) for key, task_id in ids.items()]
+    return sorted(sources, key=lambda source: _natural(source.id))
+
+
+def _tasks(sources: Sequence[_Source], labels: Mapping[str, str], phases: Mapping[str, Phase]) -> tuple[Task, ...]:
+    """Return the tasks by phase, and then by id."""
+    numbers = {task_id: phases[label].number for task_id, label in labels.items()}
+    in_order = sorted(sources, key=lambda source: numbers.get(source.id, 1))
+    ids = {id_key(source.id): source.id for source in in_order}
+    tasks = []
+    for source in in_order:
+        stated = source.depends()
+        depends_on = resolve(stated, source.id, ids, labels) if stated else ()
+        tasks.append(_task(source, numbers.get(source.id, 1), depends_on))
+    return tuple(tasks)
 
 
 @lru_cache(maxsize=8192)
-def _task(task_id: str, content: TaskFile | None, entry: Entry | None, phase: int, needs: tuple[str, ...]) -> Task:
-    task = content.task if content else Task(task_id, markdown.unescape(entry.title) if entry else "")
-    status = entry.status if entry else "pending"
-    feedback = (content.feedback if content else "") or (entry.notes if entry else "")
+def _task(source: _Source, phase: int, depends_on: tuple[str, ...]) -> Task:
+    entry = source.entry or Entry(source.id, title="", status="pending")
+    if source.file:
+        task = source.file.task
+        feedback = source.file.feedback or entry.notes
+    else:
+        task = Task(source.id, markdown.unescape(entry.title))
+        feedback = entry.notes
     return replace(
         task,
-        id=task_id,
-        title=task.title or f"Task {task_id}",
-        status=status,
+        id=source.id,
+        title=task.title or f"Task {source.id}",
+        status=entry.status,
         phase=phase,
-        depends_on=needs,
-        feedback=feedback if status == "incomplete" else "",
+        depends_on=depends_on,
+        feedback=feedback if entry.status == "incomplete" else "",
     )
 
 
-def _phases(
-    sources: Mapping[str, tuple[TaskFile | None, Entry | None]], outlines: Mapping[str, tuple[str, str]]
-) -> tuple[dict[str, str], dict[str, Phase]]:
-    """Each task's phase label, and each label's phase. A task that names none joins the one before it."""
-    stated = {
-        task_id: (content.phase if content else None) or (entry.phase if entry else None)
-        for task_id, (content, entry) in sources.items()
-    }
-    if not any(stated.values()) and not outlines:
-        return {}, {}
-    named = [content.phase for content, _ in sources.values() if content] + [
-        entry.phase for _, entry in sources.values() if entry
-    ]
-    titles = {label: title for label, title in filter(None, reversed(named)) if title}
-    first = next((phase[0] for phase in stated.values() if phase), "1")
-    labels, label = {}, "1" if first.isdigit() and first != "0" else first
+def _phase_labels(sources: Sequence[_Source], outlines: Mapping[str, _Outline]) -> dict[str, str]:
+    """Return each task's phase label, if the plan has phases. A task that names none joins the one before it."""
+    stated = {source.id: source.phase() for source in sources}
+    first = next((phase for phase in stated.values() if phase), None)
+    if not first and not outlines:
+        return {}
+    # The tasks before the first that names a phase are in phase 1, unless the phases are not counted from 1.
+    label = "1"
+    if first and not _is_phase_number(first.label):
+        label = first.label
+    labels = {}
     for task_id, phase in stated.items():
-        label = labels[task_id] = phase[0] if phase else label
-    used = set(labels.values())
-    order = sorted(used | set(outlines), key=natural)
-    as_written = all(label.isdigit() and label != "0" for label in order)
+        if phase:
+            label = phase.label
+        labels[task_id] = label
+    return labels
+
+
+def _phases(
+    sources: Sequence[_Source], labels: Mapping[str, str], outlines: Mapping[str, _Outline]
+) -> dict[str, Phase]:
+    """Return each phase by its label. Unless every label is a number above 0, they are numbered afresh from 1."""
+    titles = _phase_titles(sources)
+    with_tasks = set(labels.values())
+    order = sorted(with_tasks | set(outlines), key=natural_key)
+    keeps_numbers = all(map(_is_phase_number, order))
     phases = {}
     for position, label in enumerate(order, 1):
-        number = int(label) if as_written else position
-        planned, outline = outlines.get(label, ("", ""))
-        phases[label] = Phase(
-            number, titles.get(label) or planned or f"Phase {number}", "" if label in used else outline
-        )
-    return labels, phases
+        number = int(label) if keeps_numbers else position
+        outline = outlines.get(label, _Outline())
+        title = titles.get(label) or outline.title or f"Phase {number}"
+        if label in with_tasks:
+            phases[label] = Phase(number, title)
+        else:
+            phases[label] = Phase(number, title, outline.text)
+    return phases
 
 
-def _outlines(document: Document) -> dict[str, tuple[str, str]]:
-    """The title and text of each phase whose section in the design opens with `**Outline**:`. The last one counts."""
+def _phase_titles(sources: Sequence[_Source]) -> dict[str, str]:
+    """Return the first title that a task file gives each label, or else the first that the tracker does."""
+    named = [source.file.phase for source in sources if source.file]
+    named += [source.entry.phase for source in sources if source.entry]
+    return {phase.label: phase.title for phase in reversed(named) if phase and phase.title}
+
+
+def _is_phase_number(label: str) -> bool:
+    return label.isdigit() and label != "0"
+
+
+def _outlines(document: Document) -> dict[str, _Outline]:
+    """Return, by label, each phase whose section in the design opens with `**Outline**:`. The last one counts."""
     lines = markdown.scan(document.text)
     found = {}
     for index, line in enumerate(lines):
-        if line.level and line.title.lower().startswith("phase") and (phase := phase_of(line.title)):
-            body = [row for row in lines[index + 1 : markdown.section_end(lines, index)] if row.kind != "comment"]
-            if outline := re.match(r"\*\*Outline\*\*:\s*(\S.*)", markdown.joined(body), re.DOTALL):
-                found[phase[0]] = (phase[1], outline[1])
+        if not line.title.lower().startswith("phase"):
+            continue
+        phase = phase_of(line.title)
+        body = [row for row in markdown.section_body(lines, index) if row.kind != "comment"]
+        outline = re.match(r"\*\*Outline\*\*:\s*(\S.*)", markdown.joined(body), re.DOTALL)
+        if phase and outline:
+            found[phase.label] = _Outline(phase.title, outline[1])
     return found
 
 
 def _do_not_touch(document: Document) -> tuple[str, ...]:
-    return protected_in(markdown.sections(markdown.scan(document.text), _DO_NOT_TOUCH))
-
-
-def _heading(document: Document) -> str:
-    return markdown.unescape(markdown.plan_title(markdown.scan(document.text[:4000])))
+    lines = markdown.scan(document.text)
+    return protected_in(markdown.sections(lines, _DO_NOT_TOUCH))
 
 
 def _title(folder: Folder) -> str:
-    if (json_tracker := folder.json_tracker()) and json_tracker.title:
+    """Return the title in progress.json, the design, the specification or PROGRESS.md, or else the folder's name."""
+    json_tracker = folder.json_tracker()
+    if json_tracker and json_tracker.title:
         return json_tracker.title
-    files = (folder.design, folder.specification, folder.progress if folder.progress.exists() else None)
-    return next((title for file in files if file and (title := parsed(file, _heading))), folder.path.name)
+    files = [folder.design, folder.specification]
+    if folder.progress.exists():
+        files.append(folder.progress)
+    for file in files:
+        if file and (title := parsed(file, _document_title)):
+            return title
+    return folder.path.name
+
+
+def _document_title(document: Document) -> str:
+    lines = markdown.scan(document.text[:4000])
+    return markdown.unescape(markdown.plan_title(lines))

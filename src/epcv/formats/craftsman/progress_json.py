@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from epcv.change.plan import Task, TaskStatus
 from epcv.files import Document, Edit
 from epcv.formats.base import Mark
-from epcv.formats.craftsman.depends import written
-from epcv.formats.craftsman.task import phase_of
+from epcv.formats.craftsman.depends import depends_text
+from epcv.formats.craftsman.task import PhaseName, phase_of
 from epcv.formats.craftsman.tracker import Entry
 from epcv.formats.fields import status_of
 from epcv.formats.markup import jsonc
-from epcv.formats.markup.jsonc import Array, Object, as_list
+from epcv.formats.markup.jsonc import Array, Object, as_list, objects_in
 from epcv.formats.source import id_key, refusal, refuse_duplicates
 
 PROGRESS_JSON = "progress.json"
@@ -28,72 +28,117 @@ _WORDS: dict[TaskStatus, str] = {
 
 @dataclass(frozen=True)
 class JsonTracker:
+    """A parsed progress.json."""
+
     document: Document
     title: str
     tasks: Array
     entries: dict[str, Entry]
+    """What the file says of each task, by `id_key`."""
     objects: dict[str, Object]
+    """The items of `tasks`, by `id_key`."""
 
 
 def parse_json_tracker(document: Document) -> JsonTracker | None:
-    """None for an empty file, which means that no work has begun, and for another tool's file of this name."""
-    root = jsonc.parse(document) if jsonc.opening(document.text) else None
-    if not isinstance(root, Object) or not isinstance(tasks := root.value("tasks"), Array):
+    """Read the file. Return None if it is empty, which means that no work has begun, or if it is another tool's."""
+    if not jsonc.opening(document.text):
         return None
-    phases = {}
-    for number, phase in enumerate(as_list(root.value("phases")), 1):
-        if isinstance(phase, Object):
-            name = phase.text("name", "title")
-            named = phase_of(name) if name.lower().startswith("phase") else None
-            phases[phase.text("id", "n")] = named or ((phase_of(phase.text("id", "n")) or (str(number),))[0], name)
-    entries = []
+    root = jsonc.parse(document)
+    if not isinstance(root, Object):
+        return None
+    tasks = root.value("tasks")
+    if not isinstance(tasks, Array):
+        return None
+    phases = _phases(root)
+    entries = {}
+    objects = {}
     for task in tasks:
         if not isinstance(task, Object) or not task.text("id"):
             raise refusal(document, getattr(task, "start", tasks.start), 'each task must be an object with an "id".')
-        if (status := status_of(task.text("status"))) is None:
-            cause = f"cannot tell the status of task {task.text('id')} from {task.text('status')!r}."
-            raise refusal(
-                document, task.offset("status"), f"{cause} Use one of: {', '.join(dict.fromkeys(_WORDS.values()))}."
-            )
-        needs = list(task.texts("dependencies", "dependson"))
-        history = [item for item in as_list(task.value("inspectionhistory")) if isinstance(item, Object)]
-        phase = phases.get(task.text("phaseid", "phase")) or phase_of(task.text("phaseid", "phase"))
-        notes = history[-1].text("notes") if history else task.text("feedback")
-        entries.append(Entry(task.text("id"), task.text("title"), status, phase, written(needs), notes))
+        key = id_key(task.text("id"))
+        entries[key] = _entry(document, task, phases)
+        objects[key] = task
     refuse_duplicates(document, ((task.text("id"), task.start) for task in tasks))
-    keys = [id_key(entry.id) for entry in entries]
-    return JsonTracker(
-        document, root.text("title"), tasks, dict(zip(keys, entries, strict=True)), dict(zip(keys, tasks, strict=True))
+    return JsonTracker(document, root.text("title"), tasks, entries, objects)
+
+
+def _phases(root: Object) -> dict[str, PhaseName]:
+    """Return each phase by its id. Its label comes from its name, or else from its id, or else from its position."""
+    phases = {}
+    for position, phase in enumerate(as_list(root.value("phases")), 1):
+        if not isinstance(phase, Object):
+            continue
+        phase_id = phase.text("id", "n")
+        name = phase.text("name", "title")
+        if name.lower().startswith("phase") and (by_name := phase_of(name)):
+            phases[phase_id] = by_name
+        elif by_id := phase_of(phase_id):
+            phases[phase_id] = PhaseName(by_id.label, name)
+        else:
+            phases[phase_id] = PhaseName(str(position), name)
+    return phases
+
+
+def _entry(document: Document, task: Object, phases: Mapping[str, PhaseName]) -> Entry:
+    task_id = task.text("id")
+    status = status_of(task.text("status"))
+    if status is None:
+        known = ", ".join(dict.fromkeys(_WORDS.values()))
+        cause = f"cannot tell the status of task {task_id} from {task.text('status')!r}. Use one of: {known}."
+        raise refusal(document, task.offset("status"), cause)
+    phase_id = task.text("phaseid", "phase")
+    inspections = objects_in(task.value("inspectionhistory"))
+    return Entry(
+        id=task_id,
+        title=task.text("title"),
+        status=status,
+        phase=phases.get(phase_id) or phase_of(phase_id),
+        depends=depends_text(list(task.texts("dependencies", "dependson"))),
+        notes=inspections[-1].text("notes") if inspections else task.text("feedback"),
     )
 
 
 def mark_json(
     tracker: JsonTracker, marks: Mapping[str, Mark], tasks: Mapping[str, Task], files: Mapping[str, str]
 ) -> None:
-    edits, added = [], []
+    """Write these statuses. A task with no entry gets one, unless it is pending. `files` has the task files' names."""
+    edits = []
+    new_entries = []
     for task_id, mark in marks.items():
-        word, key = _WORDS[mark.status], id_key(task_id)
-        if task := tracker.objects.get(key):
-            if tracker.entries[key].status not in (mark.status, status_of(word)):
-                edits.append(task.put(tracker.document.text, task.key("status") or "status", word))
-        elif mark.status != "pending":
-            known = tasks[task_id]
-            entry = {"id": task_id, "file": files[task_id], "title": known.title, "status": word}
-            peers = (tracker.objects.get(id_key(other.id)) for other in tasks.values() if other.phase == known.phase)
-            phase_id = next((peer.text("phaseid") for peer in peers if peer), "")
-            added.append(
-                json.dumps(entry | ({"phase_id": phase_id} if phase_id else {}) | {"dependencies": known.depends_on})
-            )
-    if added:
-        text = ("," if tracker.tasks else "") + "\n    " + ",\n    ".join(added)
+        word = _WORDS[mark.status]
+        key = id_key(task_id)
+        if key not in tracker.objects:
+            if mark.status != "pending":
+                new_entries.append(_new_entry(tracker, tasks, task_id, files[task_id], word))
+        elif tracker.entries[key].status not in (mark.status, status_of(word)):
+            task = tracker.objects[key]
+            edits.append(task.put(tracker.document.text, task.key("status") or "status", word))
+    if new_entries:
+        text = ",".join(f"\n    {entry}" for entry in new_entries)
+        if tracker.tasks:
+            text = "," + text
         edits.append(Edit(tracker.tasks.last_end, tracker.tasks.last_end, text))
     tracker.document.save(edits)
 
 
+def _new_entry(tracker: JsonTracker, tasks: Mapping[str, Task], task_id: str, file_name: str, word: str) -> str:
+    """Return the JSON for a task. Its `phase_id` is that of the first entry in the same phase."""
+    task = tasks[task_id]
+    entry: dict[str, object] = {"id": task_id, "file": file_name, "title": task.title, "status": word}
+    same_phase = (id_key(other.id) for other in tasks.values() if other.phase == task.phase)
+    phase_id = next((tracker.objects[key].text("phaseid") for key in same_phase if key in tracker.objects), "")
+    if phase_id:
+        entry["phase_id"] = phase_id
+    entry["dependencies"] = task.depends_on
+    return json.dumps(entry)
+
+
 def drop_json(tracker: JsonTracker, kept: set[str]) -> None:
     """Remove the entry of each task whose `id_key` is not in `kept`."""
-    text, tasks = tracker.document.text, tracker.tasks
-    if tasks and not kept.issuperset(tracker.objects):
-        gap = "," + text[tasks.start + 1 : tasks[0].start]
-        left = gap.join(text[task.start : task.end] for key, task in tracker.objects.items() if key in kept)
-        tracker.document.save([Edit(tasks[0].start, tasks.last_end, left)])
+    if kept.issuperset(tracker.objects):
+        return
+    text = tracker.document.text
+    first_start = tracker.tasks[0].start
+    separator = "," + text[tracker.tasks.start + 1 : first_start]
+    remaining = [text[task.start : task.end] for key, task in tracker.objects.items() if key in kept]
+    tracker.document.save([Edit(first_start, tracker.tasks.last_end, separator.join(remaining))])

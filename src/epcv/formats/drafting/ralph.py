@@ -8,21 +8,15 @@ from epcv.errors import PlanError
 from epcv.files import write_text
 from epcv.formats.markup.prose import bullets, line, numbered, parts, prose
 from epcv.formats.ralph.format import Ralph, status_path
-from epcv.formats.ralph.status import blank_sheet
+from epcv.formats.ralph.status import blank_status_file
 from epcv.formats.source import id_key
 
 
 def write_ralph(path: Path, title: str, reply: PlannerReply) -> None:
-    """Replaces both files. Steps are numbered from 1; RALPH Runner ignores the keys that only epcv reads."""
-    tasks = sorted(reply.tasks, key=lambda task: task.phase or 1)
-    numbers = {id_key(task.id): number for number, task in enumerate(tasks, 1)}
-    if len(numbers) < len(tasks):
-        raise PlanError("The planner gave one id to two tasks. Each task needs its own.")
-    if outlines := [phase.title for phase in reply.phases if all((task.phase or 1) != phase.number for task in tasks)]:
-        raise PlanError(f"A RALPH Runner plan cannot hold a phase without tasks: {', '.join(map(line, outlines))}.")
-    titles = {phase.number: line(phase.title) for phase in reply.phases}
-    steps = [_step(task, numbers, titles.get(task.phase or 1) or f"Phase {task.phase or 1}") for task in tasks]
-    content = {"steps": steps} | ({"do_not_touch": reply.do_not_touch} if reply.do_not_touch else {})
+    """Replace the plan at `path`, and its STATUS.md. RALPH Runner ignores the keys that only epcv reads."""
+    content: dict[str, object] = {"steps": _steps(reply)}
+    if reply.do_not_touch:
+        content["do_not_touch"] = reply.do_not_touch
     # RALPH Runner ends the block at the first fence that it meets, and reads only the first block.
     block = json.dumps(content, indent=2, ensure_ascii=False).replace("```", "`\\u0060`")
     sections = {
@@ -35,11 +29,35 @@ def write_ralph(path: Path, title: str, reply: PlannerReply) -> None:
         "Rollout": prose(reply.rollout),
     }
     write_text(path, f"# Plan: {line(title).replace('```', '')}\n\n{parts(sections)}\n")
-    write_text(status_path(path), blank_sheet(title))
+    write_text(status_path(path), blank_status_file(title))
+    # Marking nothing gives each step its row.
     Ralph().mark(path, {})
 
 
+def _steps(reply: PlannerReply) -> list[dict[str, object]]:
+    """Return the tasks as steps, which are numbered from 1 in the order of their phases."""
+    tasks = sorted(reply.tasks, key=_phase_number)
+    numbers = {id_key(task.id): number for number, task in enumerate(tasks, 1)}
+    if len(numbers) < len(tasks):
+        raise PlanError("The planner gave one id to two tasks. Each task needs its own.")
+    with_tasks = set(map(_phase_number, tasks))
+    without_tasks = [line(phase.title) for phase in reply.phases if phase.number not in with_tasks]
+    if without_tasks:
+        raise PlanError(f"A RALPH Runner plan cannot hold a phase without tasks: {', '.join(without_tasks)}.")
+    titles = {phase.number: line(phase.title) for phase in reply.phases}
+    steps = []
+    for task in tasks:
+        phase = _phase_number(task)
+        steps.append(_step(task, numbers, titles.get(phase) or f"Phase {phase}"))
+    return steps
+
+
+def _phase_number(task: PlannedTask) -> int:
+    return task.phase or 1
+
+
 def _step(task: PlannedTask, numbers: dict[str, int], phase: str) -> dict[str, object]:
+    """Return one step, without its empty keys. `numbers` has each task's step number, by `id_key`."""
     sections = {
         "Non-goals": bullets(task.non_goals),
         "Files": bullets(task.files),

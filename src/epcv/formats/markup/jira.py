@@ -1,4 +1,4 @@
-"""Markdown as Jira's wiki markup."""
+"""Converting Markdown to Jira's wiki markup."""
 
 import re
 from collections.abc import Iterator
@@ -13,10 +13,12 @@ _SIGNS = re.compile(r"[{}\[\]|*^~!#]|(?<![^\W_])[-+_]|[-+_](?![^\W_])|\?(?=\?)|\
 
 
 def to_jira(text: str) -> str:
+    """Convert a Markdown document to wiki markup."""
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
-    tree = SyntaxTreeNode(MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).parse(text))
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    tree = SyntaxTreeNode(parser.parse(text))
     return "\n\n".join(map(_block, tree.children)) + "\n"
 
 
@@ -32,16 +34,23 @@ def _block(node: "SyntaxTreeNode") -> str:
         case "bullet_list" | "ordered_list":
             return "\n".join(_items(node, ""))
         case "fence" | "code_block":
-            macro = "code" if "{noformat" in node.content else "noformat"
-            body = node.content.rstrip().replace(f"{{{macro}", f"{{ {macro}")
-            return f"{{{macro}}}\n{body}\n{{{macro}}}"
+            return _code_block(node.content)
         case "blockquote":
             return "{quote}\n" + "\n\n".join(map(_block, node.children)) + "\n{quote}"
         case "hr":
             return "----"
         case "table":
             return "\n".join(_row(row) for part in node.children for row in part.children)
+    # A paragraph that begins with `h1.` or `bq.` would become a heading or a quotation.
     return re.sub(r"^(h[1-6]|bq)\.", r"\1&#46;", _inline(node))
+
+
+def _code_block(content: str) -> str:
+    """Put `content` in a macro that it cannot close."""
+    macro = "code" if "{noformat" in content else "noformat"
+    body = content.rstrip().replace("{" + macro, "{ " + macro)
+    tag = "{" + macro + "}"
+    return f"{tag}\n{body}\n{tag}"
 
 
 def _row(row: "SyntaxTreeNode") -> str:
@@ -50,6 +59,7 @@ def _row(row: "SyntaxTreeNode") -> str:
 
 
 def _items(node: "SyntaxTreeNode", outer: str) -> Iterator[str]:
+    """Yield the items of a list, and of the lists in it. `outer` is the marker of the list that it is nested in."""
     marker = outer + ("*" if node.type == "bullet_list" else "#")
     for item in node.children:
         yield f"{marker} " + "\n".join(_block(child) for child in item.children if not child.type.endswith("_list"))

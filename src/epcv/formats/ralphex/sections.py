@@ -4,17 +4,12 @@ import re
 from typing import NamedTuple
 
 from epcv.files import Document
-from epcv.formats.checklist.boxes import is_deferred, refuse_hidden_tasks
+from epcv.formats.checklist.boxes import TASK_HEADING, is_deferred, refuse_hidden_tasks
 from epcv.formats.fields import status_of
 from epcv.formats.markup import markdown
 from epcv.formats.markup.markdown import RULE, Line
 from epcv.formats.source import id_key, refuse_duplicates
 
-TASK_HEADING = re.compile(
-    r" {0,3}#{2,4}[^\w#\n]*(?:(?:task|iteration)[^\S\n]+#?|(?=T\d{2}))"
-    r"(?P<id>T?\d+(?:\.\d+)*[a-z]?(?=\**[^\S\n]*(?:[:：—–(\[]|[-.]\s|$))|[^:：\n]+?(?=[:：]))[*\s:：.—–-]*?(?P<title>[^*\s:：.—–-].*)?$",
-    re.IGNORECASE | re.MULTILINE,
-)
 # ralphex would not take these, but a person does: "### Task 2 Add the form", "**Task 4: Style it**".
 _LOOSE_HEADING = re.compile(
     r"(?: {0,3}#{2,6}[^\w#]*|\*\*|__|(?=\w+ \d+[:：]))(?:task|iteration)[\s_-]*#?"
@@ -29,16 +24,24 @@ DONE_LINE = "- [x] Completed by epcv"
 """Added to a task that has no box to tick."""
 
 
+_Headings = dict[int, re.Match[str]]
+"""Task headings by their index in the lines. Each match has the groups `id` and `title`."""
+
+
 class Section(NamedTuple):
+    """One task's part of the plan."""
+
     id: str
     title: str
     at: int
     """The index of its heading."""
     lines: list[Line]
+    """The heading, and the lines under it."""
 
 
 def boxes_in(lines: list[Line]) -> list[tuple[Line, re.Match[str]]]:
-    return [(line, box) for line in lines if line.kind == "text" and (box := BOX.match(line.text))]
+    """Return each line that has a check box, with its match of `BOX`."""
+    return [(lines[index], box) for index, box in markdown.matching_lines(lines, BOX)]
 
 
 def is_ticked(box: re.Match[str]) -> bool:
@@ -46,74 +49,95 @@ def is_ticked(box: re.Match[str]) -> bool:
 
 
 def find_sections(document: Document, lines: list[Line]) -> list[Section]:
-    headings = {
-        index: match for index, line in enumerate(lines) if line.level and (match := TASK_HEADING.match(line.text))
-    }
-    if not headings and boxes_in(listed := markdown.sections(lines, "(?:implementation )?tasks|implementation steps")):
-        numbered = {line.start: match for line in listed if line.level and (match := _NUMBERED.match(line.text))}
-        headings = {index: numbered[line.start] for index, line in enumerate(lines) if line.start in numbered}
+    """Return the tasks in file order. Raise PlanError if two have one id, or if one would be missed."""
+    headings = {index: match for index, match in markdown.matching_lines(lines, TASK_HEADING) if lines[index].level}
+    if not headings:
+        headings = _numbered_headings(lines)
     headings |= _loose_headings(lines, headings)
     found = []
     for index, heading in sorted(headings.items()):
-        own = _without_deferred(lines[index : _end(lines, index, headings)])
-        while not own[-1].text.strip() or RULE.match(own[-1].text):
-            own.pop()
+        section = _without_deferred(_task_lines(lines, index, headings))
+        while not section[-1].text.strip() or RULE.match(section[-1].text):
+            section.pop()
         # "### Task summary:" is no task, unless it has boxes.
-        if re.search(r"\d|^\w$", heading["id"]) or boxes_in(own):
-            found.append(Section(heading["id"].strip("* "), heading["title"] or "", index, own))
+        if re.search(r"\d|^\w$", heading["id"]) or boxes_in(section):
+            found.append(Section(heading["id"].strip("* "), heading["title"] or "", index, section))
     refuse_duplicates(document, ((section.id, section.lines[0].start) for section in found))
     refuse_hidden_tasks(document, lines, TASK_HEADING, (section.id for section in found))
     return found
 
 
-def _end(lines: list[Line], index: int, headings: dict[int, re.Match[str]]) -> int:
-    """As in ralphex, a `###` heading that is no task is part of the task above it."""
-    outer = max(2, lines[index].level - 1) if lines[index].level else 3
-    return next(
-        (at for at in range(index + 1, len(lines)) if at in headings or 0 < lines[at].level <= outer), len(lines)
-    )
+def _task_lines(lines: list[Line], index: int, headings: _Headings) -> list[Line]:
+    """Return the lines of the task at `index`. As in ralphex, a `###` heading that is no task is part of it."""
+    # A task in bold text counts as a heading below `###`.
+    level = lines[index].level or 4
+    closing_level = max(2, level - 1)
+    for end in range(index + 1, len(lines)):
+        if end in headings or 0 < lines[end].level <= closing_level:
+            return lines[index:end]
+    return lines[index:]
 
 
-def _loose_headings(lines: list[Line], strict: dict[int, re.Match[str]]) -> dict[int, re.Match[str]]:
-    loose = {
-        index: match
-        for index, line in enumerate(lines)
-        if line.kind == "text" and index not in strict and (match := _LOOSE_HEADING.match(line.text))
-    }
-    every = strict | loose
-    known = {id_key(match["id"]) for match in strict.values()}
-    found, current = {}, ""
-    for index, match in sorted(every.items()):
+def _numbered_headings(lines: list[Line]) -> _Headings:
+    """Return the headings such as `### 1. Name` in a section of tasks that has boxes."""
+    listed = markdown.sections(lines, "(?:implementation )?tasks|implementation steps")
+    if not boxes_in(listed):
+        return {}
+    headings = {line for line in listed if line.level}
+    return {index: match for index, match in markdown.matching_lines(lines, _NUMBERED) if lines[index] in headings}
+
+
+def _loose_headings(lines: list[Line], strict: _Headings) -> _Headings:
+    """Return the lines that begin a task although ralphex would not take them, as it takes the `strict` ones."""
+    candidates = dict(markdown.matching_lines(lines, _LOOSE_HEADING)) | strict
+    used_ids = {id_key(match["id"]) for match in strict.values()}
+    found = {}
+    current_id = ""
+    for index, match in sorted(candidates.items()):
         key = id_key(match["id"].strip("* "))
-        if index in loose:
-            boxes = boxes_in(lines[index : _end(lines, index, every)])
-            # "#### Task 2 notes" and "**Task 2.1**" are parts of task 2.
-            is_part = key == current or (
-                not 0 < lines[index].level <= 3 and current and re.match(rf"{re.escape(current)}[.a-z]", key)
-            )
-            if key in known:
-                # Open work under a used id goes on, to be refused as a duplicate.
-                is_task = bool(lines[index].level) and not all(is_ticked(box) for _, box in boxes)
-            else:
-                is_task = bool(boxes or (lines[index].level and known))
-            if is_part or not is_task:
+        if index not in strict:
+            if _is_part_of(current_id, key, lines[index]):
+                continue
+            if not _is_loose_task(_task_lines(lines, index, candidates), key, used_ids):
                 continue
             found[index] = match
-            known.add(key)
-        current = key
+            used_ids.add(key)
+        current_id = key
     return found
 
 
+def _is_part_of(task_id: str, key: str, heading: Line) -> bool:
+    """Return whether a heading belongs to the task above it, as "#### Task 2 notes" and "**Task 2.1**" do to task 2."""
+    if key == task_id:
+        return True
+    if not task_id or 0 < heading.level <= 3:
+        return False
+    return bool(re.match(rf"{re.escape(task_id)}[.a-z]", key))
+
+
+def _is_loose_task(section: list[Line], key: str, used_ids: set[str]) -> bool:
+    is_heading = section[0].level > 0
+    boxes = boxes_in(section)
+    if key in used_ids:
+        # Open work under a used id counts, so that it is refused as a duplicate.
+        return is_heading and not all(is_ticked(box) for _, box in boxes)
+    return bool(boxes) or (is_heading and bool(used_ids))
+
+
 def _without_deferred(section: list[Line]) -> list[Line]:
-    """Boxes under "Future ideas" or the like are not the task's to do, or to tick."""
-    kept, index = section[:1], 1
+    """Remove the parts such as "Future ideas", whose boxes are not the task's to do, or to tick."""
+    kept = section[:1]
+    index = 1
     while index < len(section):
-        line = section[index]
-        if line.level and is_deferred(line.title):
-            end = markdown.section_end(section, index)
-            if any(row.text != DONE_LINE for row, _ in boxes_in(section[index:end])):
-                index = end
-                continue
-        kept.append(line)
-        index += 1
+        if _defers_boxes(section, index):
+            index = markdown.section_end(section, index)
+        else:
+            kept.append(section[index])
+            index += 1
     return kept
+
+
+def _defers_boxes(section: list[Line], index: int) -> bool:
+    if not section[index].level or not is_deferred(section[index].title):
+        return False
+    return any(line.text != DONE_LINE for line, _ in boxes_in(markdown.section_body(section, index)))
