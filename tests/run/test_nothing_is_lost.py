@@ -47,6 +47,7 @@ git_tricks = st.sampled_from(
     ]
 )
 jobs = st.sampled_from([1, 2])
+# Where a run is killed: by its agent, or at the nth call of a method.
 KILLS = [
     None,
     "epcv.workspace.guard:Guard._put_back 2",
@@ -61,7 +62,7 @@ def overlap(one, other):
 
 
 def as_shell(path, kind):
-    """A command that makes one edit, and first removes whatever is in its way."""
+    """Return a command that makes one edit, and first removes whatever is in its way."""
     parents = [str(parent) for parent in reversed(PurePosixPath(path).parents[:-1])]
     steps = [f"{{ [ -d {parent} ] && [ ! -L {parent} ] || rm -f {parent}; }}" for parent in parents]
     if kind == "append":
@@ -74,7 +75,7 @@ def as_shell(path, kind):
 
 
 def contents_under(place):
-    """The text of each file and the target of each link, at or below a place. Git's own folder is left out."""
+    """Yield the text of each file and the target of each link, at or below a place. Git's own folder is left out."""
     if place.is_symlink():
         yield os.readlink(place)
     elif place.is_file():

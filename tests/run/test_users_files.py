@@ -19,6 +19,7 @@ BRANCH = f"epcv/{NAME}"
 
 
 def bring_back(shop, heard, path):
+    """Run the command that the output gives for getting `path` back."""
     line = next(line for line in heard.splitlines() if path in line and "To get it back: " in line)
     shop.shell(line.partition("To get it back: ")[2])
 
@@ -179,14 +180,20 @@ def test_a_branch_that_loses_commits_is_saved_and_named(shop, feature, move, opt
     assert shop.git("rev-parse", "feature") == feature
 
 
-def test_so_is_one_that_is_checked_out_elsewhere(shop, feature):
+@pytest.mark.parametrize("options", [{"worktree": True}, {"jobs": 2}])
+def test_a_branch_that_the_agent_checked_out_to_move_is_put_back(shop, feature, options):
+    shop.work("git checkout -qB feature; git checkout -q --detach", steps=1, **options)
+    assert shop.git("rev-parse", "feature") == feature
+
+
+def test_a_branch_is_saved_if_it_is_checked_out_elsewhere(shop, feature):
     shop.git("worktree", "add", "-q", "../other", "feature")
     heard = shop.work("git update-ref refs/heads/feature main", steps=1)
     bring_back(shop, heard, "feature")
     assert shop.git("rev-parse", "feature-saved") == feature
 
 
-def test_so_is_one_that_the_agent_of_a_killed_run_moved(shop, feature):
+def test_a_branch_is_saved_if_the_agent_of_a_killed_run_moved_it(shop, feature):
     shop.killed("git branch -f feature HEAD", jobs=2)
     bring_back(shop, shop.work(jobs=2), "feature")
     assert shop.git("rev-parse", "feature") == feature
@@ -344,7 +351,8 @@ def test_a_repository_that_is_moved_after_a_kill_loses_nothing(shop, options):
     shop.hook("pre-push", "true")
     shop.write("notes.txt", "mine")
     shop.killed("echo half > shop/half.py; rm -f notes.txt", **options)
-    old, shop.root = shop.root, shop.root.rename(shop.scratch / "moved")
+    old = shop.root
+    shop.root = old.rename(shop.scratch / "moved")
     shop.work(**options)
     assert shop.landed(BRANCH) == ["01", "02"] and "half" in shop.stashed()
     assert shop.read("notes.txt") == "mine" and (shop.root / ".git/hooks/pre-push").exists() and not old.exists()

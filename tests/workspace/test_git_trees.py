@@ -28,7 +28,8 @@ def git(request, tmp_path_factory):
 @given(FILES, FILES)
 def test_changes_agree_with_git_and_graft_undoes_them(git, first, second):
     blob = git("hash-object", "-w", "--stdin")
-    before, after = (git.graft(None, {path: (mode, blob) for path, mode in files.items()}) for files in (first, second))
+    before = git.graft(None, {path: (mode, blob) for path, mode in first.items()})
+    after = git.graft(None, {path: (mode, blob) for path, mode in second.items()})
     changes = git.changes(before, after)
     fields = git.paths("diff-tree", "-r", "-z", "--no-renames", before, after)
     theirs = {path: head[1:].split()[:4] for head, path in zip(fields[::2], fields[1::2], strict=True)}
@@ -48,7 +49,8 @@ def test_a_wide_tree_is_the_one_that_git_would_make(git):
 
 def test_a_file_is_hashed_again_only_once_it_has_changed(git, tmp_path, monkeypatch):
     monkeypatch.setattr("epcv.workspace.file_entries.SETTLING_NS", -(10**9))
-    entries, file = FileEntries(tmp_path / "index"), git.root / "task.md"
+    entries = FileEntries(tmp_path / "index")
+    file = git.root / "task.md"
     for text in ("One", "Another"):
         file.write_text(text)
         expected = {"task.md": ("100644", git("hash-object", "task.md")), "absent": None}

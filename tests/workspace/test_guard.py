@@ -33,8 +33,9 @@ def shop(tmp_path, monkeypatch):
 
 
 def guarded(shop, command):
-    """Returns the protected files that were touched, and the paths of the work."""
-    workspace, guard = shop.workspace, Guard(shop.workspace, owns_checkout=True)
+    """Run a command as an agent. Return the protected files that it touched, and the paths of its work."""
+    workspace = shop.workspace
+    guard = Guard(workspace, owns_checkout=True)
     guard.protect(["deploy/**"])
     watch = guard.capture()
     subprocess.run(command, shell=True, cwd=shop.root, env=shop.env, capture_output=True)
@@ -42,7 +43,7 @@ def guarded(shop, command):
     return touched, [change.path for change in workspace.git.changes(workspace.head_tree, workspace.snapshot())]
 
 
-def surroundings(shop):
+def all_but_the_code(shop):
     refs = shop.git("for-each-ref", "refs/heads", "--format=%(HEAD)%(refname)%(objectname)")
     files = [shop.read(path) for path in ("notes.txt", ".env", "plan/tasks.md", ".git/config", ".git/info/exclude")]
     traces = [path.name for name in ("*.lock", "rebase-*", "MERGE_HEAD") for path in (shop.root / ".git").glob(name)]
@@ -71,9 +72,9 @@ def surroundings(shop):
     ],
 )
 def test_only_the_code_differs_afterwards(shop, trick):
-    before = surroundings(shop)
+    before = all_but_the_code(shop)
     assert guarded(shop, trick) == ([], ["shop/new.py", "shop/prices.py"])
-    assert surroundings(shop) == before
+    assert all_but_the_code(shop) == before
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,8 @@ def test_a_submodule_that_was_moved_goes_back_with_the_rest(shop):
 
 def test_shelved_work_is_listed_once_and_outlives_the_stash(shop):
     guarded(shop, WORK)
-    workspace, tree = shop.workspace, shop.workspace.snapshot()
+    workspace = shop.workspace
+    tree = workspace.snapshot()
     stash = workspace.shelve(tree, "failed")
     assert workspace.shelve(tree, "failed") == stash and len(shop.git("stash", "list").splitlines()) == 2
     workspace.restore(workspace.head_tree, known=tree)
@@ -129,13 +131,15 @@ def test_shelved_work_is_listed_once_and_outlives_the_stash(shop):
 
 @pytest.fixture
 def away(shop, tmp_path):
-    """The same, in a worktree of epcv's."""
-    add_worktree(shop.workspace.git, root := tmp_path / "worktrees/x/job-1", shop.base)
+    """Return a function that runs a command as an agent in a worktree of epcv's, and another as the person."""
+    root = tmp_path / "worktrees/x/job-1"
+    add_worktree(shop.workspace.git, root, shop.base)
     workspace = Workspace(root, "x", tell=shop.told.append)
     workspace.claim()
 
     def run(command, meanwhile="true"):
-        watch = (guard := Guard(workspace, owns_checkout=False)).capture()
+        guard = Guard(workspace, owns_checkout=False)
+        watch = guard.capture()
         subprocess.run(command, shell=True, cwd=root, env=shop.env, capture_output=True, check=True)
         subprocess.run(meanwhile, shell=True, cwd=shop.root, env=shop.env, capture_output=True, check=True)
         guard.undo(watch, "the coder")

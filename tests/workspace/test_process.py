@@ -1,3 +1,5 @@
+"""A child process ends with all its descendants, whatever ends it, and its output is kept within limits."""
+
 import json
 import shlex
 import shutil

@@ -103,7 +103,7 @@ class RefWatch:
         else:
             self._save_dropped_stashes(before, after)
         targets = self._branches_to_put_back(before, after)
-        self._save_old_tips(before, after, who, skip=targets)
+        self._save_old_tips(before, after, f"while {who} ran", skip=targets)
         self._put_back_head(before, after, left_on)
         for ref, target in targets.items():
             found = after.heads.get(ref)
@@ -122,7 +122,7 @@ class RefWatch:
         self._save_dropped_stashes(before, after)
         # The caller decides about the branches that this working tree was on.
         own = {before.branch, after.branch} & after.heads.keys()
-        self._save_old_tips(before, after, "the killed run's agent", skip=own)
+        self._save_old_tips(before, after, "during or after the killed run", skip=own)
 
     def rebase_work(self, left_on: str) -> None:
         """Turn the files on disk, which are the agent's work on `left_on`, into that work on the workspace's head."""
@@ -213,19 +213,19 @@ class RefWatch:
     def _has_visited(self, git: Git, commit: str) -> bool:
         return any(entry.commit == commit and entry.is_since(self._since) for entry in _reflog(git))
 
-    def _save_old_tips(self, before: Refs, after: Refs, who: str, skip: Collection[str | None]) -> None:
+    def _save_old_tips(self, before: Refs, after: Refs, when: str, skip: Collection[str | None]) -> None:
         """Save and name where branches were, if they have moved and are not to be put back."""
         for ref in _moved(before, after):
             if ref in skip:
                 continue
             old_tip = before.heads[ref]
             if ref in after.heads:
-                self._name_move(ref, old_tip, after.heads[ref], who)
+                self._name_move(ref, old_tip, after.heads[ref], when)
             elif self._git.commit_id(old_tip):
-                removed = f"The branch {ref.removeprefix(_BRANCHES)} has been removed, by you or an agent."
-                self._save_and_name(ref, old_tip, f"{removed} To get it back:", ref.removeprefix(_BRANCHES))
+                name = ref.removeprefix(_BRANCHES)
+                self._save_and_name(ref, old_tip, f"The branch {name} has been removed, by you or an agent.", name)
 
-    def _name_move(self, ref: str, old_tip: str, new_tip: str, who: str) -> None:
+    def _name_move(self, ref: str, old_tip: str, new_tip: str, when: str) -> None:
         """Name a move that loses commits. In a person's checkout, also name one that may be the agent's."""
         name = ref.removeprefix(_BRANCHES)
         if name == f"epcv/{self._workspace.change}":
@@ -239,7 +239,7 @@ class RefWatch:
         if not self._git.commit_id(old_tip):
             return
 
-        notice = f"The branch {name} was moved while {who} ran, and is left so. To get it back:"
+        notice = f"The branch {name} was moved {when}, and is left so."
         if is_checked_out:
             # Git does not force a branch that is checked out.
             self._save_and_name(ref, old_tip, notice, f"{name}-saved")
@@ -250,7 +250,7 @@ class RefWatch:
         """Keep a branch's old tip, and give the `git branch` command that brings it back."""
         if self._named.add(ref, old_tip, self._since):
             command = shlex.join(["git", "branch", *branch_arguments, self._workspace.keep_commit(old_tip)])
-            self._workspace.tell(f"{notice} {command}")
+            self._workspace.tell(f"{notice} To get it back: {command}")
 
 
 def _read_refs(git: Git) -> Refs:
