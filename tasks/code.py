@@ -2,8 +2,7 @@
 
 from epcv.change.replies import CoderReply
 from epcv.change.schedule import may_stay_red
-from epcv.change.state import BLOCKED, Failure
-from epcv.change.transitions import people_have_said
+from epcv.change.state import BLOCKED, Failure, people_have_said
 from epcv.evidence.checks.commands import all_checks
 from epcv.run.job import Job, failure
 from epcv.tasks.ask import Asking, TimedOut, Unusable, ask

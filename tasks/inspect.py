@@ -1,12 +1,12 @@
-"""Inspect: whether a phase's tasks add up. It may send tasks back, a bounded number of times."""
+"""Inspect: judge whether a phase's tasks add up. It may send tasks back, a bounded number of times."""
 
 from collections.abc import Sequence
 
+from epcv.change import transitions
 from epcv.change.plan import Task, criteria_of
 from epcv.change.replies import InspectorReply, Reopening
 from epcv.change.report import phase_report
-from epcv.change.state import RuleResult, State, now
-from epcv.change.transitions import people_have_said, reopen
+from epcv.change.state import Finding, RuleResult, State, people_have_said
 from epcv.errors import Stopped
 from epcv.evidence.checks.runner import CheckRunner
 from epcv.evidence.phase_counts import phase_counts
@@ -24,53 +24,47 @@ MOST_INSPECTIONS = 3
 
 @phase
 def inspect(run: Run, number: int) -> None:
+    """Run the phase's checks and proofs, ask the inspector, and record the verdict."""
     tasks = [task for task in run.plan.tasks if task.phase == number]
     landed = [task for task in tasks if run.state.tasks[task.id].landed]
     with run.reporter.step("inspect"), at_tip(run) as checkout:
-        workspace = checkout.workspace
-        with checkout.guarded("the checks"):
-            check_runner = checkout.check_runner(run.reporter.activity)
-            found = check_runner.phase_end(workspace.head_tree, landed, allow_red=run.state.allow_red)
-            warnings = [warning for task in run.state.tasks.values() for warning in task.rule_warnings()]
-            found += phase_counts(check_runner, run.state.base, [task.id for task in landed], warnings)
-            if checkout is not run.checkouts.home:
-                _require_fair_site(run, check_runner, found)
-        results = [masked(result) for result in found]
-        said = masked(_ask_inspector(run, checkout, number, tasks, results))
-        reply = _overruled(said, results, landed)
+        results = _run_checks(run, checkout, landed)
+        as_given = masked(_ask_inspector(run, checkout, number, tasks, results))
+    reply = _overruled(as_given, results, landed)
+
     report = f"06-phase-report-{number:02}.md"
     run.plan_sync.write(report, phase_report(number, run.state.phases[number].title, results, reply))
+    workspace = checkout.workspace
     with run.store.update() as state:
         record = state.phases[number]
-        record.inspections, record.needs_inspection = record.inspections + 1, False
-        record.summary, record.report, record.code = reply.summary, report, workspace.code_id(workspace.head_tree)
-        record.status = "passed" if reply.verdict == "PASS" else "failed"
-        record.validated_by, record.validated = ("inspector", now()) if reply.verdict == "PASS" else ("", None)
+        record.summary = reply.summary
+        record.report = report
+        record.code = workspace.code_id(workspace.head_tree)
+        transitions.end_inspection(record, passed=reply.verdict == "PASS")
         state.record(f"Phase {number} inspection: {reply.verdict}", actor="inspector", details=one_line(reply.summary))
-        if said.verdict == "PASS":
-            _keep_findings(state, number, said.findings)
-        again = reply.reopen if reply.verdict == "FAIL" and record.inspections < MOST_INSPECTIONS else []
-        for task_id in dict.fromkeys(item.task for item in again):
-            fixes = "\n".join(item.fix for item in again if item.task == task_id)
-            note = f"This task is committed, but the phase's inspection sent it back. Mend this: {fixes}"
-            reopen(state, task_id, actor="inspector", note=note)
-            record.status, record.needs_inspection = "open", True
+        if as_given.verdict == "PASS":
+            _keep_findings(state, number, as_given.findings)
+        if reply.verdict == "FAIL" and record.inspections < MOST_INSPECTIONS:
+            _send_back(state, number, reply.reopen)
     run.say(f"Phase {number} inspection: {reply.verdict}. {reply.summary}")
 
 
-def _keep_findings(state: State, number: int, findings: Sequence[str]) -> None:
-    """Make the findings of an inspector that passed warnings of the change. No later inspection removes one."""
-    for finding in filter(None, findings):
-        warning = f"The inspector of phase {number} found: {one_line(finding, 1000)}"
-        if warning not in state.warnings:
-            state.warnings.append(warning)
+def _run_checks(run: Run, checkout: Checkout, landed: Sequence[Task]) -> list[RuleResult]:
+    """Run every check and the `landed` tasks' proofs, and see that the phase has lost no tests."""
+    with checkout.guarded("the checks"):
+        check_runner = checkout.check_runner(run.reporter.activity)
+        results = check_runner.phase_end(checkout.workspace.head_tree, landed, allow_red=run.state.allow_red)
+        warnings = [warning for record in run.state.tasks.values() for warning in record.rule_warnings()]
+        results += phase_counts(check_runner, run.state.base, [task.id for task in landed], warnings)
+        if checkout is not run.checkouts.home:
+            _require_sound_worktree(run, check_runner, results)
+    return [masked(result) for result in results]
 
 
-def _require_fair_site(run: Run, check_runner: CheckRunner, results: Sequence[RuleResult]) -> None:
-    """A check that was green in the home may need an ignored file that a worktree lacks. No task is to blame."""
-    red = [finding for result in results for finding in result.findings if finding.check]
-    for finding in red:
-        if not check_runner.recheck(finding.check_key, run.checkouts.home.installed):
+def _require_sound_worktree(run: Run, check_runner: CheckRunner, results: Sequence[RuleResult]) -> None:
+    """Stop if a check is red here without the jobs' work. It may need an ignored file, and no task is to blame."""
+    for finding in _findings(results):
+        if finding.check and not check_runner.recheck(finding.check_key, run.checkouts.home.installed):
             raise Stopped(
                 f"`{finding.check}` is red in a worktree, even without the jobs' work. Give worktrees what it needs "
                 "with `copy` or `setup`, or install the new dependencies in your checkout: the next run inspects it "
@@ -81,25 +75,21 @@ def _require_fair_site(run: Run, check_runner: CheckRunner, results: Sequence[Ru
 def _ask_inspector(
     run: Run, checkout: Checkout, number: int, tasks: Sequence[Task], results: Sequence[RuleResult]
 ) -> InspectorReply:
-    state, git = run.state, checkout.workspace.git
-    record, base = state.phases[number], git.attempt("merge-base", state.base or "HEAD", "HEAD") or "HEAD"
-    done = (task_id for task_id, task in state.tasks.items() if task.status == "done" and task.phase <= number)
-    reopenable = {task_id.lstrip("0"): task_id for task_id in done}
+    state = run.state
+    record = state.phases[number]
+    git = checkout.workspace.git
+    base = git.attempt("merge-base", state.base or "HEAD", "HEAD") or "HEAD"
     changed = git("diff-tree", "-r", "--numstat", base, "HEAD").splitlines()
-
-    def unknown_tasks(reply: InspectorReply) -> list[str]:
-        if reply.verdict == "PASS" and reply.reopen:
-            return ["A PASS reopens nothing. Answer FAIL, or leave `reopen` out."]
-        for item in reply.reopen:
-            item.task = reopenable.get(item.task.removeprefix("Task ").lstrip("0"), item.task)
-        wrong = [item.task for item in reply.reopen if item.task not in reopenable.values()]
-        return [f"There is no finished task {task_id} to reopen." for task_id in wrong]
-
+    stat = "\n".join(line for line in changed if f"\t{run.change.folder}/" not in line)
+    finished = [task_id for task_id, task in state.tasks.items() if task.status == "done" and task.phase <= number]
+    earlier_report = ""
+    if record.inspections:
+        earlier_report = text_of(run.plan_sync.folder / record.report)
     return ask(
         Asking(run, "inspector", checkout),
         "inspect",
         InspectorReply,
-        unknown_tasks,
+        lambda reply: _faults_in_reopenings(reply, finished),
         specification=run.plan.specification or run.request,
         context=run.plan.context,
         phase={"number": number, "title": record.title},
@@ -107,18 +97,64 @@ def _ask_inspector(
         later=[f"Phase {later}: {item.title}" for later, item in state.phases.items() if later > number],
         notes=people_have_said(state, number),
         results=results,
-        earlier=text_of(run.plan_sync.folder / record.report) if record.inspections else "",
+        earlier=earlier_report,
         base=base[:12],
-        stat=clip("\n".join(line for line in changed if f"\t{run.change.folder}/" not in line), 10_000),
+        stat=clip(stat, 10_000),
     )
 
 
-def _overruled(reply: InspectorReply, results: Sequence[RuleResult], tasks: Sequence[Task]) -> InspectorReply:
-    """A red check or proof fails the phase, whatever the inspector says."""
-    red = [finding for result in results for finding in result.findings if finding.level == "fail"]
+def _faults_in_reopenings(reply: InspectorReply, finished: Sequence[str]) -> list[str]:
+    """Spell the reply's task ids as the plan does, and return what is wrong with them."""
+    if reply.verdict == "PASS" and reply.reopen:
+        return ["A PASS reopens nothing. Answer FAIL, or leave `reopen` out."]
+    spellings = {task_id.lstrip("0"): task_id for task_id in finished}
+    faults = []
+    for item in reply.reopen:
+        item.task = spellings.get(item.task.removeprefix("Task ").lstrip("0"), item.task)
+        if item.task not in finished:
+            faults.append(f"There is no finished task {item.task} to reopen.")
+    return faults
+
+
+def _overruled(reply: InspectorReply, results: Sequence[RuleResult], landed: Sequence[Task]) -> InspectorReply:
+    """Return the reply as it counts: a red check or proof fails the phase, whatever the inspector says."""
+    red = [finding for finding in _findings(results) if finding.level == "fail"]
     if not red:
         return reply
-    blamed = reply.reopen[0].task if reply.reopen else tasks[-1].id if tasks else ""
-    reopened = [Reopening(task=i, fix=f"{item.message}\n{item.detail}") for item in red if (i := item.task or blamed)]
+    # A proof belongs to a task. A check goes to the task that the inspector suspects, or else to the last.
+    suspect = ""
+    if reply.reopen:
+        suspect = reply.reopen[0].task
+    elif landed:
+        suspect = landed[-1].id
+    reopen = list(reply.reopen)
+    for finding in red:
+        task_id = finding.task or suspect
+        if task_id:
+            reopen.append(Reopening(task=task_id, fix=f"{finding.message}\n{finding.detail}"))
     summary = f"{red[0].message} The inspector said: {reply.summary}"
-    return reply.model_copy(update={"verdict": "FAIL", "summary": summary, "reopen": [*reply.reopen, *reopened]})
+    return reply.model_copy(update={"verdict": "FAIL", "summary": summary, "reopen": reopen})
+
+
+def _keep_findings(state: State, number: int, findings: Sequence[str]) -> None:
+    """Make the findings of an inspector that passed warnings of the change. No later inspection removes one."""
+    for finding in filter(None, findings):
+        warning = f"The inspector of phase {number} found: {one_line(finding, 1000)}"
+        if warning not in state.warnings:
+            state.warnings.append(warning)
+
+
+def _send_back(state: State, number: int, reopenings: Sequence[Reopening]) -> None:
+    """Reopen each task once, with all that it has to fix."""
+    fixes: dict[str, list[str]] = {}
+    for item in reopenings:
+        fixes.setdefault(item.task, []).append(item.fix)
+    for task_id, texts in fixes.items():
+        note = "This task is committed, but the phase's inspection sent it back. Fix this: " + "\n".join(texts)
+        transitions.reopen(state, task_id, actor="inspector", note=note)
+        # The task may be of an earlier phase.
+        transitions.open_again(state.phases[number])
+
+
+def _findings(results: Sequence[RuleResult]) -> list[Finding]:
+    return [finding for result in results for finding in result.findings]

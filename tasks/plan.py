@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from epcv.change.plan_review import PlanReview, requirements_left
 from epcv.change.replies import PlannerReply
-from epcv.change.state import Finding
-from epcv.change.transitions import people_have_said
+from epcv.change.state import Finding, people_have_said
 from epcv.evidence.checks.commands import all_checks
 from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
 from epcv.formats.drafting.ralph import write_ralph

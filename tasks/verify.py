@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from epcv.change.plan import criteria_as_noted, criteria_of, digest
 from epcv.change.replies import VerifierReply
-from epcv.change.state import Failure
-from epcv.change.transitions import people_have_said
+from epcv.change.state import Failure, people_have_said
 from epcv.config.evidence import EvidenceSettings
 from epcv.evidence.examine import examine
 from epcv.run.job import Job, failure

@@ -5,9 +5,9 @@ import pytest
 from epcv.change import decisions
 from epcv.change.replies import Question
 from epcv.change.schedule import open_phase
-from epcv.change.state import Answer, Gate, PhaseRecord, Planning, State, TaskRecord
+from epcv.change.state import Answer, Gate, PhaseRecord, Planning, State, TaskRecord, people_have_said
 from epcv.change.status import Status
-from epcv.change.transitions import complete, people_have_said, reopen
+from epcv.change.transitions import complete, reopen
 
 
 def change(*statuses, **fields):

@@ -2,7 +2,7 @@
 
 from epcv.change.schedule import inspection_due, waiting_tasks
 from epcv.change.state import Answer, Answered, Decision, Gate, GateKind, Planning, PlanOrder, State, now
-from epcv.change.transitions import SETTLED, phase_of, reopen, skip
+from epcv.change.transitions import SETTLED, phase_of, reopen, reset_inspections, skip
 from epcv.text import one_line
 
 CHOICES: dict[GateKind, dict[Decision, str]] = {
@@ -147,7 +147,7 @@ def _plan(state: State, answer: Answer) -> None:
         if task_id in order.keep:
             continue
         phase = phase_of(state, task_id)
-        phase.status, phase.inspections = "open", 0
+        reset_inspections(phase)
         if answer.note.strip():
             record.notes.append(f"From the person who approved the plan: {answer.note}")
     state.approved, state.planning.order = answer.digest, None

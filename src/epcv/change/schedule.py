@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from epcv.change.plan import Plan, Task
 from epcv.change.state import PhaseRecord, State
-from epcv.change.transitions import SETTLED, STUCK
+from epcv.change.transitions import SETTLED, STUCK, assume_done
 from epcv.paths import is_listed, normal_path
 
 _Graph = tuple[tuple[str, tuple[str, ...]], ...]
@@ -152,6 +152,6 @@ def running_order(state: State, plan: Plan, jobs: int = 1) -> list[Task]:
     trial.carried = []
     trial.phases = {number: PhaseRecord() for number in trial.phases}
     while (phase := open_phase(trial)) is not None and (task := next_task(trial, plan, phase, (), jobs)):
-        trial.tasks[task.id].status = "done"
+        assume_done(trial.tasks[task.id])
         order.append(task)
     return order

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from epcv.change.plan import PlanStatus, TaskStatus
 from epcv.change.replies import CoderReply, Complexity, Question, VerifierReply
 from epcv.change.spend import Call
+from epcv.errors import Refused
+from epcv.text import some
 from epcv.workspace.masking import Verbatim
 
 FORMAT_VERSION = 1
@@ -317,3 +319,23 @@ class State(Record):
 
     def record(self, action: str, *, task: str = "", actor: str = "epcv", details: str = "") -> None:
         self.log.append(LogEntry(task=task, action=action, actor=actor, details=details))
+
+
+def task_named(state: State, text: str) -> str:
+    """Return a task's id as the plan spells it, so that `1` finds `01`."""
+    if text in state.tasks:
+        return text
+    wanted = text.lstrip("0").casefold()
+    alike = [task_id for task_id in state.tasks if task_id.lstrip("0").casefold() == wanted]
+    if len(alike) == 1:
+        return alike[0]
+    raise Refused(f"{state.change} has no task {text}. Its tasks: {some(list(state.tasks), 30) or 'none yet'}.")
+
+
+def people_have_said(state: State, before_phase: int | None = None) -> list[str]:
+    """Return the notes that people gave at phase gates, which steer the phases after them."""
+    notes = []
+    for number, phase in state.phases.items():
+        if phase.note.strip() and (before_phase is None or number < before_phase):
+            notes.append(f"After phase {number}: {phase.note}")
+    return notes

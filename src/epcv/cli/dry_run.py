@@ -14,7 +14,7 @@ from epcv.run.admission import require_runnable
 from epcv.run.gates.views import outline_notice
 from epcv.run.lookup.locate import exists, find_change
 from epcv.run.lookup.status import files_of, look_up
-from epcv.run.plan.removals import as_looked_at
+from epcv.run.plan.removals import without_forgotten
 from epcv.run.steering import config_or_defaults
 from epcv.text import fenced, inline
 from epcv.workspace.git.commands import Git
@@ -27,10 +27,10 @@ def show_what_would_run(text: str, jobs: int, max_steps: int | None) -> None:
     git = Git.find(cwd / text if exists(cwd / text) else cwd)
     if git:
         with files_of(find_change(text, cwd)) as root:
-            plan = as_looked_at(read_plan(root / state.plan), state)
+            plan = without_forgotten(read_plan(root / state.plan), state)
         config = config_or_defaults(git.root)
     else:
-        plan = as_looked_at(read_plan(cwd / state.plan), state)
+        plan = without_forgotten(read_plan(cwd / state.plan), state)
         config = config_or_defaults(cwd)
     require_runnable(plan, state)
     order = running_order(state, plan, jobs)[:max_steps]

@@ -4,18 +4,19 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from epcv.change.held_work import is_set_aside
 from epcv.change.plan import Task
 from epcv.change.replies import ChangedTest
 from epcv.change.schedule import next_task, open_phase, waiting_tasks
-from epcv.change.state import Work
-from epcv.change.transitions import SETTLED, task_named
+from epcv.change.state import Work, task_named
+from epcv.change.transitions import SETTLED
 from epcv.config.model import CONFIG_FILE
 from epcv.errors import Refused
 from epcv.paths import is_listed
 from epcv.run.context import Run
 from epcv.run.job import empty_reply, work_ref
 from epcv.run.plan.planning import use_plan_approval
-from epcv.run.plan.stashing import set_aside, stash_held_work
+from epcv.run.plan.stashing import stash_held_work
 from epcv.text import some
 from epcv.workspace.workspace import Workspace
 
@@ -130,7 +131,7 @@ def _still_wanted(run: Run) -> str | None:
     if not left:
         return None
     record = run.state.tasks[left]
-    if not record.work or not set_aside(record):
+    if not record.work or not is_set_aside(record):
         return left
     clear_checkout(Workspace(run.change.git.root, run.change.name, tell=run.warn), record.work.commit)
     _go_by_held_work(run)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from epcv.change import lock, transitions
 from epcv.change.decisions import apply_answer, drop_moot_gate, fault_in, obstacle_to, revive
-from epcv.change.state import Answer, Gate, State
+from epcv.change.state import Answer, Gate, State, task_named
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused, Stopped
@@ -82,7 +82,7 @@ def answer_gate(
 
 def reset_task(change: Change, task: str, by: str, note: str, from_stash: bool, warn: Tell) -> str:
     with _changing(change, f"Reset task {task}", warn) as state:
-        task = transitions.task_named(state, task)
+        task = task_named(state, task)
         record = state.tasks[task]
         if record.blocked_by:
             raise Refused(
@@ -105,7 +105,7 @@ def _stash_of(change: Change, task: str) -> str | None:
 
 def skip_task(change: Change, task: str, by: str, note: str, warn: Tell) -> str:
     status = read_status(change)
-    task = transitions.task_named(status.state, task)
+    task = task_named(status.state, task)
     if status.gate and (status.gate.kind, status.gate.subject) == ("escalation", task):
         answer_gate(change, Answer(decision="skip", note=note, by=by), None, warn)
         return task

@@ -92,6 +92,9 @@ MOVED = {
     "epcv.run.orders": {
         "*": "epcv.run.plan.planning",
     },
+    "epcv.run.outcomes": {
+        "ALREADY_COMPLETE": "epcv.change.transitions:ALREADY_COMPLETE",
+    },
     "epcv.run.preparing": {
         "*": "epcv.run.checkout.setup",
     },
@@ -103,6 +106,8 @@ MOVED = {
     },
     "epcv.run.removals": {
         "*": "epcv.run.plan.removals",
+        "as_looked_at": "epcv.run.plan.removals:without_forgotten",
+        "note_texts": "epcv.change.held_work:note_texts",
     },
     "epcv.run.request": {
         "*": "epcv.run.lookup.request",
@@ -125,6 +130,10 @@ MOVED = {
     },
     "epcv.run.stashing": {
         "*": "epcv.run.plan.stashing",
+        "edited_since_carried": "epcv._compat.adapters.plan_edits:edited_since_carried",
+        "set_aside": "epcv.change.held_work:is_set_aside",
+        "stash_work_of_removed": "epcv._compat.adapters.plan_edits:stash_work_of_removed",
+        "stash_work_set_aside": "epcv._compat.adapters.plan_edits:stash_work_set_aside",
     },
     "epcv.run.watchdog": {
         "*": "epcv.run.checkout.watchdog",

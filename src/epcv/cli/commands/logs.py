@@ -16,7 +16,7 @@ def logs(
     follow: Annotated[bool, Option("--follow", "-f", help="Keep printing until the run ends.")] = False,
 ) -> None:
     """Show what the agents were told and what they did."""
-    from epcv.change.transitions import task_named
+    from epcv.change.state import task_named
     from epcv.cli.choosing import is_running
     from epcv.run.lookup.locate import find_change
     from epcv.run.lookup.status import read_status

@@ -9,7 +9,7 @@ from epcv.cli.output import show_markdown
 def report(change: arg.ChangeName, task: arg.OneTask = None) -> None:
     """Show each task's evidence: rules, criteria and warnings. At a gate, also what it asks about."""
     from epcv.change.report import evidence_report
-    from epcv.change.transitions import task_named
+    from epcv.change.state import task_named
     from epcv.run.gates.views import gate_view
     from epcv.run.lookup.locate import find_change
     from epcv.run.lookup.status import files_of, read_status

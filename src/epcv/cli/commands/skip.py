@@ -9,7 +9,7 @@ from epcv.cli.output import say, warn
 
 def skip(change: arg.ChangeName, task: arg.TaskId, note: arg.Note = "") -> None:
     """Leave a task out. The tasks that depend on it go ahead."""
-    from epcv.change.transitions import task_named
+    from epcv.change.state import task_named
     from epcv.cli.submit import require_unclaimed
     from epcv.run import steering
     from epcv.run.gates.answers import person

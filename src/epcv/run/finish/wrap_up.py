@@ -26,7 +26,7 @@ from epcv.run.finish.text import Outcome, commit_message, description
 from epcv.run.lookup.locate import Change
 from epcv.run.lookup.status import files_of, plan_at, read_status
 from epcv.run.messages import check_template, compose, trailers
-from epcv.run.plan.removals import as_looked_at
+from epcv.run.plan.removals import without_forgotten
 from epcv.run.verification.tip import verify_at_rest
 from epcv.text import one_line, some
 from epcv.workspace.git.commands import Git
@@ -110,7 +110,7 @@ class WrapUp:
             plan = plan_at(root / change.plan)
             if not plan or not plan.tasks:
                 raise Refused(f"{change.name} has no tasks yet. Plan it with: epcv plan {change.name}")
-            plan = as_looked_at(plan, state)
+            plan = without_forgotten(plan, state)
             reconcile(state, plan, self.status.commits)
         state.title = state.title or plan.title
         reference = closing_reference(state.ticket, state.key)

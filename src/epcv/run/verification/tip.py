@@ -24,7 +24,7 @@ from epcv.run.checkout.watchdog import watchdog
 from epcv.run.context import Run
 from epcv.run.lookup.locate import Change
 from epcv.run.lookup.status import files_of, latest_state, plan_at, read_status
-from epcv.run.plan.removals import as_looked_at
+from epcv.run.plan.removals import without_forgotten
 from epcv.run.plan.sync import PlanSync
 from epcv.run.signals import interrupting
 from epcv.run.verification.record import add_verification, finished_tasks, new_verification, tip_of
@@ -103,7 +103,7 @@ def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Sta
         root = stack.enter_context(files_of(change))
         if not (plan := plan_at(root / change.plan)):
             raise Refused(f"{change.name} has no tasks yet. Plan it with: epcv plan {change.name}")
-        plan = as_looked_at(plan, state)
+        plan = without_forgotten(plan, state)
         record = new_verification(change, state, plan, root, config, tip_of(change) or tip)
         fallback = _checkout_at_rest(context, plan) if can_use_checkout else None
         say(f"Verifying the tip of {change.name}, {record.commit[:10]}")
