@@ -71,9 +71,9 @@ def test_planning_again_keeps_only_what_is_settled():
 def test_a_failed_phase_stays_failed_until_its_amendment_is_approved():
     state = change("done", "pending", approved="digest")
     state.phases[1] = PhaseRecord(status="failed", inspections=3)
-    decisions.order_amendment(state, "Mend it")
+    decisions.order_amendment(state, "Fix it")
     decisions.order_amendment(state, "And this")
-    assert (state.planning.order.phase, state.planning.order.notes) == (1, ["Mend it", "And this"])
+    assert (state.planning.order.phase, state.planning.order.notes) == (1, ["Fix it", "And this"])
     assert open_phase(state) is None
     state.tasks["03"] = TaskRecord(phase=1)
     answer(state, "plan", "approve")

@@ -72,6 +72,7 @@ def test_tasks_for_the_later_phases_of_a_complex_change_become_outlines(tmp_path
 
 
 def test_an_outline_is_filled_and_an_amendment_keeps_to_its_phase():
-    review, reply = replace(REVIEW, kept=[Task("01", "One")], phase=2), planned("02", phase={"02": 3})
+    review = replace(REVIEW, kept=[Task("01", "One")], phase=2)
+    reply = planned("02", phase={"02": 3})
     assert "Phase 2 is the one to plan now" in replace(review, fills_outline=True).faults(reply)[0]
     assert replace(review, one_phase=True).tidy(reply).tasks[0].phase == 2

@@ -1,3 +1,5 @@
+"""Which task starts next, and the message that its commit gets."""
+
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,8 @@ from epcv.run.messages import check_template, compose, trailers, with_trailers
 
 
 def begin(*tasks):
-    plan, state = Plan("craftsman", Path("plan"), "Plan", tasks), State(change="c", key="K-1", folder="f", plan="f")
+    plan = Plan("craftsman", Path("plan"), "Plan", tasks)
+    state = State(change="c", key="K-1", folder="f", plan="f")
     reconcile(state, plan, {})
     return state, plan
 

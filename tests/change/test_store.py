@@ -65,7 +65,8 @@ def test_the_file_stays_bounded_and_ends_as_plain_json(tmp_path):
     store = begun(tmp_path)
     for number in range(41):
         with store.update_task("01") as record:
-            record.notes, record.attempts = ["x" * 50_000], number
+            record.notes = ["x" * 50_000]
+            record.attempts = number
         assert store.path.stat().st_size < 400_000 and attempts_on_disk(store) == number
     store.fold_updates()
     assert json.loads(store.path.read_bytes())["tasks"]["01"]["attempts"] == 40
@@ -76,7 +77,8 @@ def test_an_update_cut_short_at_any_byte_never_happened(tmp_path):
     try_once_more(store)
     whole = store.path.stat().st_size
     with store.update_task("01") as record:
-        record.attempts, record.notes = 2, [',"seal":0}\n']
+        record.attempts = 2
+        record.notes = [',"seal":0}\n']
     data = store.path.read_bytes()
     zeroed = data[:whole] + b"\0" * 40 + data[whole + 40 :]
     for left in (*(data[:end] for end in range(whole, len(data) - 1)), zeroed):
@@ -98,8 +100,16 @@ def test_an_edit_to_any_entry_is_noticed_and_undone(tmp_path, attempts):
     assert attempts_on_disk(store) == 3
 
 
+def test_damage_says_what_is_wrong_apart_from_what_happens_next():
+    with pytest.raises(DamagedState) as raised:
+        parse_state(b"{", "state.json")
+    assert raised.value.problem == "state.json is damaged."
+    assert str(raised.value) == "state.json is damaged. The next run rebuilds it from PROGRESS.md and git."
+
+
 def test_two_processes_lose_none_of_each_others_updates(tmp_path):
-    run, command = begun(tmp_path), Store(tmp_path)
+    run = begun(tmp_path)
+    command = Store(tmp_path)
     for store in (run, run, command, command, run, run, command):
         try_once_more(store)
     run.fold_updates()
@@ -107,7 +117,8 @@ def test_two_processes_lose_none_of_each_others_updates(tmp_path):
 
 
 def test_a_store_that_was_removed_is_not_brought_back_by_folding(tmp_path):
-    try_once_more(store := begun(tmp_path))
+    store = begun(tmp_path)
+    try_once_more(store)
     store.path.unlink()
     store.fold_updates()
     assert not store.path.exists()

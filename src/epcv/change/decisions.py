@@ -21,7 +21,7 @@ CHOICES: dict[GateKind, dict[Decision, str]] = {
 
 
 def fault_in(answer: Answer, kind: GateKind) -> str | None:
-    """Why no gate of this kind takes the answer."""
+    """Return why no gate of this kind takes the answer, or None if it is well formed."""
     if answer.decision not in CHOICES[kind]:
         return f"The {kind} gate takes {', '.join(CHOICES[kind])}, and not {answer.decision}."
     if answer.complexity and kind in ("phase", "escalation"):
@@ -32,56 +32,60 @@ def fault_in(answer: Answer, kind: GateKind) -> str | None:
 
 
 def obstacle_to(answer: Answer, gate: Gate, state: State) -> str | None:
-    """Why this change cannot do as the answer says."""
-    if state.plan != state.folder and (answer.decision == "replan" or _asks_for_follow_ups(state, gate, answer)):
+    """Return why this change cannot do as the answer says, or None if it can."""
+    if state.plan == state.folder:
+        return None
+    if answer.decision == "replan" or _asks_for_follow_ups(state, gate, answer):
         return f"epcv plans further tasks only in its own change folders. Edit {state.plan} yourself, then approve."
     return None
 
 
 def is_moot(state: State, gate: Gate) -> bool:
-    """Whether a person has settled the question in another way: by a reset, a skip or an edit to the plan."""
+    """Return whether a person has settled the question in another way: by a reset, a skip or an edit to the plan."""
     if gate.kind == "escalation":
         return gate.subject not in state.tasks or not state.tasks[gate.subject].escalate
     if gate.kind != "phase":
         return False
-    number = int(gate.subject)
-    unfinished = (waiting_tasks(state, n) or inspection_due(state, n) for n in state.phases if n <= number)
-    return number not in state.phases or any(unfinished)
+    gated = int(gate.subject)
+    if gated not in state.phases:
+        return True
+    phases_so_far = [number for number in state.phases if number <= gated]
+    return any(waiting_tasks(state, number) or inspection_due(state, number) for number in phases_so_far)
 
 
 def drop_moot_gate(state: State) -> None:
+    """Remove an unanswered gate whose question has been settled in another way."""
     if state.gate and not state.gate.answer and is_moot(state, state.gate):
         state.gate = None
 
 
 def apply_answer(state: State, gate: Gate, answer: Answer) -> None:
-    """Use the answer up. Done in one update with closing the gate, it counts exactly once."""
+    """Remove the gate and act on its answer. Both happen in one update, so an answer counts exactly once."""
     state.gate = None
     if gate.kind == "escalation" and is_moot(state, gate):
         return
-    task = gate.subject if gate.kind == "escalation" else ""
-    name = f"Phase {gate.subject}" if gate.kind == "phase" else gate.kind.capitalize()
-    state.record(f"{name} gate: {answer.decision}", task=task, actor=answer.by, details=one_line(answer.note))
-    order = state.planning.order if state.planning else None
+    _log_answer(state, gate, answer)
     if gate.kind == "escalation":
-        _escalation(state, gate.subject, answer)
-    elif answer.decision == "reject" and gate.kind == "plan" and order and order.scope == "amendment":
-        order.withdrawn = True
+        _answer_escalation(state, gate.subject, answer)
     elif answer.decision == "reject":
-        state.rejected = gate.kind
+        _reject(state, gate.kind)
     elif gate.kind == "phase":
-        _phase(state, gate, answer)
+        _answer_phase(state, gate, answer)
     elif gate.kind == "plan":
-        _plan(state, answer)
+        _answer_plan(state, answer)
+    elif state.planning and gate.kind == "interview":
+        _answer_interview(state.planning, answer)
     elif state.planning:
-        _direction(state.planning, gate.kind, answer)
+        _answer_direction(state.planning, answer)
 
 
 def revive(state: State, answer: Answer) -> None:
     """Take a rejected change up again, as if its gate had been given this answer instead."""
     assert state.rejected
-    waiting = next((number for number, phase in state.phases.items() if phase.needs_approval), 0)
-    gate = Gate(key="", kind=state.rejected, subject=str(waiting) if state.rejected == "phase" else "")
+    gate = Gate(key="", kind=state.rejected)
+    if gate.kind == "phase":
+        unapproved = (number for number, phase in state.phases.items() if phase.needs_approval)
+        gate.subject = str(next(unapproved, 0))
     state.rejected = None
     # Where the note cannot be planned, the gate simply opens again.
     if not obstacle_to(answer, gate, state):
@@ -93,52 +97,112 @@ def set_hitl(state: State, wanted: bool) -> None:
     if wanted == state.hitl or state.rejected:
         return
     state.hitl = wanted
-    waiting = state.gate.subject if state.gate and state.gate.kind == "phase" else None
+    open_at = None
+    if state.gate and state.gate.kind == "phase":
+        open_at = state.gate.subject
     for number, phase in state.phases.items():
-        phase.needs_approval = str(number) == waiting or (wanted and (phase.needs_approval or phase.needs_inspection))
+        if str(number) == open_at:
+            phase.needs_approval = True
+        elif not wanted:
+            phase.needs_approval = False
+        elif phase.needs_inspection:
+            phase.needs_approval = True
 
 
 def order_planning(state: State, order: PlanOrder) -> None:
+    """Record that planning is due. A plan that was written elsewhere needs no exploring first."""
     state.planning = state.planning or Planning(explored=True, direction_approved=True)
     state.planning.order = order
 
 
 def order_amendment(state: State, text: str) -> None:
-    """Follow-up tasks join the phase that holds the change up; failing that, the last one that has unfinished work."""
-    if state.planning and (order := state.planning.order):
-        if text not in order.notes:
-            order.notes, order.written, order.withdrawn, state.gate = [*order.notes, text], False, False, None
+    """Ask the planner for follow-up tasks. If planning is due already, the text joins that order."""
+    if not state.planning or not state.planning.order:
+        order = PlanOrder(scope="amendment", phase=_phase_to_amend(state), notes=[text], keep=list(state.tasks))
+        order_planning(state, order)
         return
+    order = state.planning.order
+    if text not in order.notes:
+        order.notes = [*order.notes, text]
+        order.written = False
+        order.withdrawn = False
+        state.gate = None
+
+
+def _phase_to_amend(state: State) -> int:
+    """Return the phase that holds the change up; failing that, the last one with unfinished work, or the last."""
     failed = [number for number, phase in state.phases.items() if phase.status == "failed"]
+    if failed:
+        return min(failed)
     unfinished = [record.phase for record in state.tasks.values() if record.status not in SETTLED]
-    phase = min(failed) if failed else max(unfinished or [record.phase for record in state.tasks.values()], default=1)
-    order_planning(state, PlanOrder(scope="amendment", phase=phase, notes=[text], keep=list(state.tasks)))
+    if unfinished:
+        return max(unfinished)
+    return max((record.phase for record in state.tasks.values()), default=1)
 
 
-def _direction(planning: Planning, kind: GateKind, answer: Answer) -> None:
+def _log_answer(state: State, gate: Gate, answer: Answer) -> None:
+    name = gate.kind.capitalize()
+    task_id = ""
+    if gate.kind == "phase":
+        name = f"Phase {gate.subject}"
+    elif gate.kind == "escalation":
+        task_id = gate.subject
+    state.record(f"{name} gate: {answer.decision}", task=task_id, actor=answer.by, details=one_line(answer.note))
+
+
+def _reject(state: State, kind: GateKind) -> None:
+    """Reject the change. Turning down the plan of an amendment withdraws only that amendment."""
+    order = state.planning.order if state.planning else None
+    if kind == "plan" and order and order.scope == "amendment":
+        order.withdrawn = True
+    else:
+        state.rejected = kind
+
+
+def _take_complexity(planning: Planning, answer: Answer) -> None:
     if answer.complexity:
-        planning.complexity, planning.complexity_by_person = answer.complexity, True
+        planning.complexity = answer.complexity
+        planning.complexity_by_person = True
+
+
+def _take_guidance(planning: Planning, answer: Answer) -> None:
+    """Keep the complexity and the note that came with an answer, for the explorer and the planner."""
+    _take_complexity(planning, answer)
     if answer.note.strip():
         planning.notes.append(answer.note)
-    if kind == "interview":
-        given = [*answer.answers, *[""] * len(planning.questions)]
-        for question, text in zip(planning.questions, given, strict=False):
-            if text.strip() or answer.decision == "approve":
-                chosen = text.strip() or question.suggested or "No preference: choose what fits the code."
-                planning.answered.append(Answered(question=question.question, answer=chosen))
-        planning.questions, planning.explored = [], False
-        planning.interviews += answer.decision == "approve"
-    elif answer.decision == "revise":
-        planning.explored, planning.interviews = False, min(planning.interviews, 1)
+
+
+def _answer_interview(planning: Planning, answer: Answer) -> None:
+    """Record the answers, and have the explorer go again. A blank one takes the suggestion only on approval."""
+    _take_guidance(planning, answer)
+    approved = answer.decision == "approve"
+    given = dict(enumerate(answer.answers))
+    for index, question in enumerate(planning.questions):
+        text = given.get(index, "").strip()
+        if approved and not text:
+            text = question.suggested or "No preference: choose what fits the code."
+        if text:
+            planning.answered.append(Answered(question=question.question, answer=text))
+    planning.questions = []
+    planning.explored = False
+    if approved:
+        planning.interviews += 1
+
+
+def _answer_direction(planning: Planning, answer: Answer) -> None:
+    _take_guidance(planning, answer)
+    if answer.decision == "revise":
+        planning.explored = False
+        planning.interviews = min(planning.interviews, 1)  # The explorer may ask follow-up questions again.
     else:
-        planning.direction_approved, planning.order = True, PlanOrder()
+        planning.direction_approved = True
+        planning.order = PlanOrder()
 
 
-def _plan(state: State, answer: Answer) -> None:
+def _answer_plan(state: State, answer: Answer) -> None:
     assert state.planning and state.planning.order
     order = state.planning.order
-    if answer.complexity:
-        state.planning.complexity, state.planning.complexity_by_person = answer.complexity, True
+    _take_complexity(state.planning, answer)
     if answer.decision == "revise":
         order.notes.append(answer.note.strip() or f"Plan it as a {answer.complexity} change.")
         order.written = False
@@ -150,35 +214,46 @@ def _plan(state: State, answer: Answer) -> None:
         reset_inspections(phase)
         if answer.note.strip():
             record.notes.append(f"From the person who approved the plan: {answer.note}")
-    state.approved, state.planning.order = answer.digest, None
+    state.approved = answer.digest
+    state.planning.order = None
 
 
 def _asks_for_follow_ups(state: State, gate: Gate, answer: Answer) -> bool:
-    """After the last phase there is none for a note to steer."""
+    """Return whether the answer revises the last phase, after which there is none for its note to steer."""
     return gate.kind == "phase" and answer.decision == "revise" and int(gate.subject) == max(state.phases, default=0)
 
 
-def _phase(state: State, gate: Gate, answer: Answer) -> None:
-    if not (phase := state.phases.get(int(gate.subject))):
+def _answer_phase(state: State, gate: Gate, answer: Answer) -> None:
+    phase = state.phases.get(int(gate.subject))
+    if not phase:
         return
     if _asks_for_follow_ups(state, gate, answer):
-        # The gate stands again once these are done, or if they are rejected.
+        # The gate opens again once these are done, or if they are rejected.
         order_amendment(state, answer.note)
         return
-    phase.needs_approval, phase.validated_by, phase.validated = False, answer.by, now()
+    phase.needs_approval = False
+    phase.validated_by = answer.by
+    phase.validated = now()
     phase.note = f"{phase.note}\n{answer.note}".strip()
 
 
-def _escalation(state: State, task_id: str, answer: Answer) -> None:
-    record = state.tasks[task_id]
-    record.escalate = False
+def _answer_escalation(state: State, task_id: str, answer: Answer) -> None:
+    state.tasks[task_id].escalate = False
     if answer.decision == "skip":
         skip(state, task_id, actor=answer.by, note=answer.note)
     elif answer.decision == "replan":
-        notes = [f"Task {task_id} ({record.title}) failed every round: {record.reason}", answer.note]
-        if record.stash:
-            state.record("Stashed", task=task_id, details=f"git stash apply {record.stash}")
-        keep = [other for other, task in state.tasks.items() if task.status in SETTLED]
-        order_planning(state, PlanOrder(scope="rest", phase=record.phase, notes=list(filter(None, notes)), keep=keep))
+        _replan_from(state, task_id, answer.note)
     elif answer.decision != "reject":
         reopen(state, task_id, actor=answer.by, note=answer.note, from_stash=True)
+
+
+def _replan_from(state: State, task_id: str, note: str) -> None:
+    """Order a new plan for everything that is not settled, because this task failed."""
+    record = state.tasks[task_id]
+    notes = [f"Task {task_id} ({record.title}) failed every round: {record.reason}"]
+    if note:
+        notes.append(note)
+    if record.stash:
+        state.record("Stashed", task=task_id, details=f"git stash apply {record.stash}")
+    keep = [other for other, task in state.tasks.items() if task.status in SETTLED]
+    order_planning(state, PlanOrder(scope="rest", phase=record.phase, notes=notes, keep=keep))

@@ -1,35 +1,53 @@
 """A change's commits, known by their trailers."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from epcv.workspace.git.commands import Git
 
-CHANGE_TRAILER, TASK_TRAILER, RUN_TRAILER = "Epcv-Change", "Epcv-Task", "Epcv-Run"
+CHANGE_TRAILER = "Epcv-Change"
+TASK_TRAILER = "Epcv-Task"
+RUN_TRAILER = "Epcv-Run"
 _REVERTS = "This reverts commit "
 
 
 @dataclass(frozen=True)
 class TaskCommit:
+    """A task's commit, and which run of the task made it. Reopening a task begins its next run."""
+
     commit: str
     run: int
 
 
 def task_commits(git: Git, change: str, tip: str, base: str | None = None) -> dict[str, TaskCommit]:
-    """The newest commit of each task that has not been reverted."""
-    fields = "%x00".join(f"%(trailers:key={key},valueonly)" for key in (CHANGE_TRAILER, TASK_TRAILER, RUN_TRAILER))
-    wanted = ("--fixed-strings", f"--grep={CHANGE_TRAILER}: {change}", f"--grep={_REVERTS}")
-    search = ("log", *wanted, f"--format=%H%x00{fields}%x00%b%x00", "-z", tip)
-    log = (git.attempt(*search, f"^{base}", "--") if base else None) or git.attempt(*search, "--") or ""
+    """Return the newest commit of each task that has not been reverted."""
     found: dict[str, TaskCommit] = {}
-    values, reverted = [value.strip() for value in log.split("\0")], set[str]()
-    for start in range(0, len(values) - 5, 6):
-        commit, changes, tasks, run, body = values[start : start + 5]
+    reverted: set[str] = set()
+    for commit, changes, tasks, runs, body in _log(git, change, tip, base):
         if commit in reverted:
             continue
         reverted.update(re.findall(rf"^{_REVERTS}(\w+)", body, re.MULTILINE))
-        if change in changes.splitlines():
-            number = max((int(line) for line in run.split() if line.isdecimal()), default=1)
-            for task in tasks.splitlines():
-                found.setdefault(task, TaskCommit(commit, number))
+        if change not in changes.splitlines():
+            continue
+        run = max((int(word) for word in runs.split() if word.isdecimal()), default=1)
+        for task in tasks.splitlines():
+            found.setdefault(task, TaskCommit(commit, run))
     return found
+
+
+def _log(git: Git, change: str, tip: str, base: str | None) -> Iterator[list[str]]:
+    """Yield the id, the three trailers and the body of the change's commits and of all reverts, newest first."""
+    trailers = [f"%(trailers:key={key},valueonly)" for key in (CHANGE_TRAILER, TASK_TRAILER, RUN_TRAILER)]
+    fields = ["%H", *trailers, "%b"]
+    wanted = ("--fixed-strings", f"--grep={CHANGE_TRAILER}: {change}", f"--grep={_REVERTS}")
+    search = ("log", *wanted, f"--format={'%x00'.join(fields)}%x00", "-z", tip)
+    log = None
+    if base:
+        log = git.attempt(*search, f"^{base}", "--")
+    if not log:
+        log = git.attempt(*search, "--") or ""
+    values = [value.strip() for value in log.split("\0")]
+    # `-z` ends each commit with one more NUL, so an empty value follows its fields.
+    for start in range(0, len(values) - len(fields), len(fields) + 1):
+        yield values[start : start + len(fields)]

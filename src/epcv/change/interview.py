@@ -1,6 +1,6 @@
 """Which of an explorer's questions are put to a person."""
 
-from epcv.change.replies import ExplorerReply, Specification
+from epcv.change.replies import ExplorerReply, Question, Specification
 from epcv.change.state import Planning
 
 MOST_QUESTIONS = (15, 10)
@@ -8,21 +8,41 @@ MOST_QUESTIONS = (15, 10)
 
 
 def most_questions(planning: Planning) -> int:
-    return MOST_QUESTIONS[planning.interviews] if planning.interviews < len(MOST_QUESTIONS) else 0
+    """Return how many questions the next interview may have."""
+    if planning.interviews >= len(MOST_QUESTIONS):
+        return 0
+    return MOST_QUESTIONS[planning.interviews]
 
 
 def within_limit(reply: ExplorerReply, planning: Planning) -> ExplorerReply:
-    """Nothing is asked twice. What is over the limit is left open in the specification, where a person reads it."""
-    seen, new = {_gist(pair.question) for pair in planning.answered}, []
-    for question in reply.questions:
-        if _gist(question.question) not in seen:
-            seen.add(_gist(question.question))
+    """Return the reply with only the questions to ask.
+
+    Nothing is asked twice. What is over the limit is left open in the specification, where a person reads it.
+    """
+    new = _not_yet_asked(reply.questions, planning)
+    limit = most_questions(planning)
+    specification = reply.specification or Specification()
+    open_questions = specification.open_questions + [_with_assumption(question) for question in new[limit:]]
+    specification = specification.model_copy(update={"open_questions": open_questions})
+    return reply.model_copy(update={"questions": new[:limit], "specification": specification})
+
+
+def _not_yet_asked(questions: list[Question], planning: Planning) -> list[Question]:
+    seen = {_normalised(pair.question) for pair in planning.answered}
+    new = []
+    for question in questions:
+        text = _normalised(question.question)
+        if text not in seen:
+            seen.add(text)
             new.append(question)
-    most, specification = most_questions(planning), reply.specification or Specification()
-    unasked = [f"{item.question} Assumed: {item.suggested}" if item.suggested else item.question for item in new[most:]]
-    specification = specification.model_copy(update={"open_questions": [*specification.open_questions, *unasked]})
-    return reply.model_copy(update={"questions": new[:most], "specification": specification})
+    return new
 
 
-def _gist(question: str) -> str:
+def _with_assumption(question: Question) -> str:
+    if question.suggested:
+        return f"{question.question} Assumed: {question.suggested}"
+    return question.question
+
+
+def _normalised(question: str) -> str:
     return " ".join(question.casefold().split())

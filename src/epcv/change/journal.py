@@ -18,38 +18,53 @@ _LEAST_ROOM = 250_000
 
 
 def entries(data: bytes) -> list[bytes] | None:
-    """None if a seal is broken. A last update that was cut short never happened, and is left out."""
+    """Return the file's JSON objects, or None if a seal is broken. A last update that was cut short is left out."""
     *parts, _unsealed = _SEAL.split(data)
-    found, seal = list[bytes](), 0
-    for body, stated in zip(parts[::2], parts[1::2], strict=True):
+    bodies = parts[::2]
+    stated_seals = parts[1::2]
+    found: list[bytes] = []
+    seal = 0
+    for body, stated in zip(bodies, stated_seals, strict=True):
         body = body.removeprefix(b"\n")
-        if (seal := zlib.crc32(body, seal)) != int(stated):
+        seal = zlib.crc32(body, seal)
+        if seal != int(stated):
+            is_last = len(found) + 1 == len(bodies)
             # A power cut can leave the end of a write on disk, and zeros before it.
-            return found if found and b"\0" in body and len(found) + 1 == len(parts) // 2 else None
+            if is_last and b"\0" in body:
+                break
+            return None
         found.append(body + b"}")
     return found or None
 
 
 def first_entry(data: bytes) -> bytes:
-    """Whatever its seal says."""
-    return data[: seal.end()] if (seal := _SEAL.search(data)) else data
+    """Return the whole state that begins the file, without checking its seal."""
+    seal = _SEAL.search(data)
+    if not seal:
+        return data
+    return data[: seal.end()]
 
 
 class Journal:
     """A file that this process has begun. If anything else writes to it, begin another."""
 
     def __init__(self, path: Path, state: Encoded) -> None:
-        self._path, self.state = path, state
+        self._path = path
+        self.state = state
         self.updates = 0
         data, self._seal = _sealed(state, 0)
-        self._size, self._limit = len(data), len(data) + max(len(data), _LEAST_ROOM)
+        self._size = len(data)
+        self._limit = len(data) + max(len(data), _LEAST_ROOM)
         write_atomically(path, data, durable=True)
 
     def append(self, state: Encoded) -> bool:
-        """False if the state must be written whole."""
+        """Append what has changed. Return False if the state must be written whole instead."""
         if state == self.state:
             return True
-        if self._size > self._limit or not (update := state.since(self.state)):
+        if self._size > self._limit:
+            return False
+        update = state.since(self.state)
+        if not update:
             return False
         data, seal = _sealed(update, self._seal)
         with open(self._path, "ab") as file:
@@ -57,12 +72,16 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
             if file.tell() != self._size + len(data):
-                return False
-        self.state, self._seal, self._size, self.updates = state, seal, self._size + len(data), self.updates + 1
+                return False  # Something else has written to the file.
+        self.state = state
+        self._seal = seal
+        self._size += len(data)
+        self.updates += 1
         return True
 
 
 def _sealed(state: Encoded, earlier_seal: int) -> tuple[bytes, int]:
+    """Return the entry as it is written, and its seal."""
     body = state.json()[:-1]
     seal = zlib.crc32(body, earlier_seal)
     return b'%b,"seal":%d}\n' % (body, seal), seal

@@ -1,4 +1,4 @@
-"""Locks that the system frees when their holder dies. A shared lock lets `status` look without taking one."""
+"""Locks that the system frees when their holder dies. A shared lock lets `status` see whether one is held."""
 
 import contextlib
 import fcntl
@@ -12,7 +12,7 @@ from epcv.errors import Refused
 
 @contextlib.contextmanager
 def exclusively(path: Path) -> Iterator[None]:
-    """Wait for the lock."""
+    """Wait for the lock, and hold it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -24,8 +24,9 @@ def running(path: Path, what: str) -> Iterator[None]:
     """Hold the lock for a whole run, or refuse and name the process that does."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+") as file:
+        # `holder` takes the lock for a moment, which must not turn a run away.
         deadline = time.monotonic() + 1
-        while not _taken(file.fileno(), fcntl.LOCK_EX):
+        while not _try_lock(file.fileno(), fcntl.LOCK_EX):
             if time.monotonic() > deadline:
                 raise Refused(
                     f"{what} is in use by another run, process {holder(path)}. Wait for it, or end it with: epcv stop"
@@ -38,15 +39,18 @@ def running(path: Path, what: str) -> Iterator[None]:
 
 
 def holder(path: Path) -> int | None:
-    """The process that holds a run's lock. 0 in the moment before it has written its id."""
+    """Return the process that holds a run's lock, if one does. It is 0 until the holder has written its id."""
     try:
         with path.open() as file:
-            return None if _taken(file.fileno(), fcntl.LOCK_SH) else int(file.read() or 0)
+            if _try_lock(file.fileno(), fcntl.LOCK_SH):
+                return None
+            return int(file.read() or 0)
     except FileNotFoundError:
         return None
 
 
-def _taken(descriptor: int, kind: int) -> bool:
+def _try_lock(descriptor: int, kind: int) -> bool:
+    """Take the lock without waiting. Return whether that worked."""
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:

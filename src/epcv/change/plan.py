@@ -18,6 +18,8 @@ Risk = Literal["low", "medium", "high"]
 
 @dataclass(frozen=True)
 class Phase:
+    """A group of tasks that is inspected as a whole before the next group begins."""
+
     number: int
     title: str
     outline: str = ""
@@ -26,6 +28,8 @@ class Phase:
 
 @dataclass(frozen=True)
 class Task:
+    """One task as the plan describes it. What has become of it is in its `TaskRecord`."""
+
     id: str
     title: str
     text: str = ""
@@ -47,16 +51,18 @@ class Task:
     test_first: bool = False
     """Its purpose is a failing test, so it is committed with the tasks that make it pass."""
     feedback: str = ""
-    """What an inspector wants mended, where the status is `incomplete`."""
+    """What an inspector wants fixed, where the status is `incomplete`."""
 
     def digest(self) -> str:
+        """Return a digest of what the plan says of the task, without its status or feedback."""
         return self._digest
 
     def work_digest(self) -> str:
-        """Leaves out the task's place in the plan, which changes when a neighbour comes or goes."""
+        """Return a digest without the task's place in the plan, which changes when a neighbour comes or goes."""
         return replace(self, phase=1, after=()).digest()
 
     def edited_since(self, work_digest: str) -> bool:
+        """Return whether the task reads differently from when this digest was stored with its work."""
         # Stored work may hold no digest, or the whole one.
         return work_digest not in ("", self.work_digest(), self.digest())
 
@@ -84,6 +90,8 @@ class Capabilities:
 
 @dataclass(frozen=True)
 class Plan:
+    """A plan as it was read from its files."""
+
     format: str
     path: Path
     """The file or folder that names the plan."""
@@ -113,28 +121,32 @@ class Plan:
 
     @property
     def specification_beside_context(self) -> str:
-        """Empty for a format whose context holds the specification already."""
-        return "" if self.specification.strip() in self.context else self.specification
+        """The specification, or nothing for a format whose context holds it already."""
+        if self.specification.strip() in self.context:
+            return ""
+        return self.specification
 
     def all_phases(self) -> tuple[Phase, ...]:
+        """Return the phases. A plan that names none has one, called after the plan."""
         return self.phases or (Phase(1, self.title),)
 
     def digest(self) -> str:
-        """Of the content that a person approves, so without statuses."""
+        """Return a digest of the content that a person approves, so without statuses."""
         phases = [(phase.number, phase.title, phase.outline) for phase in self.phases]
         shared = (phases, self.context, self.specification, self.design, self.do_not_touch, self.checks)
         return digest(json.dumps(shared), *(task.digest() for task in self.tasks))
 
 
 def digest(*parts: str) -> str:
+    """Return a short hash of these texts. Digests are stored, so the recipe must not change."""
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:20]
 
 
 def criteria_of(task: Task) -> tuple[str, ...]:
-    """A task with no criteria has its own text as the criterion."""
+    """Return the task's acceptance criteria. A task with none has its own text as the criterion."""
     return task.criteria or (task.text.strip() or task.title,)
 
 
 def criteria_as_noted(task: Task) -> list[str]:
-    """As a task's record keeps them."""
+    """Return the criteria as a task's record keeps them: one short line each."""
     return [one_line(criterion, 400) for criterion in criteria_of(task)]

@@ -1,4 +1,8 @@
-"""What each role answers. The descriptions are shown to the model, in the reply's schema."""
+"""What each role answers.
+
+The model is shown each reply's schema, with the descriptions of its fields. A class's docstring would be shown too, so
+notes for programmers are comments here.
+"""
 
 from typing import Any, Literal
 
@@ -10,13 +14,16 @@ from epcv.workspace.masking import Verbatim
 Complexity = Literal["simple", "moderate", "complex"]
 
 
+# Lenient where a model's meaning is clear: a number for a string, stray spaces, null for a default.
 class Reply(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
     def _null_means_absent(cls, value: Any) -> Any:
-        return {name: item for name, item in value.items() if item is not None} if isinstance(value, dict) else value
+        if not isinstance(value, dict):
+            return value
+        return {name: item for name, item in value.items() if item is not None}
 
 
 class Question(Reply):
@@ -92,6 +99,7 @@ class PlannerReply(Reply):
     rollout: str = ""
 
 
+# A declared test change: the coder says which existing test had to change, and why.
 class ChangedTest(Reply):
     path: Verbatim
     reason: str = Field(min_length=1)
@@ -103,12 +111,14 @@ class CoderReply(Reply):
     changed_tests: list[ChangedTest] = Field(default=[], description="Existing tests whose old form no longer passes.")
 
 
+# The verifier's judgement of one acceptance criterion, counted from 1.
 class Criterion(Reply):
     number: int
     met: bool
     evidence: str = Field(description="What you ran or read, and what you saw.")
 
 
+# What the verifier found in each of the four ways that it examines a task.
 class Layers(Reply):
     automated: str = Field(min_length=1)
     behavioural: str = Field(min_length=1)
@@ -125,6 +135,7 @@ class VerifierReply(Reply):
     fix: str = Field(default="", description="For FAIL: what the coder must do, with files and lines.")
 
 
+# A task that the inspector sends back, and what must be fixed.
 class Reopening(Reply):
     task: Verbatim
     fix: str = Field(min_length=1)

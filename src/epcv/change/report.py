@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from epcv.change.replies import InspectorReply
+from epcv.change.replies import InspectorReply, VerifierReply
 from epcv.change.schedule import is_finished
 from epcv.change.spend import Call
 from epcv.change.state import RuleResult, TaskRecord, Verification
@@ -20,25 +20,35 @@ _OUTPUT = 1200
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """The cells must be escaped already."""
+    """Return a Markdown table. The cells must be escaped already."""
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
+def join_blocks(blocks: Iterable[str]) -> str:
+    """Join the blocks that are not empty, with a blank line between them."""
+    return "\n\n".join(block for block in blocks if block)
+
+
 def paragraph(text: str, limit: int = _LONG) -> str:
-    """Like `inline`, for text that begins a line, where it could open a heading, a quotation or a list."""
+    """Escape text as `inline` does, and also where it could open a heading, a quotation or a list."""
     return re.sub(r"^(\d*)((?<=\d)[.)](?= )|^[#>+=-])", r"\1\\\2", inline(text, limit))
 
 
 def verdict(status: Status, task_id: str) -> str:
+    """Return how the task has ended, or how far it has come, in a few words."""
     record = status.state.tasks[task_id]
     if record.status == "pending" and record.work and record.work.stage == "verified":
         return "verified, not yet committed"
+    if record.status == "failed":
+        return "FAIL"
     if record.status != "done":
-        return "FAIL" if record.status == "failed" else status.task_status(task_id)
+        return status.task_status(task_id)
     if not record.landed:
         return "done, unverified" if record.warnings else "done already"
-    return "PASS with warnings" if status.warnings(task_id) else "PASS"
+    if status.warnings(task_id):
+        return "PASS with warnings"
+    return "PASS"
 
 
 def tip_sentence(status: Status) -> str:
@@ -92,43 +102,57 @@ def tip_verdict(status: Status, *, with_output: bool = False) -> str:
 
 
 def summary_report(status: Status) -> str:
-    """What a person reads the morning after."""
+    """Return what a person reads after a run: each task's verdict, the warnings, and what needs their attention."""
     state = status.state
     done = sum(record.status == "done" for record in state.tasks.values())
-    rows = (
-        (
-            f"{inline(task_id)} {inline(record.title, 80)}",
-            verdict(status, task_id),
-            record.attempts,
-            _where(status, task_id),
-            inline(record.reason or "", 300),
-        )
-        for task_id, record in state.tasks.items()
-    )
+    rows = [_task_row(status, task_id) for task_id in state.tasks]
     parts = [
         f"# Report: {inline(state.title or state.change)}",
         f"{done} of {len(state.tasks)} tasks done on `{state.branch}`; {status.spend()}. {tip_sentence(status)}",
         table(("Task", "Verdict", "Attempts", "Commit or stash", "Why"), rows),
     ]
-    warnings = [f"- {paragraph(warning)}" for warning in status.change_warnings]
-    warnings += [
-        f"- Task {inline(task_id)}: {inline(warning, _LONG)}"
-        for task_id, record in state.tasks.items()
-        for warning in (status.warnings(task_id) if record.landed else ())
-    ]
-    for heading, lines in (("Warnings", ["\n".join(warnings)]), ("Needs a person", list(_attention(status)))):
-        parts += [f"## {heading}", *lines] if any(lines) else []
+    warnings = list(_warning_items(status))
+    if warnings:
+        parts += ["## Warnings", "\n".join(warnings)]
+    attention = [*_about_the_tasks(status), *_about_the_phases(status), *_about_the_checks(status)]
+    if attention:
+        parts += ["## Needs a person", *attention]
     return "\n\n".join(parts) + "\n"
 
 
-def _where(status: Status, task_id: str) -> str:
-    record, commit = status.state.tasks[task_id], status.commit(task_id)
+def _task_row(status: Status, task_id: str) -> list[object]:
+    record = status.state.tasks[task_id]
+    return [
+        f"{inline(task_id)} {inline(record.title, 80)}",
+        verdict(status, task_id),
+        record.attempts,
+        _commit_or_stash(status, task_id),
+        inline(record.reason or "", 300),
+    ]
+
+
+def _commit_or_stash(status: Status, task_id: str) -> str:
+    record = status.state.tasks[task_id]
     if record.stash:
         return f"stash {record.stash[:10]}"
-    return commit[:10] if commit and record.status == "done" else ""
+    commit = status.commit(task_id)
+    if commit and record.status == "done":
+        return commit[:10]
+    return ""
 
 
-def _attention(status: Status) -> Iterator[str]:
+def _warning_items(status: Status) -> Iterator[str]:
+    """Yield a list item for each warning on the change, and on the tasks that epcv committed."""
+    for warning in status.change_warnings:
+        yield f"- {paragraph(warning)}"
+    for task_id, record in status.state.tasks.items():
+        if record.landed:
+            for warning in status.warnings(task_id):
+                yield f"- Task {inline(task_id)}: {inline(warning, _LONG)}"
+
+
+def _about_the_tasks(status: Status) -> Iterator[str]:
+    """Yield a sentence and a command for each task that is stuck or unfinished."""
     state = status.state
     for task_id, record in state.tasks.items():
         again = shlex.join(["epcv", "reset", state.change, task_id])
@@ -141,84 +165,125 @@ def _attention(status: Status) -> Iterator[str]:
         elif record.work and record.status != "done":
             yield f"Task {inline(task_id)} has unfinished work, which the next run takes up. Look at it:"
             yield fenced(f"git show {record.work.commit}", "sh")
+
+
+def _about_the_phases(status: Status) -> Iterator[str]:
+    """Yield a sentence and a command for each phase that failed or has yet to be planned."""
+    state = status.state
     for number, phase in state.phases.items():
         if phase.status == "failed":
             yield f"Phase {number} failed its inspection ({phase.report}): {inline(phase.summary, _LONG)}"
-            yield fenced(f"{shlex.join(['epcv', 'amend', state.change])} 'what to mend'", "sh")
+            yield fenced(f"{shlex.join(['epcv', 'amend', state.change])} 'what to fix'", "sh")
         elif phase.outline:
             yield f"Phase {number} is only an outline. Once the phases before it are done, plan it:"
             yield fenced(shlex.join(["epcv", "plan", state.change]), "sh")
-    if state.still_red:
-        yield f"This check is still red: {inline(state.still_red)}"
-    yield from _about_the_tip(status)
 
 
-def _about_the_tip(status: Status) -> Iterator[str]:
-    if status.verified or not (status.verification or is_finished(status.state)):
+def _about_the_checks(status: Status) -> Iterator[str]:
+    """Yield what is red, and the ways to a verified tip."""
+    if status.state.still_red:
+        yield f"This check is still red: {inline(status.state.still_red)}"
+    if status.verified:
         return
-    for finding in status.verification.failures if status.verification else ():
-        yield paragraph(finding.message)
-        if finding.detail:
-            yield fenced(clip(finding.detail, _OUTPUT))
+    if status.verification:
+        for finding in status.verification.failures:
+            yield paragraph(finding.message)
+            if finding.detail:
+                yield fenced(clip(finding.detail, _OUTPUT))
+    elif not is_finished(status.state):
+        return  # It is too early to ask for a verified tip.
     for sentence, command in tip_advice(status):
         yield f"{sentence}:"
         yield fenced(command, "sh")
 
 
 def evidence_report(status: Status, only: str | None = None) -> str:
-    """Per task: each rule's result, the criteria with their evidence, and the warnings."""
-    parts = [] if only else [summary_report(status).rstrip()]
-    for task_id, record in status.state.tasks.items():
-        if only == task_id or (not only and (record.attempts or record.warnings)):
-            parts.append(f"## Task {inline(task_id)}: {inline(record.title)}")
-            parts.append(f"{verdict(status, task_id)}, attempt {record.attempts}; {status.spend(task_id)}.")
-            parts += task_evidence(record)
-            parts += [f"Warning: {inline(warning, _LONG)}" for warning in status.warnings(task_id)]
-    if calls := [call for call in status.state.calls if only in (None, call.task)]:
-        parts += ["## Model calls", table(("Role", "Task", "Seconds", "Tokens in", "Out", "Dollars"), map(_row, calls))]
+    """Return the summary, each task's evidence and the model calls; or just those of the `only` task."""
+    tasks = status.state.tasks
+    parts = []
+    if only:
+        shown = [task_id for task_id in tasks if task_id == only]
+    else:
+        shown = [task_id for task_id, record in tasks.items() if record.attempts or record.warnings]
+        parts.append(summary_report(status).rstrip())
+    for task_id in shown:
+        record = tasks[task_id]
+        parts.append(f"## Task {inline(task_id)}: {inline(record.title)}")
+        parts.append(f"{verdict(status, task_id)}, attempt {record.attempts}; {status.spend(task_id)}.")
+        parts += task_evidence(record)
+        parts += [f"Warning: {inline(warning, _LONG)}" for warning in status.warnings(task_id)]
+    rows = [_call_row(call) for call in status.state.calls if only in (None, call.task)]
+    if rows:
+        parts.append("## Model calls")
+        parts.append(table(("Role", "Task", "Seconds", "Tokens in", "Out", "Dollars"), rows))
     return "\n\n".join(parts) + "\n"
 
 
-def _row(call: Call) -> list[object]:
-    spent = (call.input_tokens, call.output_tokens, None if call.dollars is None else f"{call.dollars:.4f}")
-    return [call.role, inline(call.task or ""), call.seconds, *("unknown" if item is None else item for item in spent)]
+def _call_row(call: Call) -> list[object]:
+    return [
+        call.role,
+        inline(call.task or ""),
+        call.seconds,
+        _or_unknown(call.input_tokens),
+        _or_unknown(call.output_tokens),
+        _or_unknown(call.dollars, ".4f"),
+    ]
+
+
+def _or_unknown(amount: float | None, spec: str = "") -> str:
+    if amount is None:
+        return "unknown"
+    return format(amount, spec)
 
 
 def task_evidence(record: TaskRecord) -> Iterator[str]:
+    """Yield blocks of Markdown: the rules' results, the verifier's judgement, and why each failed attempt failed."""
     if record.evidence:
         yield rules_table(record.evidence)
-    if reply := record.verdict:
-        yield f"Verifier: {inline(reply.verdict)}. {inline(reply.summary, _LONG)}"
-        texts = dict(enumerate(record.criteria, 1))
-        rows = [
-            (f"{c.number}. {inline(texts.get(c.number, ''), 400)}", "yes" if c.met else "no", inline(c.evidence, _LONG))
-            for c in reply.criteria
-        ]
-        yield table(("Criterion", "Met", "Evidence"), rows)
-        if reply.layers:
-            yield "\n".join(f"- {name.capitalize()}: {inline(text, _LONG)}" for name, text in reply.layers)
+    if record.verdict:
+        yield from _judgement(record.verdict, record.criteria)
     for number, failure in enumerate(record.failures, 1):
+        is_last = number == len(record.failures)
         for finding in failure.findings:
             yield f"Attempt {number} failed ({inline(failure.source)}): {inline(finding.message, _LONG)}"
-            if finding.detail and number == len(record.failures):
+            if finding.detail and is_last:
                 yield fenced(finding.detail)
 
 
-def rules_table(results: Iterable[RuleResult]) -> str:
-    def said(result: RuleResult) -> str:
-        return inline(" ".join([result.note, *(finding.message for finding in result.findings)]), _LONG)
+def _judgement(reply: VerifierReply, criteria: list[str]) -> Iterator[str]:
+    yield f"Verifier: {inline(reply.verdict)}. {inline(reply.summary, _LONG)}"
+    texts = dict(enumerate(criteria, 1))
+    rows = []
+    for criterion in reply.criteria:
+        text = inline(texts.get(criterion.number, ""), 400)
+        met = "yes" if criterion.met else "no"
+        rows.append((f"{criterion.number}. {text}", met, inline(criterion.evidence, _LONG)))
+    yield table(("Criterion", "Met", "Evidence"), rows)
+    if reply.layers:
+        yield "\n".join(f"- {name.capitalize()}: {inline(text, _LONG)}" for name, text in reply.layers)
 
-    return table(("Rule", "Result", "Notes"), ((inline(r.rule), r.outcome, said(r)) for r in results))
+
+def rules_table(results: Iterable[RuleResult]) -> str:
+    """Return a table of each rule's outcome, with its note and its findings."""
+    rows = []
+    for result in results:
+        messages = [finding.message for finding in result.findings]
+        notes = " ".join([result.note, *messages])
+        rows.append((inline(result.rule), result.outcome, inline(notes, _LONG)))
+    return table(("Rule", "Result", "Notes"), rows)
 
 
 def phase_report(number: int, title: str, evidence: Sequence[RuleResult], reply: InspectorReply) -> str:
+    """Return the report on one inspection of a phase."""
     parts = [
         f"# Phase {number} inspection: {inline(title)}",
         f"**Verdict**: {reply.verdict}",
         paragraph(reply.summary, 10 * _LONG),
         "\n".join(f"- {paragraph(finding)}" for finding in reply.findings),
-        rules_table(evidence) if evidence else "",
-        "## Tasks to work on again" if reply.reopen else "",
-        "\n".join(f"- Task {inline(item.task)}: {inline(item.fix, _LONG)}" for item in reply.reopen),
     ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    if evidence:
+        parts.append(rules_table(evidence))
+    if reply.reopen:
+        parts.append("## Tasks to work on again")
+        parts.append("\n".join(f"- Task {inline(item.task)}: {inline(item.fix, _LONG)}" for item in reply.reopen))
+    return join_blocks(parts) + "\n"

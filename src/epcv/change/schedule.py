@@ -1,6 +1,6 @@
 """What is to be done next: which phase, and which task in it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
@@ -14,19 +14,22 @@ _Graph = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 def graph_faults(plan: Plan) -> list[str]:
-    """What would keep these tasks from ever being run in order."""
-    by_id = {task.id: task for task in plan.tasks}
+    """Return what would keep these tasks from ever being run in order."""
     faults = []
+    try:
+        _dependants_first(_graph(plan))
+    except CycleError as error:
+        cycle = " → ".join(reversed(error.args[1]))
+        faults.append(f"These tasks depend on each other in a cycle: {cycle}.")
+    by_id = {task.id: task for task in plan.tasks}
     for task in plan.tasks:
-        for needed in task.depends_on if task.status not in SETTLED else ():
+        if task.status in SETTLED:
+            continue
+        for needed in task.depends_on:
             if needed not in by_id:
                 faults.append(f"Task {task.id} has an unknown dependency: task {needed} is not in the plan.")
             elif by_id[needed].phase > task.phase and by_id[needed].status not in SETTLED:
                 faults.append(f"Task {task.id} in phase {task.phase} depends on task {needed} of a later phase.")
-    try:
-        _dependants_first(_graph(plan))
-    except CycleError as error:
-        faults.insert(0, f"These tasks depend on each other in a cycle: {' → '.join(reversed(error.args[1]))}.")
     return faults
 
 
@@ -36,10 +39,12 @@ def _graph(plan: Plan) -> _Graph:
 
 @lru_cache(maxsize=2)
 def _dependants_first(graph: _Graph) -> list[str]:
+    """Return the task ids, each before those that it needs. Raise CycleError if there is no such order."""
     return list(TopologicalSorter(dict(graph)).static_order())[::-1]
 
 
 def waiting_tasks(state: State, phase: int) -> list[str]:
+    """Return the phase's pending and running tasks, without the deferred ones."""
     return [
         task_id
         for task_id, record in state.tasks.items()
@@ -48,25 +53,29 @@ def waiting_tasks(state: State, phase: int) -> list[str]:
 
 
 def escalated(state: State) -> str | None:
+    """Return the first failed task that waits for a person's decision, if any does."""
     return next((task_id for task_id, record in state.tasks.items() if record.escalate), None)
 
 
 def inspection_due(state: State, phase: int) -> bool:
-    """A phase with a stuck task has failed already, and is inspected once that task is settled."""
+    """Return whether to inspect the phase now. One with a stuck task is inspected once that task is settled."""
     unsettled = any(record.phase == phase and record.status not in SETTLED for record in state.tasks.values())
     return state.phases[phase].needs_inspection and not unsettled
 
 
 def open_phase(state: State) -> int | None:
-    """The first phase with anything left to do. Nothing is built on a phase that failed its inspection."""
-    stuck = any(record.status in STUCK for record in state.tasks.values())
-    if resumed := next((r for r in state.tasks.values() if r.out_of_turn and r.status == "pending"), None):
-        return resumed.phase
+    """Return the first phase with anything left to do. Nothing is built on a phase that failed its inspection."""
+    for record in state.tasks.values():
+        if record.out_of_turn and record.status == "pending":
+            return record.phase
     for number, phase in state.phases.items():
         if waiting_tasks(state, number) or inspection_due(state, number):
             return number
-        unmended = phase.inspections and phase.needs_inspection  # A task that was sent back is stuck.
-        if phase.status == "failed" or unmended or (phase.outline and stuck):
+        if phase.status == "failed":
+            return None
+        if phase.inspections and phase.needs_inspection:
+            return None  # A task that the inspector sent back is stuck.
+        if phase.outline and any(record.status in STUCK for record in state.tasks.values()):
             return None
         if phase.outline or phase.needs_approval:
             return number
@@ -74,8 +83,10 @@ def open_phase(state: State) -> int | None:
 
 
 def is_finished(state: State) -> bool:
-    """Whether every task, inspection and approval is over. Only the verification of the tip may be left."""
-    if not state.tasks or state.rejected or open_phase(state) is not None or escalated(state):
+    """Return whether every task, inspection and approval is over. Only the verification of the tip may be left."""
+    if not state.tasks or state.rejected:
+        return False
+    if open_phase(state) is not None or escalated(state):
         return False
     if state.planning and (state.planning.order or not state.approved):
         return False
@@ -85,30 +96,43 @@ def is_finished(state: State) -> bool:
 
 
 def next_task(state: State, plan: Plan, phase: int, running: Collection[Task], jobs: int) -> Task | None:
-    """Reopened tasks go first. With one job the plan's order follows; with more, the longest chain."""
+    """Return the task to start beside those that are running, or None if none may start now.
+
+    Reopened tasks go first. With one job the plan's order follows; with more, the longest chain of dependants.
+    """
     if state.carried or any(task.test_first for task in running):
         jobs = 1
     if len(running) >= jobs:
         return None
-    waiting = set(waiting_tasks(state, phase))
-    busy = {task.id for task in running}
-    ahead = _with_followers(waiting, plan)
-    ready = (
-        task
-        for task in plan.tasks
-        if task.id in waiting
-        and task.id not in busy
-        and waiting.isdisjoint(task.depends_on)
-        and (ahead.isdisjoint(task.after) or state.tasks[task.id].out_of_turn)
-        and busy.isdisjoint((*task.depends_on, *task.after))
-        and not any(task.test_first or _overlap(task, other) for other in running)
-    )
+    ready = _ready_tasks(state, plan, phase, running)
     chains = chain_lengths(plan) if jobs > 1 else {}
     return min(ready, key=lambda task: (not state.tasks[task.id].first, -chains.get(task.id, 0)), default=None)
 
 
+def _ready_tasks(state: State, plan: Plan, phase: int, running: Collection[Task]) -> Iterator[Task]:
+    """Yield the phase's tasks that wait for nothing and can run beside the running ones, in the plan's order."""
+    waiting = set(waiting_tasks(state, phase))
+    busy = {task.id for task in running}
+    yet_to_end = _with_followers(waiting, plan)
+    for task in plan.tasks:
+        if task.id not in waiting or task.id in busy:
+            continue
+        if not waiting.isdisjoint(task.depends_on):
+            continue
+        if not yet_to_end.isdisjoint(task.after) and not state.tasks[task.id].out_of_turn:
+            continue
+        if not busy.isdisjoint(task.depends_on + task.after):
+            continue
+        if any(task.test_first or _overlap(task, other) for other in running):
+            continue
+        yield task
+
+
 def _with_followers(waiting: set[str], plan: Plan) -> set[str]:
-    """A task names only those just before it, so one that has ended must pass the order on."""
+    """Return the waiting tasks and all that are ordered after one.
+
+    A task names only those just before it, so one that has ended must pass the order on.
+    """
     found = set(waiting)
     for task in plan.tasks:
         if not found.isdisjoint(task.after):
@@ -117,9 +141,10 @@ def _with_followers(waiting: set[str], plan: Plan) -> set[str]:
 
 
 def chain_lengths(plan: Plan) -> dict[str, int]:
-    """How many tasks, at most, must follow each one in a line."""
+    """Return, for each task, the length of the longest chain of tasks that must follow it."""
     graph = _graph(plan)
-    needs, lengths = dict(graph), dict[str, int]()
+    needs = dict(graph)
+    lengths: dict[str, int] = {}
     for task_id in _dependants_first(graph):
         for needed in needs.get(task_id, ()):
             lengths[needed] = max(lengths.get(needed, 0), lengths.get(task_id, 0) + 1)
@@ -127,14 +152,17 @@ def chain_lengths(plan: Plan) -> dict[str, int]:
 
 
 def _overlap(one: Task, other: Task) -> bool:
-    """Whether they list the same file, or one lists a folder or pattern that holds a file of the other."""
+    """Return whether they list the same file, or one lists a folder or pattern that holds a file of the other."""
     ours = [normal_path(file).casefold() for file in one.files]
     theirs = [normal_path(file).casefold() for file in other.files]
     return any(is_listed(ours, file) for file in theirs) or any(is_listed(theirs, file) for file in ours)
 
 
 def may_stay_red(state: State, plan: Plan, task: Task) -> bool:
-    """A failing test is carried to the end of the first phase that implements something, and no further."""
+    """Return whether this task may be deferred with its tests failing.
+
+    A failing test is deferred to the end of the first phase that implements something, and no further.
+    """
     if not task.test_first and not state.carried:
         return False
     later = [
@@ -142,16 +170,21 @@ def may_stay_red(state: State, plan: Plan, task: Task) -> bool:
         for other in plan.tasks
         if other.id != task.id and other.id not in state.carried and state.tasks[other.id].status == "pending"
     ]
-    implementing = [other.phase for other in later if not other.test_first]
-    return bool(implementing) and (task.test_first or any(other.phase <= task.phase for other in later))
+    if all(other.test_first for other in later):
+        return False  # No task is left that could make the tests pass.
+    return task.test_first or any(other.phase <= task.phase for other in later)
 
 
 def running_order(state: State, plan: Plan, jobs: int = 1) -> list[Task]:
-    """The order in which the waiting tasks would start, if each passed."""
-    trial, order = state.fork(list(state.tasks)), []
+    """Return the order in which the waiting tasks would start, if each passed."""
+    trial = state.fork(list(state.tasks))
     trial.carried = []
     trial.phases = {number: PhaseRecord() for number in trial.phases}
-    while (phase := open_phase(trial)) is not None and (task := next_task(trial, plan, phase, (), jobs)):
+    order = []
+    while (phase := open_phase(trial)) is not None:
+        task = next_task(trial, plan, phase, (), jobs)
+        if not task:
+            break
         assume_done(trial.tasks[task.id])
         order.append(task)
     return order

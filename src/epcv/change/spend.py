@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Usage(BaseModel):
+    """What an agent reported of one call."""
+
     model_config = ConfigDict(defer_build=True)
 
     input_tokens: int | None = None
@@ -14,12 +16,16 @@ class Usage(BaseModel):
 
 
 class Call(Usage):
+    """One model call, as the state records it."""
+
     role: str
     task: str | None = None
     seconds: float = 0
 
 
 class Spend(BaseModel):
+    """The total of some calls, and how many of them left something unreported."""
+
     model_config = ConfigDict(defer_build=True)
 
     calls: int
@@ -30,13 +36,15 @@ class Spend(BaseModel):
 
     @classmethod
     def of(cls, calls: Iterable[Usage]) -> "Spend":
+        """Add up these calls."""
         calls = list(calls)
-        tokens = [
-            (call.input_tokens or 0) + (call.output_tokens or 0)
-            for call in calls
-            if (call.input_tokens, call.output_tokens) != (None, None)
-        ]
-        dollars = [call.dollars for call in calls if call.dollars is not None]
+        tokens = []
+        dollars = []
+        for call in calls:
+            if call.input_tokens is not None or call.output_tokens is not None:
+                tokens.append((call.input_tokens or 0) + (call.output_tokens or 0))
+            if call.dollars is not None:
+                dollars.append(call.dollars)
         return cls(
             calls=len(calls),
             tokens=sum(tokens) if tokens else None,
@@ -48,10 +56,22 @@ class Spend(BaseModel):
     def __str__(self) -> str:
         if not self.calls:
             return "no model calls"
-        tokens, cost = "tokens unknown", "cost unknown"
-        if self.tokens is not None:
-            tokens = f"{'at least ' if self.calls_without_tokens else ''}{self.tokens:,} tokens"
-        if self.dollars is not None:
-            amount = f"${self.dollars:.4f}" if 0 < self.dollars < 0.01 else f"${self.dollars:.2f}"
-            cost = f"{'at least ' if self.calls_without_cost else ''}{amount}"
-        return f"{self.calls} model call{'s' if self.calls > 1 else ''}, {tokens}, {cost}"
+        noun = "model calls" if self.calls > 1 else "model call"
+        return f"{self.calls} {noun}, {self._describe_tokens()}, {self._describe_cost()}"
+
+    def _describe_tokens(self) -> str:
+        if self.tokens is None:
+            return "tokens unknown"
+        if self.calls_without_tokens:
+            return f"at least {self.tokens:,} tokens"
+        return f"{self.tokens:,} tokens"
+
+    def _describe_cost(self) -> str:
+        if self.dollars is None:
+            return "cost unknown"
+        amount = f"${self.dollars:.2f}"
+        if 0 < self.dollars < 0.01:
+            amount = f"${self.dollars:.4f}"
+        if self.calls_without_cost:
+            return f"at least {amount}"
+        return amount

@@ -18,6 +18,8 @@ NO_COMMIT = "its commit is no longer on the branch, or was reverted"
 
 @dataclass(frozen=True)
 class Status:
+    """A change's state, with what git and the run lock say of it at one moment."""
+
     state: State
     commits: Mapping[str, TaskCommit] = field(default_factory=dict)
     running: bool = False
@@ -44,8 +46,10 @@ class Status:
     @property
     def change_warnings(self) -> list[str]:
         """The warnings that belong to no task."""
-        of_the_tip = self.verification.warnings if self.verification else []
-        return [*self.state.warnings, *of_the_tip]
+        warnings = list(self.state.warnings)
+        if self.verification:
+            warnings += self.verification.warnings
+        return warnings
 
     @property
     def gate(self) -> Gate | None:
@@ -54,10 +58,15 @@ class Status:
         if not gate or gate.answer:
             return None
         # A process that waits at a gate needs its answer, whatever has been edited meanwhile.
-        return gate if self.running or gate.suspended or not is_moot(self.state, gate) else None
+        if self.running or gate.suspended:
+            return gate
+        if is_moot(self.state, gate):
+            return None
+        return gate
 
     @property
     def standing(self) -> Standing:
+        """The change's status in one word. An answer that no run has used yet counts already."""
         state = self.state
         if self.gate:
             return "waiting"
@@ -75,24 +84,31 @@ class Status:
         return standing
 
     def task_status(self, task_id: str) -> TaskStatus:
+        """Return the task's status. One that a dead run left as running is pending."""
         status = self.state.tasks[task_id].status
-        return "pending" if status == "running" and not self.running else status
+        if status == "running" and not self.running:
+            return "pending"
+        return status
 
     def commit(self, task_id: str) -> str | None:
         found = self.commits.get(task_id)
         return found.commit if found else None
 
     def warnings(self, task_id: str) -> list[str]:
+        """Return the task's warnings, with one more if its commit has left the branch."""
         record = self.state.tasks[task_id]
-        lost = self.has_branch and record.landed and task_id not in self.commits
-        return [*record.warnings, *([NO_COMMIT] if lost else [])]
+        warnings = list(record.warnings)
+        if self.has_branch and record.landed and task_id not in self.commits:
+            warnings.append(NO_COMMIT)
+        return warnings
 
     def spend(self, task_id: str | None = None) -> Spend:
+        """Return what one task has cost, or with None the whole change."""
         return Spend.of(call for call in self.state.calls if task_id in (None, call.task))
 
     def as_json(self) -> dict[str, Any]:
+        """Return what `epcv status --json` prints."""
         state = self.state
-        phases = state.phases.items() if state.phased else ()
         return {
             "change": state.change,
             "title": state.title,
@@ -107,34 +123,52 @@ class Status:
             "queued": state.queued,
             "spend": self.spend().model_dump(),
             "calls": [call.model_dump() for call in state.calls],
-            "phases": [{"number": n, "title": p.title, "status": p.status, "outline": p.outline} for n, p in phases],
-            "tasks": [
-                {
-                    "id": task_id,
-                    "title": record.title,
-                    "status": self.task_status(task_id),
-                    "phase": record.phase,
-                    "depends_on": record.depends_on,
-                    "attempts": record.attempts,
-                    "commit": self.commit(task_id),
-                    "stash": record.stash,
-                    "reason": record.reason,
-                    "warnings": self.warnings(task_id),
-                    "flow_run_id": record.flow_run_id,
-                    "spend": self.spend(task_id).model_dump(),
-                }
-                for task_id, record in state.tasks.items()
-            ],
+            "phases": self._phases_as_json(),
+            "tasks": [self._task_as_json(task_id) for task_id in state.tasks],
+        }
+
+    def _phases_as_json(self) -> list[dict[str, Any]]:
+        if not self.state.phased:
+            return []
+        return [
+            {"number": number, "title": phase.title, "status": phase.status, "outline": phase.outline}
+            for number, phase in self.state.phases.items()
+        ]
+
+    def _task_as_json(self, task_id: str) -> dict[str, Any]:
+        record = self.state.tasks[task_id]
+        return {
+            "id": task_id,
+            "title": record.title,
+            "status": self.task_status(task_id),
+            "phase": record.phase,
+            "depends_on": record.depends_on,
+            "attempts": record.attempts,
+            "commit": self.commit(task_id),
+            "stash": record.stash,
+            "reason": record.reason,
+            "warnings": self.warnings(task_id),
+            "flow_run_id": record.flow_run_id,
+            "spend": self.spend(task_id).model_dump(),
         }
 
 
 def _at_rest(state: State) -> Standing:
+    """Return the standing of a change that no run is working on, and that waits at no gate."""
     if state.planning and not state.approved:
         return "paused" if state.stopped else "new"
-    if open_phase(state) is not None or escalated(state) or (state.planning and state.planning.order):
-        worked = any(record.attempts for record in state.tasks.values())
-        return "paused" if state.stopped or worked else "approved" if state.approved else "new"
-    failed_phase = any(phase.status == "failed" for phase in state.phases.values())
-    if failed_phase or state.still_red or any(record.status not in SETTLED for record in state.tasks.values()):
+    if _has_work_left(state):
+        if state.stopped or any(record.attempts for record in state.tasks.values()):
+            return "paused"
+        return "approved" if state.approved else "new"
+    if state.still_red or any(phase.status == "failed" for phase in state.phases.values()):
+        return "failed"
+    if any(record.status not in SETTLED for record in state.tasks.values()):
         return "failed"
     return "done" if state.tasks else "new"
+
+
+def _has_work_left(state: State) -> bool:
+    if state.planning and state.planning.order:
+        return True
+    return open_phase(state) is not None or bool(escalated(state))

@@ -18,6 +18,8 @@ _REPOSITORY = r"[A-Za-z0-9][\w-]*/(?!\.\.?[/#])[\w.-]+"
 
 @dataclass(frozen=True)
 class TicketRef:
+    """Where a ticket is, and what it is called."""
+
     site: Site
     """Always one that the user configured, whatever was pasted."""
     key: str
@@ -34,6 +36,8 @@ class TicketRef:
 
 @dataclass(frozen=True)
 class Ticket:
+    """A ticket as it was fetched."""
+
     key: str
     title: str
     url: str
@@ -42,21 +46,42 @@ class Ticket:
 
 
 def parse_ticket(text: str, root: Path, config: Config) -> TicketRef | None:
-    """None for ordinary request text. Raises Refused for a ticket on no known tracker, so look for a change first."""
+    """Return the ticket that `text` names, or None if it is a request in words.
+
+    Raise Refused for a ticket on no known tracker. A change's key looks the same, so look for a change first.
+    """
     text = text.strip()
     if re.fullmatch(r"(?i)https?://\S+", text):
         return _from_url(text, root, config)
     if match := re.fullmatch(rf"({_REPOSITORY})?#({_NUMBER})", text):
         return _github_issue(match[1], match[2], root, config)
-    if not re.fullmatch(_KEY, text):
-        return None
-    key, site = text.upper(), _site_of_keys(config)
-    if not site and (match := re.fullmatch(rf"GH-({_NUMBER})", key)):
-        return _github_issue(None, match[1], root, config)
+    if re.fullmatch(_KEY, text):
+        return _from_key(text, root, config)
+    return None
+
+
+def closing_reference(url: str, key: str) -> str:
+    """Return what to write after "Closes" so that the tracker links it, or nothing if there is no ticket.
+
+    A GitHub issue is named in full, so that the reference holds in any repository.
+    """
+    if match := re.fullmatch(rf"/({_REPOSITORY})/issues/({_NUMBER})", urlsplit(url).path):
+        return f"{match[1]}#{match[2]}"
+    # A change called add-3-buttons begins with something like a key, too.
+    if re.fullmatch(_KEY, key) and key.isupper():
+        return key
+    return ""
+
+
+def _from_key(text: str, root: Path, config: Config) -> TicketRef | None:
+    key = text.upper()
+    site = _site_of_keys(config)
     if site:
         return TicketRef(site, key, key)
+    if match := re.fullmatch(rf"GH-({_NUMBER})", key):
+        return _github_issue(None, match[1], root, config)
     if text != key:
-        return None
+        return None  # With no tracker, something like "utf-8" is a request.
     raise Refused(
         f"{key} is no change here, and no tracker is set to look it up in. For Jira, put "
         f'kind = "jira" and url = "https://…" under [tracker] in {CONFIG_FILE}; for Linear, kind = "linear". '
@@ -64,68 +89,68 @@ def parse_ticket(text: str, root: Path, config: Config) -> TicketRef | None:
     )
 
 
-def closing_reference(url: str, key: str) -> str:
-    """What to write after "Closes" so that the tracker links it. A GitHub issue is named in full, to hold anywhere."""
-    match = re.fullmatch(rf"/({_REPOSITORY})/issues/({_NUMBER})", urlsplit(url).path)
-    if match:
-        return f"{match[1]}#{match[2]}"
-    # A change called add-3-buttons begins with something like a key, too.
-    return key if re.fullmatch(_KEY, key) and key.isupper() else ""
-
-
 def _site_of_keys(config: Config) -> Site | None:
+    """Return the Jira or Linear site on which a key such as PAY-123 is looked up."""
     kind = config.tracker.kind
     if not kind and sites("jira", config):
         kind = "jira"
     elif not kind and os.environ.get("LINEAR_API_KEY"):
         kind = "linear"
-    return next(iter(sites(kind, config)), None) if kind in ("jira", "linear") else None
+    if kind not in ("jira", "linear"):
+        return None
+    return next(iter(sites(kind, config)), None)
 
 
-def _own_issues(root: Path, config: Config) -> tuple[Site, str] | None:
-    """The GitHub site and repository that a bare number refers to."""
-    tracker, found = config.tracker, find_repository(("github",), root, config)
+def _own_issues(root: Path, config: Config) -> tuple[Site, str | None]:
+    """Return the GitHub site that a bare number refers to, and the repository there if that is known."""
+    tracker = config.tracker
+    found = find_repository(("github",), root, config)
+    site, path = found or (sites("github", config)[0], None)
     if tracker.kind == "github" and (tracker.url or tracker.api_url):
+        # The user has named the site, so any remote's path will do.
         site = sites("github", config)[0]
-        paths = [place.path for place in remote_places(root, config.forge.remote)]
-        path = tracker.repository or (found[1] if found else next(iter(paths), None))
-        return (site, path) if path else None
-    if tracker.repository:
-        return (found[0] if found else sites("github", config)[0]), tracker.repository
-    return found
+        places = remote_places(root, config.forge.remote)
+        if places and not found:
+            path = places[0].path
+    return site, tracker.repository or path
 
 
 def _github_issue(path: str | None, number: str, root: Path, config: Config, url: str | None = None) -> TicketRef:
-    own = _own_issues(root, config)
-    if not (path := path or (own[1] if own else None)):
+    """Return the issue with this number in the repository at `path`, or with None in the project's own."""
+    own_site, own_path = _own_issues(root, config)
+    path = path or own_path
+    if not path:
         raise Refused(
             f"#{number} would be a GitHub issue, but the remote '{config.forge.remote}' is not on a known GitHub host. "
             f'Under [tracker] in {CONFIG_FILE}, put kind = "github" and repository = "owner/name", '
             'and for GitHub Enterprise url = "https://…".'
         )
-    site = _known("github", url, config) if url else own[0] if own else sites("github", config)[0]
-    is_own = own is None or (own[0].host, own[1].lower()) == (site.host, path.lower())
-    prefix = "GH" if is_own else f"GH-{slug(path.partition('/')[2], 20).upper() or 'OTHER'}"
-    return TicketRef(site, f"{prefix}-{number}", f"{path}#{number}", url)
+    site = _require_known_site("github", url, config) if url else own_site
+    key = f"GH-{number}"
+    if own_path and (own_site.host != site.host or own_path.lower() != path.lower()):
+        repository = slug(path.partition("/")[2], 20).upper() or "OTHER"
+        key = f"GH-{repository}-{number}"
+    return TicketRef(site, key, f"{path}#{number}", url)
 
 
 def _from_url(url: str, root: Path, config: Config) -> TicketRef | None:
     try:
         parts = urlsplit(url)
-        _ = parts.port
+        _ = parts.port  # Raises for a port that is no number.
     except ValueError:
         return None
     if match := re.fullmatch(rf"/({_REPOSITORY})/issues/({_NUMBER})/?", parts.path):
         return _github_issue(match[1], match[2], root, config, url)
     if match := re.fullmatch(rf"/[^/]+/issue/({_KEY})(?:/[^/]*)?", parts.path):
-        return TicketRef(_known("linear", url, config), match[1].upper(), match[1].upper(), url)
+        linear_key = match[1].upper()
+        return TicketRef(_require_known_site("linear", url, config), linear_key, linear_key, url)
     if key := _jira_key(parts):
-        return TicketRef(_known("jira", url, config), key, key, url)
+        return TicketRef(_require_known_site("jira", url, config), key, key, url)
     return None
 
 
 def _jira_key(parts: SplitResult) -> str | None:
-    """From an issue's page, a board with the issue selected, a project's issue list or a service queue."""
+    """Return the key from an issue's page, a board with the issue selected, an issue list or a service queue."""
     selected = parse_qs(parts.query).get("selectedIssue", [""])[0]
     if re.fullmatch(_KEY, selected):
         return selected.upper()
@@ -133,7 +158,8 @@ def _jira_key(parts: SplitResult) -> str | None:
     return match[1].upper() if match else None
 
 
-def _known(kind: SiteKind, url: str, config: Config) -> Site:
+def _require_known_site(kind: SiteKind, url: str, config: Config) -> Site:
+    """Return the configured site that the address is on. Refuse any other, which must get no credentials."""
     parts = urlsplit(url)
     for site in sites(kind, config):
         base = urlsplit(site.url)

@@ -29,6 +29,8 @@ _ALIASES = {"www.github.com": "github.com", "ssh.github.com": "github.com", "alt
 
 @dataclass(frozen=True)
 class Site:
+    """A tracker or forge on the web."""
+
     kind: SiteKind
     url: str
     """As a browser opens it."""
@@ -47,43 +49,55 @@ class Remote:
     path: str
 
     def path_on(self, site: Site) -> str:
-        """A GitLab under https://host/gitlab has that prefix in its https remotes, but not in its projects' paths."""
+        """Return the repository's path on this site.
+
+        A GitLab under https://host/gitlab has that prefix in its https remotes, but not in its projects' paths.
+        """
         rest = self.path.removeprefix(urlsplit(site.url).path.strip("/") + "/")
         return rest if "/" in rest else self.path
 
 
 def host_of(url: str) -> str:
+    """Return the address's host, by its usual name if it has several."""
     host = urlsplit(url).hostname or ""
     return _ALIASES.get(host, host)
 
 
 def sites(kind: SiteKind, config: Config) -> list[Site]:
-    """The most specific first: epcv.toml, the environment, the public service."""
-    implied = [Site(kind, url) for url in (*named_in_environment(kind), _PUBLIC.get(kind)) if url]
-    tables = [table for table in (config.tracker, config.forge) if table.kind == kind]
-    stated = [
-        Site(kind, table.url or implied[0].url, table.api_url)
-        for table in tables
-        if table.url or (table.api_url and implied)
-    ]
+    """Return the trusted sites of this kind, the most specific first: epcv.toml, the environment, the public one."""
+    implied = [Site(kind, url) for url in named_in_environment(kind)]
+    if kind in _PUBLIC:
+        implied.append(Site(kind, _PUBLIC[kind]))
+    stated = []
+    for table in (config.tracker, config.forge):
+        if table.kind != kind:
+            continue
+        if table.url:
+            stated.append(Site(kind, table.url, table.api_url))
+        elif table.api_url and implied:
+            stated.append(Site(kind, implied[0].url, table.api_url))
     return stated + implied
 
 
 def named_in_environment(kind: SiteKind) -> list[str]:
+    """Return the addresses that environment variables give for this kind of site."""
     found = []
     for name in _VARIABLES.get(kind, ()):
-        if value := os.environ.get(name, "").strip():
-            try:
-                found.append(web_address(value))
-            except ValueError as error:
-                raise ConfigError(f"The environment variable {name} is not usable: {error}.") from None
+        value = os.environ.get(name, "").strip()
+        if not value:
+            continue
+        try:
+            found.append(web_address(value))
+        except ValueError as error:
+            raise ConfigError(f"The environment variable {name} is not usable: {error}.") from None
     return found
 
 
 def parse_remote(url: str) -> Remote | None:
-    """From https://, ssh://, git:// and user@host:path. None for a local path."""
-    match = re.fullmatch(r"(?:https?|ssh|git|git\+ssh|ssh\+git)://(?:[^/]*@)?(\[[^]]+\]|[^/:]+)(?::\d*)?/(.+)", url)
-    if "://" not in url:
+    """Parse an https://, ssh:// or git:// URL, or user@host:path. Return None for a local path."""
+    if "://" in url:
+        match = re.fullmatch(r"(?:https?|ssh|git|git\+ssh|ssh\+git)://(?:[^/]*@)?(\[[^]]+\]|[^/:]+)(?::\d*)?/(.+)", url)
+    else:
         match = re.fullmatch(r"(?:[^/:]*@)?([^/:]+):(.+)", url)
     if not match:
         return None
@@ -94,24 +108,36 @@ def parse_remote(url: str) -> Remote | None:
 
 
 def remote_places(root: Path, name: str) -> list[Remote]:
-    """The remote's URL as written, then as git's `insteadOf` rules rewrite it: either may name the forge."""
-    if not (git := Git.find(root)):
+    """Return the remote's URL as written, then as git's `insteadOf` rules rewrite it: either may name the forge."""
+    git = Git.find(root)
+    if not git:
         return []
     urls = (git.setting(f"remote.{name}.url"), git.attempt("remote", "get-url", "--", name))
-    return [place for url in urls if url and (place := parse_remote(url.strip()))]
+    places = [parse_remote(url.strip()) for url in urls if url]
+    return [place for place in places if place]
 
 
 def find_repository(kinds: tuple[SiteKind, ...], root: Path, config: Config) -> tuple[Site, str] | None:
-    """The known site of one of these kinds that the remote is on, and the repository's path there."""
+    """Return the known site of one of these kinds that the remote is on, and the repository's path there."""
     forge = config.forge
     places = remote_places(root, forge.remote)
-    if forge.kind in kinds and forge.kind and (forge.url or forge.api_url or (forge.repository and not places)):
-        # The user has named the site, so the remote's host may be an ssh alias or a mirror.
-        site = next((s for s in sites(forge.kind, config) if s.url == forge.url), sites(forge.kind, config)[0])
-        path = forge.repository or next((place.path_on(site) for place in places), None)
-        return (site, path) if path else None
+    is_stated = forge.url or forge.api_url or (forge.repository and not places)
+    if forge.kind and forge.kind in kinds and is_stated:
+        return _stated_repository(forge.kind, places, config)
     for place in places:
-        for site in (site for kind in kinds for site in sites(kind, config)):
-            if site.host == place.host:
-                return site, forge.repository or place.path_on(site)
+        for kind in kinds:
+            for site in sites(kind, config):
+                if site.host == place.host:
+                    return site, forge.repository or place.path_on(site)
+    return None
+
+
+def _stated_repository(kind: SiteKind, places: list[Remote], config: Config) -> tuple[Site, str] | None:
+    """Return the repository on the forge that epcv.toml names. The remote's host may be an ssh alias or a mirror."""
+    candidates = sites(kind, config)
+    site = next((site for site in candidates if site.url == config.forge.url), candidates[0])
+    if config.forge.repository:
+        return site, config.forge.repository
+    if places:
+        return site, places[0].path_on(site)
     return None

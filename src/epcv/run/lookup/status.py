@@ -40,7 +40,7 @@ def latest_state(change: Change, home: Path | None, tell: Callable[[str], None] 
     try:
         stored = change.store.read() if change.store.exists() else None
     except DamagedState as error:
-        tell(str(error).replace("The next run rebuilds", "Rebuilding"))
+        tell(f"{error.problem} Rebuilding it from PROGRESS.md and git.")
     on_disk = None
     with contextlib.suppress(OSError, DamagedState):
         on_disk = parse_state((home / export).read_bytes(), home / export) if home else None
