@@ -18,6 +18,8 @@ from epcv.run.lookup.locate import Change
 
 @dataclass(frozen=True)
 class Finished:
+    """What `finish_change` made of a change."""
+
     branch: str
     """The one to merge: the change's own, or its squash."""
     commit: str
@@ -49,13 +51,22 @@ def finish_change(
         raise Refused("--with-folder and --without-folder say what goes into the squash. Add --squash.")
     with wrapping_up(change, config, tell) as work:
         branch = squash_branch(change.name) if squash else change.branch
-        proposal = _Proposal(work, branch) if pr else None
+        # Both may refuse, so they are made before anything is run or written.
+        proposal = None
+        if pr:
+            proposal = _Proposal(work, branch)
+            work = work.onto(proposal.base)
         squashed = Squash(work) if squash else None
+
         if verify:
             work.verify(say)
         summary = work.write()
-        commit = squashed.make(summary.message, with_folder) if squashed else work.tip
-        request = proposal.submit(commit, summary, hooks=hooks) if proposal else None
+        commit = work.tip
+        if squashed:
+            commit = squashed.make(summary.message, with_folder)
+        request = None
+        if proposal:
+            request = proposal.submit(work, commit, summary, hooks=hooks)
         return Finished(branch, commit, summary.finished, request, work.base_branch, work.status)
 
 
@@ -63,52 +74,75 @@ class _Proposal:
     """A pull request. Whatever would prevent it is refused on creation, before anything is written or pushed."""
 
     def __init__(self, work: WrapUp, branch: str) -> None:
-        self._work, self._branch = work, branch
+        self._branch = branch
         self._remote = Upstream(work.git, work.config.forge.remote)
         self._forge: Forge = forge_for(work.git.root, work.config)
         try:
             self._earlier = self._forge.requests(branch)
-            self._require_no_twin()
+            self._require_no_other_request(work.change)
         except Rejected as error:
             raise Refused(f"Nothing was pushed. {error}") from error
-        if (stacked := work.base_branch or "").startswith("epcv/") and not self._forge.open_request(stacked):
-            # It began where the last run left the checkout, on a branch that is going nowhere.
-            work.base_branch = None
-        self._base = work.base_branch = work.base_branch or self._remote.default_branch() or ""
-        self._tips = self._remote.fetch(self._base, branch) if self._base else {}
-        self._require_pushable()
+        self.base = self._choose_base(work.base_branch)
+        self._remote_tips = self._remote.fetch(self.base, branch) if self.base else {}
+        self._require_pushable(work)
 
-    def _require_no_twin(self) -> None:
-        change = self._work.change
-        squashing = self._branch != change.branch
-        if twin := self._forge.open_request(change.branch if squashing else squash_branch(change.name)):
+    def _require_no_other_request(self, change: Change) -> None:
+        """Refuse to open a squashed request beside one with the task history, or the other way round."""
+        if self._branch == change.branch:
+            other_branch = squash_branch(change.name)
+            form = "squashed"
+            advice = "add --squash"
+        else:
+            other_branch = change.branch
+            form = "with its task history"
+            advice = "leave out --squash"
+        other = self._forge.open_request(other_branch)
+        if other:
             raise Refused(
-                f"{twin.url} is open for this change, {'with its task history' if squashing else 'squashed'}. "
-                f"To update it, {'leave out' if squashing else 'add'} --squash. To open another, close it first."
+                f"{other.url} is open for this change, {form}. To update it, {advice}. To open another, close it first."
             )
 
-    def _require_pushable(self) -> None:
-        work, remote, branch = self._work, self._remote.name, self._branch
-        if self._base not in self._tips or self._base == branch:
+    def _choose_base(self, wanted: str | None) -> str:
+        """Return the branch to merge into, or nothing if none is known. The remote's default is the fallback."""
+        if wanted and wanted.startswith("epcv/") and not self._forge.open_request(wanted):
+            # The change began where the last run left the checkout, on a branch that nobody is going to merge.
+            wanted = None
+        return wanted or self._remote.default_branch() or ""
+
+    def _require_pushable(self, work: WrapUp) -> None:
+        remote = self._remote.name
+        branch = self._branch
+        if self.base not in self._remote_tips or self.base == branch:
             raise Refused(
-                f"{remote} has no branch {self._base or 'that is its default'} to merge {branch} into. "
+                f"{remote} has no branch {self.base or 'that is its default'} to merge {branch} into. "
                 f'Push one, or name another as base = "main" under [forge] in {CONFIG_FILE}.'
             )
-        if branch == work.change.branch and not work.git.is_ancestor(self._tips.get(branch, work.tip), work.tip):
+        pushed = self._remote_tips.get(branch, work.tip)
+        if branch == work.change.branch and not work.git.is_ancestor(pushed, work.tip):
             raise Refused(
                 f"{remote}/{branch} has commits that yours lacks, and epcv never forces a push. "
                 f"Bring them in: git switch {branch} && git merge {remote}/{branch}"
             )
 
-    def submit(self, commit: str, summary: Summary, *, hooks: bool) -> PullRequest:
-        work, last = self._work, next(iter(self._earlier), None)
-        if last and last.commit == commit and all(request.state != "open" for request in self._earlier):
-            work.tell(f"Nothing was pushed: the {self._forge.noun} was {last.state}, and nothing has changed since.")
-            return last
-        if ahead := int(work.git("rev-list", "--count", work.fork(), f"^{self._tips[self._base]}")):
+    def submit(self, work: WrapUp, commit: str, summary: Summary, *, hooks: bool) -> PullRequest:
+        """Push the branch, and open or update its request. That is a draft while the change is not finished."""
+        ended = self._ended_request(commit)
+        if ended:
+            work.tell(f"Nothing was pushed: the {self._forge.noun} was {ended.state}, and nothing has changed since.")
+            return ended
+        ahead = int(work.git("rev-list", "--count", work.fork(), f"^{self._remote_tips[self.base]}"))
+        if ahead:
             work.tell(
-                f"The branch begins with commits that {self._remote.name}/{self._base} lacks: {ahead}. They go too."
+                f"The branch begins with commits that {self._remote.name}/{self.base} lacks: {ahead}. They go too."
             )
         self._remote.push(self._branch, hooks=hooks)
-        title, body = summary.message.strip().partition("\n")[0], re.sub(r"\A# .*\n+", "", summary.description)
-        return self._forge.publish(self._branch, self._base, title, body, draft=not summary.finished)
+        title = summary.message.strip().partition("\n")[0]
+        body = re.sub(r"\A# .*\n+", "", summary.description)  # The forge shows the title itself.
+        return self._forge.publish(self._branch, self.base, title, body, draft=not summary.finished)
+
+    def _ended_request(self, commit: str) -> PullRequest | None:
+        """Return the latest request if it was merged or closed at this very commit, and no other is open."""
+        if not self._earlier or any(request.state == "open" for request in self._earlier):
+            return None
+        latest = self._earlier[0]
+        return latest if latest.commit == commit else None

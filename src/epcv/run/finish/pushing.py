@@ -1,4 +1,4 @@
-"""Handing one branch to a remote, never by force."""
+"""Pushing one branch to a remote, never by force."""
 
 import os
 import sys
@@ -10,42 +10,52 @@ from epcv.workspace.masking import mask
 
 
 class Upstream:
+    """The remote that a change is pushed to, with the user's own git credentials."""
+
     def __init__(self, git: Git, name: str) -> None:
         if git.attempt("remote", "get-url", "--", name) is None:
             raise Refused(
                 f"There is no remote called {name}. Add it, or name another as remote under [forge] in epcv.toml."
             )
-        self.name, self._git = name, git
+        self.name = name
+        self._git = git
 
     def default_branch(self) -> str | None:
-        first = self._run(self._git, "ls-remote", "--symref", self.name, "HEAD").split()
-        return first[1].removeprefix("refs/heads/") if first[:1] == ["ref:"] else None
+        """Ask the remote which branch its HEAD names."""
+        words = self._run(self._git, "ls-remote", "--symref", self.name, "HEAD").split()
+        if not words or words[0] != "ref:":
+            return None
+        return words[1].removeprefix("refs/heads/")
 
     def fetch(self, *branches: str) -> dict[str, str]:
-        """The tips of those that the remote has. Only remote-tracking branches move."""
+        """Fetch those of the branches that the remote has, and return their tips. Only remote-tracking refs move."""
         refs = {f"refs/heads/{branch}": branch for branch in branches}
         listed = self._run(self._git, "ls-remote", self.name, *refs).split()
-        found = {branch: f"refs/remotes/{self.name}/{branch}" for ref, branch in refs.items() if ref in listed}
+        found = [branch for ref, branch in refs.items() if ref in listed]
         if found:
-            wanted = (f"+refs/heads/{branch}:{copy}" for branch, copy in found.items())
-            self._run(self._git, "fetch", "--no-tags", "--no-recurse-submodules", "--refmap=", self.name, *wanted)
-        return {branch: self._git("rev-parse", copy) for branch, copy in found.items()}
+            refspecs = [f"+refs/heads/{branch}:{self._tracking_ref(branch)}" for branch in found]
+            self._run(self._git, "fetch", "--no-tags", "--no-recurse-submodules", "--refmap=", self.name, *refspecs)
+        return {branch: self._git("rev-parse", self._tracking_ref(branch)) for branch in found}
 
     def push(self, branch: str, *, hooks: bool) -> None:
-        """With `hooks`, under the user's own settings, so that their pre-push hook has its say."""
-        own, ref = Git(self._git.root), f"refs/heads/{branch}"
+        """Push the branch. With `hooks` it goes under the user's own settings, so that their pre-push hook runs."""
+        git = Git(self._git.root)
         if hooks:
-            own.settings = {}
-        self._run(own, "push", "--no-follow-tags", "--recurse-submodules=no", self.name, f"{ref}:{ref}")
+            git.settings = {}
+        ref = f"refs/heads/{branch}"
+        self._run(git, "push", "--no-follow-tags", "--recurse-submodules=no", self.name, f"{ref}:{ref}")
         # A single-branch clone would keep no note that it was pushed.
-        self._git.point(f"refs/remotes/{self.name}/{branch}", ref)
+        self._git.point(self._tracking_ref(branch), ref)
+
+    def _tracking_ref(self, branch: str) -> str:
+        return f"refs/remotes/{self.name}/{branch}"
 
     def _run(self, git: Git, *args: str) -> str:
-        attended = sys.stdin is not None and sys.stdin.isatty()
-        code, out, errors = git.execute(
-            *args, env={} if attended else {"GIT_TERMINAL_PROMPT": "0"}, may_prompt=attended
-        )
+        """Run a git command that reaches the remote. It may ask for a password only if a person is there."""
+        has_terminal = sys.stdin is not None and sys.stdin.isatty()
+        env = {} if has_terminal else {"GIT_TERMINAL_PROMPT": "0"}
+        code, out, errors = git.execute(*args, env=env, may_prompt=has_terminal)
         if code:
             said = clip(mask(f"{os.fsdecode(out)}\n{errors}".strip()), 2000)
-            raise GitError(f"git {args[0]} failed with the remote {self.name}:\n{said}\nMend that, and run this again.")
+            raise GitError(f"git {args[0]} failed with the remote {self.name}:\n{said}\nFix that, and run this again.")
         return os.fsdecode(out)

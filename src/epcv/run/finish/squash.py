@@ -6,79 +6,132 @@ from epcv.workspace.writer import Writer
 
 
 def squash_branch(change: str) -> str:
+    """Return the name of the branch that holds the change's squash."""
     return f"epcv/squashed/{change}"
 
 
 class Squash:
-    """Until it is pushed the commit is replaced. After that it is added to, so that no push needs force."""
+    """A change's squashed branch. Creating this refuses if squashing again would undo someone's work.
+
+    Until it is pushed the commit is replaced. After that it is added to, so that no push needs force.
+    """
 
     def __init__(self, work: WrapUp) -> None:
-        self._work, self._git, self._change = work, work.git, work.change
+        self._work = work
+        self._git = work.git
+        self._change = work.change
         self.branch = squash_branch(work.change.name)
-        self._ref, self._record = f"refs/heads/{self.branch}", f"refs/epcv/{work.change.name}/squashed"
-        self._local, self._made = self._git.commit_id(self._ref), self._git.commit_id(self._record)
+        self._ref = f"refs/heads/{self.branch}"
+        self._local = self._git.commit_id(self._ref)
+        # This ref remembers the last squash that epcv made, which tells it from a person's commit.
+        self._made_ref = f"refs/epcv/{work.change.name}/squashed"
+        self._made = self._git.commit_id(self._made_ref)
+        remote_branch = f"{work.config.forge.remote}/{self.branch}"
         copies = self._git.refs(f"refs/remotes/*/{self.branch}")
-        own = f"refs/remotes/{work.config.forge.remote}/{self.branch}"
-        self._pushed = copies.get(own) or next(iter(copies.values()), None)
-        for name, commit in ((self.branch, self._local), (own.removeprefix("refs/remotes/"), self._pushed)):
-            if commit and not self._holds_nothing_new(commit):
-                raise Refused(
-                    f"{name} has work that {self._change.branch} lacks, which squashing again would undo. "
-                    f"Bring it over first: git switch {self._change.branch} && git merge {name}"
-                )
+        self._pushed = copies.get(f"refs/remotes/{remote_branch}") or next(iter(copies.values()), None)
+        self._require_nothing_new(self.branch, self._local)
+        self._require_nothing_new(remote_branch, self._pushed)
 
     def make(self, message: str, with_folder: bool | None) -> str:
-        """Returns the branch's tip. Unless told, it has the change folder if it had it the last time."""
-        git, work, fork = self._git, self._work, self._work.fork()
+        """Bring the squashed branch up to date, and return its tip.
+
+        If `with_folder` is None, the squash has the change folder unless it was left out the last time.
+        """
+        fork = self._work.fork()
         tree = self._tree(fork, with_folder)
-        if tree == git.tree_id(fork):
+        if tree == self._git.tree_id(fork):
             raise Refused(f"There is nothing to squash: outside its folder, {self._change.branch} changes no file.")
         parents = [self._pushed or fork]
-        if self._pushed and not git.is_ancestor(fork, self._pushed):
+        if self._pushed and not self._git.is_ancestor(fork, self._pushed):
             parents.append(fork)
-        if self._local and self._will_do(self._local, tree, parents, message):
+        if self._local and self._is_up_to_date(self._local, tree, parents, message):
             return self._local
-        if place := next((path for path, branch in git.checkouts().items() if branch == self.branch), None):
-            raise Refused(f"{self.branch} is out of date, but checked out in {place}. Switch to another branch there.")
-        if self._pushed and git.tree_id(self._pushed) == tree:
-            commit = self._pushed
-        else:
-            commit = work.committer.commit(tree, parents, work.committer.message(message))
-            if self._pushed:
-                work.tell(f"{self.branch} has been pushed, so what is new since is a further commit on it.")
-        has_persons_work = self._local not in (None, self._made)
-        git.point(self._record, commit)
-        if self._local and not git.is_ancestor(self._local, commit):
-            writer = Writer(git, self._change.name, work.tell if has_persons_work else lambda _: None)
-            writer.move_ref(self._ref, commit, found=self._local, why="it is squashed afresh")
-        else:
-            git("update-ref", "-m", "epcv: squash", self._ref, commit, self._local or "")
+        self._require_not_checked_out()
+        commit = self._commit(tree, parents, message)
+        self._move_branch(commit)
         return commit
 
-    def _will_do(self, commit: str, tree: str, parents: list[str], message: str) -> bool:
-        found_tree, found_parents, found_message = self._git("log", "-1", "--format=%T%n%P%n%B", commit).split("\n", 2)
-        reworded = commit != self._made
-        in_place = commit == self._pushed or found_parents.split() == parents
-        return (
-            found_tree == tree and in_place and (commit == self._pushed or reworded or message.strip() in found_message)
-        )
-
     def _tree(self, fork: str, with_folder: bool | None) -> str:
-        git, folder, last = self._git, self._change.folder, self._local or self._pushed
-        at_fork = git.entries(fork, "--", folder).get(folder)
+        """Return the tip's tree. Without the change folder, that folder is as it was at the fork."""
+        folder = self._change.folder
+        at_fork = self._folder_entry(fork)
         if with_folder is None:
-            with_folder = not last or folder == "." or git.entries(last, "--", folder).get(folder) != at_fork
+            last = self._local or self._pushed
+            with_folder = not last or folder == "." or self._folder_entry(last) != at_fork
         if with_folder:
-            return git.tree_id(self._work.tip)
+            return self._git.tree_id(self._work.tip)
         if folder == ".":
             raise Refused(f"The plan of {self._change.name} is at the repository's root, which cannot be left out.")
-        return git.graft(self._work.tip, {folder: at_fork})
+        return self._git.graft(self._work.tip, {folder: at_fork})
+
+    def _folder_entry(self, commit: str) -> tuple[str, str] | None:
+        folder = self._change.folder
+        return self._git.entries(commit, "--", folder).get(folder)
+
+    def _is_up_to_date(self, commit: str, tree: str, parents: list[str], message: str) -> bool:
+        """Return whether this commit can stay as the squash. Its message stands if a person reworded or pushed it."""
+        found_tree, found_parents, found_message = self._git("log", "-1", "--format=%T%n%P%n%B", commit).split("\n", 2)
+        if found_tree != tree:
+            return False
+        if commit == self._pushed:
+            return True
+        if found_parents.split() != parents:
+            return False
+        is_reworded = commit != self._made
+        return is_reworded or message.strip() in found_message
+
+    def _require_not_checked_out(self) -> None:
+        for path, branch in self._git.checkouts().items():
+            if branch == self.branch:
+                raise Refused(
+                    f"{self.branch} is out of date, but checked out in {path}. Switch to another branch there."
+                )
+
+    def _commit(self, tree: str, parents: list[str], message: str) -> str:
+        """Return a commit of this tree: the pushed one if that has it, or else a new one."""
+        if self._pushed and self._git.tree_id(self._pushed) == tree:
+            return self._pushed
+        committer = self._work.committer
+        commit = committer.commit(tree, parents, committer.message(message))
+        if self._pushed:
+            self._work.tell(f"{self.branch} has been pushed, so what is new since is a further commit on it.")
+        return commit
+
+    def _move_branch(self, commit: str) -> None:
+        """Point the branch at the commit. A tip that this drops is saved, and named if a person made it."""
+        self._git.point(self._made_ref, commit)
+        if not self._local or self._git.is_ancestor(self._local, commit):
+            self._git("update-ref", "-m", "epcv: squash", self._ref, commit, self._local or "")
+            return
+        is_ours = self._local == self._made
+        writer = Writer(self._git, self._change.name, _say_nothing if is_ours else self._work.tell)
+        writer.move_ref(self._ref, commit, found=self._local, why="it is squashed afresh")
+
+    def _require_nothing_new(self, name: str, commit: str | None) -> None:
+        if commit and not self._holds_nothing_new(commit):
+            raise Refused(
+                f"{name} has work that {self._change.branch} lacks, which squashing again would undo. "
+                f"Bring it over first: git switch {self._change.branch} && git merge {name}"
+            )
 
     def _holds_nothing_new(self, commit: str) -> bool:
-        """Whether its code is, or once was, that of the change's branch."""
-        git, tip, made = self._git, self._work.tip, [self._made] if self._made else []
-        if any(git.is_ancestor(commit, newer) for newer in (tip, *made)):
+        """Return whether its code is, or once was, that of the change's branch."""
+        tip = self._work.tip
+        if self._git.is_ancestor(commit, tip):
             return True
-        sources = [*made, *git("rev-list", "--first-parent", tip, f"^{self._work.fork()}").split()]
+        sources = []
+        if self._made:
+            if self._git.is_ancestor(commit, self._made):
+                return True
+            sources.append(self._made)
+        sources += self._git("rev-list", "--first-parent", tip, f"^{self._work.fork()}").split()
+        return any(self._same_code(source, commit) for source in sources)
+
+    def _same_code(self, one: str, other: str) -> bool:
+        """Return whether two commits differ only inside the change folder."""
         inside = f"{self._change.folder}/"
-        return any(all(found.path.startswith(inside) for found in git.changes(source, commit)) for source in sources)
+        return all(found.path.startswith(inside) for found in self._git.changes(one, other))
+
+
+def _say_nothing(text: str) -> None:
+    """Drop a message that would only be noise."""

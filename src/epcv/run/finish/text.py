@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from epcv.change.plan import Plan, Task
-from epcv.change.report import paragraph, table, task_evidence, tip_sentence, verdict
+from epcv.change.report import join_blocks, paragraph, table, task_evidence, tip_sentence, verdict
 from epcv.change.schedule import is_finished
 from epcv.change.state import State
 from epcv.change.status import Status
@@ -26,6 +26,8 @@ _ISSUE = r"(?:[\w.-]+/[\w./-]+)?#\d+|https?://\S+/issues/\d+"
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a change has come to: all that its commit message and description are made from."""
+
     status: Status
     plan: Plan
     reference: str
@@ -41,6 +43,7 @@ class Outcome:
 
     @property
     def finished(self) -> bool:
+        """Whether nothing is left to do, and the tip is verified."""
         return self.status.standing == "done" and self.status.verified
 
     @property
@@ -48,90 +51,140 @@ class Outcome:
         return [task for task in self.plan.tasks if self.state.tasks[task.id].status == "done"]
 
     def section(self, heading: str) -> str:
-        """Of the specification."""
+        """Return the text under this heading of the specification."""
         return markdown.joined(markdown.sections(markdown.scan(self.plan.specification), heading))
 
 
 def commit_message(outcome: Outcome, template: str) -> str:
+    """Return one message for the whole change: its overview, its finished tasks, and what is not finished."""
     state = outcome.state
-    kinds = Counter(task.commit_type for task in outcome.done or outcome.plan.tasks)
-    kind = next((kind for kind in ("feat", "fix") if kind in kinds), None) or kinds.most_common(1)[0][0]
-    subject, _, rest = compose(template, state, kind=kind, title=state.title or state.change).partition("\n")
-    left = list(_unfinished(outcome))
-    paragraphs = [
-        subject,
-        _wrapped(one_line(outcome.section("overview").partition("\n\n")[0], 1000)),
-        _listed([task.title for task in outcome.done]),
-        f"Not finished:\n{_listed(left)}" if left else "",
-        rest.strip(),
-    ]
-    text = _closing_nothing("\n\n".join(filter(None, paragraphs)), state.key)
-    return mask("\n\n".join(filter(None, [text, _ticket_line(outcome)]))) + "\n"
+    from_template = compose(template, state, kind=_commit_type(outcome), title=state.title or state.change)
+    subject, _, rest = from_template.partition("\n")
+    overview = outcome.section("overview").partition("\n\n")[0]
+    paragraphs = [subject, _wrapped(one_line(overview, 1000)), _listed([task.title for task in outcome.done])]
+    unfinished = list(_unfinished(outcome))
+    if unfinished:
+        paragraphs.append(f"Not finished:\n{_listed(unfinished)}")
+    paragraphs.append(rest.strip())
+    text = _closing_nothing(join_blocks(paragraphs), state.key)
+    return mask(join_blocks([text, _ticket_line(outcome)])) + "\n"
+
+
+def _commit_type(outcome: Outcome) -> str:
+    """Return `feat` if any task is one, or else `fix` likewise, or else the commonest type."""
+    counts = Counter(task.commit_type for task in outcome.done or outcome.plan.tasks)
+    for kind in ("feat", "fix"):
+        if kind in counts:
+            return kind
+    commonest, _ = counts.most_common(1)[0]
+    return commonest
 
 
 def description(outcome: Outcome) -> str:
-    """What decides a review comes first, since a forge may cut the end."""
-    status, state = outcome.status, outcome.state
-    rows = ((f"{inline(i)} {inline(r.title, 120)}", verdict(status, i), r.attempts) for i, r in state.tasks.items())
-    warnings = [f"- {paragraph(warning, 1000)}" for warning in status.change_warnings]
-    warnings += [f"- Not made by epcv, and judged by no verifier: {inline(commit)}" for commit in outcome.unverified]
-    warnings += [f"- Task {inline(i)}: {inline(warning, 1000)}" for i in state.tasks for warning in status.warnings(i)]
-    proved = (task for task in outcome.done if state.tasks[task.id].landed and status.verified)
-    proofs = "\n".join(dict.fromkeys(command for task in proved for command in task.proof))
+    """Return the pull request's description. What decides a review comes first, since a forge may cut the end."""
+    status = outcome.status
+    state = outcome.state
     sections = {
         "Not finished": "\n".join(f"- {inline(reason, 1000)}" for reason in _unfinished(outcome)),
-        "Warnings": "\n".join(warnings),
+        "Warnings": "\n".join(_warning_items(outcome)),
         "Context": _quoted_from(outcome, {"overview": "", "core functionality": "Requirements"}),
-        "Changes": table(("Task", "Verdict", "Attempts"), rows),
-        "Usage": f"These commands proved the tasks:\n\n{fenced(proofs, 'sh')}" if proofs else "",
+        "Changes": _task_table(status),
+        "Usage": _usage(outcome),
         "Impact": _impact(outcome),
         "Evidence": "\n\n".join(_evidence(outcome)),
     }
-    summary = f"{len(outcome.done)} of {len(state.tasks)} tasks done; {status.spend()}. {tip_sentence(status)}"
-    ticket = " ".join(filter(None, [_ticket_line(outcome), f"(<{state.ticket}>)" if state.ticket else ""]))
-    body = _closing_nothing(parts(sections), state.key)
     title = _closing_nothing(inline(state.title or state.change), state.key)
-    return mask("\n\n".join(filter(None, [f"# {title}", ticket, summary, body]))) + "\n"
+    ticket = _ticket_line(outcome)
+    if state.ticket:
+        ticket = f"{ticket} (<{state.ticket}>)".lstrip()
+    summary = f"{len(outcome.done)} of {len(state.tasks)} tasks done; {status.spend()}. {tip_sentence(status)}"
+    body = _closing_nothing(parts(sections), state.key)
+    return mask(join_blocks([f"# {title}", ticket, summary, body])) + "\n"
+
+
+def _warning_items(outcome: Outcome) -> Iterator[str]:
+    for warning in outcome.status.change_warnings:
+        yield f"- {paragraph(warning, 1000)}"
+    for commit in outcome.unverified:
+        yield f"- Not made by epcv, and judged by no verifier: {inline(commit)}"
+    for task_id in outcome.state.tasks:
+        for warning in outcome.status.warnings(task_id):
+            yield f"- Task {inline(task_id)}: {inline(warning, 1000)}"
+
+
+def _task_table(status: Status) -> str:
+    rows = [
+        (f"{inline(task_id)} {inline(record.title, 120)}", verdict(status, task_id), record.attempts)
+        for task_id, record in status.state.tasks.items()
+    ]
+    return table(("Task", "Verdict", "Attempts"), rows)
+
+
+def _usage(outcome: Outcome) -> str:
+    """Return the proofs of the committed tasks, but only if they are known to pass on the tip."""
+    if not outcome.status.verified:
+        return ""
+    commands: list[str] = []
+    for task in outcome.done:
+        if outcome.state.tasks[task.id].landed:
+            commands += task.proof
+    proofs = "\n".join(dict.fromkeys(commands))
+    if not proofs:
+        return ""
+    return f"These commands proved the tasks:\n\n{fenced(proofs, 'sh')}"
 
 
 def _ticket_line(outcome: Outcome) -> str:
-    """Merging a part of the work must not close the ticket."""
-    return f"{'Closes' if outcome.finished else 'Refs'} {outcome.reference}" if outcome.reference else ""
+    """Return the line that links the ticket. Merging a part of the work must not close it."""
+    if not outcome.reference:
+        return ""
+    if outcome.finished:
+        return f"Closes {outcome.reference}"
+    return f"Refs {outcome.reference}"
 
 
 def _closing_nothing(text: str, key: str) -> str:
-    """A model's "fixes #12" would close that issue on merging. In brackets it is only a link."""
-    own = rf"|{re.escape(key.rpartition('-')[0])}-\d+" if "-" in key else ""
-    return re.sub(rf"{_CLOSING}({_ISSUE}{own})", r"\1\2(\3)", text, flags=re.IGNORECASE)
+    """Put the issue of a model's "fixes #12" in brackets, where it is only a link and merging does not close it."""
+    issue = _ISSUE
+    if "-" in key:
+        project = key.rpartition("-")[0]
+        issue += rf"|{re.escape(project)}-\d+"
+    return re.sub(rf"{_CLOSING}({issue})", r"\1\2(\3)", text, flags=re.IGNORECASE)
 
 
 def _unfinished(outcome: Outcome) -> Iterator[str]:
-    status, state = outcome.status, outcome.state
+    """Yield each reason why the change is not finished."""
     if outcome.finished:
         return
-    reasons = [
-        f"Task {task_id} ({record.title}) is {status.task_status(task_id)}. {record.reason or ''}"
-        for task_id, record in state.tasks.items()
-        if record.status not in SETTLED
-    ]
+    status = outcome.status
+    work_left = list(_work_left(status))
+    if work_left:
+        yield from work_left
+    elif not is_finished(status.state):
+        yield "The run stopped before its last inspection or approval"
+    if not status.verified:
+        yield tip_sentence(status)
+    if status.verification:
+        for finding in status.verification.failures:
+            yield finding.message
+
+
+def _work_left(status: Status) -> Iterator[str]:
+    state = status.state
+    for task_id, record in state.tasks.items():
+        if record.status not in SETTLED:
+            yield f"Task {task_id} ({record.title}) is {status.task_status(task_id)}. {record.reason or ''}"
     for number, phase in state.phases.items():
         if phase.outline:
-            reasons.append(f"Phase {number} ({phase.title}) has yet to be planned")
+            yield f"Phase {number} ({phase.title}) has yet to be planned"
         elif phase.status == "failed":
-            reasons.append(f"Phase {number} failed its inspection: {phase.summary}")
+            yield f"Phase {number} failed its inspection: {phase.summary}"
     if state.still_red:
-        reasons.append(f"This check is still red: {state.still_red}")
+        yield f"This check is still red: {state.still_red}"
     if status.gate:
-        reasons.append(f"The {status.gate.kind} gate waits for an answer")
+        yield f"The {status.gate.kind} gate waits for an answer"
     if state.rejected:
-        reasons.append(f"The change was rejected at its {state.rejected} gate")
-    if not reasons and not is_finished(state):
-        reasons.append("The run stopped before its last inspection or approval")
-    if not status.verified:
-        reasons.append(tip_sentence(status))
-    if status.verification:
-        reasons += [finding.message for finding in status.verification.failures]
-    yield from reasons
+        yield f"The change was rejected at its {state.rejected} gate"
 
 
 def _wrapped(text: str, bullet: str = "") -> str:
@@ -142,14 +195,22 @@ def _wrapped(text: str, bullet: str = "") -> str:
 
 
 def _listed(items: list[str]) -> str:
-    more = [f"and {len(items) - _LISTED} more"] if len(items) > _LISTED else []
-    return "\n".join(_wrapped(one_line(item, 300), "- ") for item in [*items[:_LISTED], *more])
+    """Return the first items as a wrapped list, and count the rest."""
+    shown = items[:_LISTED]
+    if len(items) > _LISTED:
+        shown.append(f"and {len(items) - _LISTED} more")
+    return "\n".join(_wrapped(one_line(item, 300), "- ") for item in shown)
 
 
 def _quoted_from(outcome: Outcome, labels: dict[str, str]) -> str:
-    """Sections of the specification, by the words of their headings."""
-    texts = {label: prose(clip(outcome.section(heading), 8000)) for heading, label in labels.items()}
-    return "\n\n".join(f"**{label}**\n\n{text}" if label else text for label, text in texts.items() if text)
+    """Return sections of the specification. `labels` maps the words of a heading to the label that it is shown with."""
+    blocks = []
+    for heading, label in labels.items():
+        text = prose(clip(outcome.section(heading), 8000))
+        if text and label:
+            blocks.append(f"**{label}**")
+        blocks.append(text)
+    return join_blocks(blocks)
 
 
 def _impact(outcome: Outcome) -> str:
@@ -159,11 +220,16 @@ def _impact(outcome: Outcome) -> str:
 
 
 def _evidence(outcome: Outcome) -> Iterator[str]:
-    """Without the rules that had nothing to say, or a failed command's output, which tells of the machine it ran on."""
+    """Yield each task's evidence.
+
+    Rules that had nothing to say are left out. So is a failed command's output, which tells of the machine it ran on.
+    """
     for task_id, record in outcome.state.tasks.items():
         # That the checks passed for a task says nothing of a tip that is red or unverified.
         shows_checks = outcome.status.verified or record.status != "done"
         rules = [result for result in record.evidence if result.findings or (result.rule == "checks" and shows_checks)]
-        if evidence := list(task_evidence(record.model_copy(update={"evidence": rules, "failures": []}))):
+        shown = record.model_copy(update={"evidence": rules, "failures": []})
+        evidence = list(task_evidence(shown))
+        if evidence:
             yield f"### Task {inline(task_id)}: {inline(record.title)}"
             yield from evidence

@@ -43,27 +43,47 @@ _WROTE = "Epcv-Wrote"
 
 @dataclass(frozen=True)
 class Summary:
+    """A change's commit message and description, as they are on its branch."""
+
     message: str
     description: str
     finished: bool
 
 
 class WrapUp:
-    def __init__(self, change: Change, config: Config, status: Status, tip: str, tell: Callable[[str], None]) -> None:
-        self.change, self.git, self.config, self.tell = change, change.git, config, tell
-        self.status, self.tip = status, tip
-        self.base_branch = _base_branch(change, status.state, config)
+    """A change that is being wrapped up, under its run lock. `tip` and `status` follow what is done to it."""
+
+    def __init__(
+        self,
+        change: Change,
+        config: Config,
+        status: Status,
+        tip: str,
+        tell: Callable[[str], None],
+        *,
+        base_branch: str | None = None,
+    ) -> None:
+        self.change = change
+        self.git = change.git
+        self.config = config
+        self.tell = tell
+        self.status = status
+        self.tip = tip
+        self.base_branch = base_branch or _base_branch(change, status.state, config)
+
+    def onto(self, base_branch: str) -> "WrapUp":
+        """Return a wrap-up of the same change, for merging it into this branch."""
+        return WrapUp(self.change, self.config, self.status, self.tip, self.tell, base_branch=base_branch)
 
     @cached_property
     def committer(self) -> Committer:
         return Committer(self.git, Hooks(self.git, Runner(sandbox=self.config.sandbox), self.config.check_timeout))
 
     def fork(self) -> str:
-        """The newest commit that the branch shares with its base: where it began, or what was merged in since."""
-        refs = (f"refs/heads/{self.base_branch}", f"refs/remotes/{self.config.forge.remote}/{self.base_branch}")
-        names = [*(refs if self.base_branch else ()), *filter(None, [self.status.state.base])]
-        known = [commit for name in names if (commit := self.git.commit_id(name))]
-        if not (fork := self.git.attempt("merge-base", self.tip, *known) if known else None):
+        """Return the newest commit that the branch shares with its base: where it began, or a later merge from it."""
+        bases = self._base_commits()
+        fork = self.git.attempt("merge-base", self.tip, *bases) if bases else None
+        if not fork:
             raise Refused(
                 f"Where {self.change.branch} began is not known. Fetch its base branch in full, and name that as "
                 'base = "main" under [forge] in epcv.toml.'
@@ -71,6 +91,17 @@ class WrapUp:
         if fork == self.tip:
             raise Refused(f"{self.change.branch} has nothing that {self.base_branch or 'its base'} lacks.")
         return fork
+
+    def _base_commits(self) -> list[str]:
+        """Return the base branch's tips, local and remote, and the commit at which the change began, where known."""
+        names = []
+        if self.base_branch:
+            names.append(f"refs/heads/{self.base_branch}")
+            names.append(f"refs/remotes/{self.config.forge.remote}/{self.base_branch}")
+        if self.status.state.base:
+            names.append(self.status.state.base)
+        commits = [self.git.commit_id(name) for name in names]
+        return [commit for commit in commits if commit]
 
     def verify(self, say: Callable[[str], None]) -> None:
         """Verify the tip, unless it is verified already."""
@@ -80,32 +111,42 @@ class WrapUp:
             raise Stopped(f"{self.change.branch} was moved while it was being verified. Run the same command again.")
 
     def write(self) -> Summary:
-        """Commits the two files, unless the branch has them as they should be. A person's edits to them stand."""
-        outcome, git, place = self._outcome(), self.git, self.change.checked_out_in()
+        """Commit the two files, unless the branch has them as they should be. A person's edits to them stand."""
+        outcome = self._outcome()
+        checkout = self.change.checked_out_in()
         texts = {
             MESSAGE_FILE: commit_message(outcome, self.config.commit.template),
             DESCRIPTION_FILE: description(outcome),
         }
-        earlier = git("log", f"--format=%(trailers:key={_WROTE},valueonly)", self.tip, f"^{self.fork()}", "--").split()
-        on_disk = read_files(place, [self.change.path_of(name) for name in texts]) if place else {}
-        wrote, entries = [], {}
+        earlier_ids = self._ids_written_earlier()
+        on_disk = {}
+        if checkout:
+            on_disk = read_files(checkout, [self.change.path_of(name) for name in texts])
+
+        new_ids = []
+        entries = {}
         for name, text in texts.items():
             path = (Path(self.change.folder) / name).as_posix()
-            wrote.append(self._blob(text)[:12])
-            if theirs := self._persons_text(path, place, earlier, wrote[-1]):
+            text_id = self._text_id(text)
+            new_ids.append(text_id)
+            edited = self._persons_text(path, checkout, earlier_ids, text_id)
+            if edited:
                 self.tell(f"Kept your edits to {path}. To have it written afresh, delete it.")
-                texts[name] = theirs
+                texts[name] = edited
             entries[path] = ("100644", self._blob(texts[name]))
-        writer = Writer(Git(place) if place else git, self.change.name, self.tell)
+
+        writer = Writer(Git(checkout) if checkout else self.git, self.change.name, self.tell)
         for path, data in on_disk.items():
             writer.note_seen(path, data)  # It is epcv's own text, or a person's that is about to be committed.
-        self._commit(git.graft(self.tip, entries), [f"{_WROTE}: {' '.join(wrote)}"])
-        if place:
-            _bring_up_to_date(Git(place), writer, self.tip, list(entries))
+        self._commit(self.git.graft(self.tip, entries), [f"{_WROTE}: {' '.join(new_ids)}"])
+        if checkout:
+            _bring_up_to_date(Git(checkout), writer, self.tip, list(entries))
         return Summary(texts[MESSAGE_FILE], texts[DESCRIPTION_FILE], outcome.finished)
 
     def _outcome(self) -> Outcome:
-        change, state = self.change, self.status.state
+        """Gather what the two texts are made from, and warn of commits that no verifier has judged."""
+        change = self.change
+        state = self.status.state
         with files_of(change) as root:
             plan = plan_at(root / change.plan)
             if not plan or not plan.tasks:
@@ -113,67 +154,100 @@ class WrapUp:
             plan = without_forgotten(plan, state)
             reconcile(state, plan, self.status.commits)
         state.title = state.title or plan.title
+        reference = self._ticket_reference()
+        own = (f"{change.folder}/", MESSAGE_FILE, DESCRIPTION_FILE)
+        files = [found.path for found in self.git.changes(self.fork(), self.tip) if not found.path.startswith(own)]
+        unverified = self._unverified_commits(own)
+        if unverified:
+            self.tell(f"No verifier has judged {some(unverified)}, which epcv did not make. The description says so.")
+        return Outcome(self.status, plan, reference, files, unverified)
+
+    def _ticket_reference(self) -> str:
+        state = self.status.state
         reference = closing_reference(state.ticket, state.key)
         # On GitLab, a GitHub issue's short name would mean one of GitLab's own.
         if "#" in reference and find_repository(("gitlab",), self.git.root, self.config):
-            reference = state.ticket
-        touched = (found.path for found in self.git.changes(self.fork(), self.tip))
-        own = (f"{change.folder}/", MESSAGE_FILE, DESCRIPTION_FILE)
-        if unverified := self._unverified_commits(own):
-            self.tell(f"No verifier has judged {some(unverified)}, which epcv did not make. The description says so.")
-        return Outcome(self.status, plan, reference, [path for path in touched if not path.startswith(own)], unverified)
+            return state.ticket
+        return reference
 
     def _unverified_commits(self, own: tuple[str, ...]) -> list[str]:
-        """Those that epcv did not make, and that change more than the plan."""
+        """Name the commits that epcv did not make, and that change more than the plan and epcv's `own` paths."""
         search = ("--no-merges", "--reverse", "--invert-grep", f"--grep=^{CHANGE_TRAILER}: ", "--format=%H %s")
-        found = (line.partition(" ") for line in self.git("log", *search, f"{self.fork()}..{self.tip}").splitlines())
-        return [
-            f"{commit[:10]} ({one_line(subject, 80)})"
-            for commit, _, subject in found
-            if not (parent := self.git.commit_id(f"{commit}^"))
-            or any(not change.path.startswith((*own, self.change.plan)) for change in self.git.changes(parent, commit))
-        ]
+        names = []
+        for line in self.git("log", *search, f"{self.fork()}..{self.tip}").splitlines():
+            commit, _, subject = line.partition(" ")
+            if self._changes_more_than(commit, (*own, self.change.plan)):
+                names.append(f"{commit[:10]} ({one_line(subject, 80)})")
+        return names
+
+    def _changes_more_than(self, commit: str, prefixes: tuple[str, ...]) -> bool:
+        parent = self.git.commit_id(f"{commit}^")
+        if not parent:
+            return True
+        return any(not found.path.startswith(prefixes) for found in self.git.changes(parent, commit))
 
     def _blob(self, text: str) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=text.encode(errors="replace"))
 
-    def _persons_text(self, path: str, place: Path | None, earlier: list[str], latest: str) -> str | None:
-        """A file that was committed before the first wrap-up is an old tool's or a task's, and stays in the history."""
-        committed = found = self.git.read(self.tip, path)
-        if place:
-            found = (place / path).read_bytes() if (place / path).is_file() else None
-        text, old = (Document(Path(path), data or b"").text for data in (found, committed))
-        is_edit = (earlier or text != old) and self._blob(text)[:12] not in (*earlier, latest)
-        return text if is_edit and text.strip() else None
+    def _text_id(self, text: str) -> str:
+        """Return the id by which a wrap-up commit's trailer names this text."""
+        return self._blob(text)[:12]
+
+    def _ids_written_earlier(self) -> list[str]:
+        return self.git(
+            "log", f"--format=%(trailers:key={_WROTE},valueonly)", self.tip, f"^{self.fork()}", "--"
+        ).split()
+
+    def _persons_text(self, path: str, checkout: Path | None, earlier_ids: list[str], new_id: str) -> str | None:
+        """Return the file's text if a person has edited it, on the branch or in its checkout."""
+        committed = Document(Path(path), self.git.read(self.tip, path) or b"").text
+        text = committed
+        if checkout:
+            if not (checkout / path).is_file():
+                return None
+            text = Document(Path(path), (checkout / path).read_bytes()).text
+        if not earlier_ids and text == committed:
+            # A file that was committed before the first wrap-up is an old tool's or a task's, and stays in the history.
+            return None
+        if self._text_id(text) in (*earlier_ids, new_id) or not text.strip():
+            return None
+        return text
 
     def _commit(self, tree: str, more_trailers: list[str]) -> None:
-        git, ref, state = self.git, f"refs/heads/{self.change.branch}", self.status.state
-        before = git.commit_id(ref) and self.tip
-        if tree != git.tree_id(self.tip):
+        """Commit the tree unless the tip has it, and move the branch. One that was only on a remote is created."""
+        state = self.status.state
+        ref = f"refs/heads/{self.change.branch}"
+        expected = self.tip if self.git.commit_id(ref) else ""
+        if tree != self.git.tree_id(self.tip):
             text = compose(self.config.commit.template, state, kind="chore", title=f"Wrap up {state.change}")
             message = self.committer.message(text, [*trailers(state.change), *more_trailers])
             self.tip = self.committer.commit(tree, [self.tip], message)
-        git("update-ref", "-m", "epcv: wrap up", ref, self.tip, before or "")
+        self.git("update-ref", "-m", "epcv: wrap up", ref, self.tip, expected)
 
 
 @contextlib.contextmanager
 def wrapping_up(change: Change, config: Config, tell: Callable[[str], None]) -> Iterator[WrapUp]:
-    """Holds the change, as a run does."""
+    """Take the change's run lock, check that its branch may be committed to, and yield its wrap-up."""
     check_template(config.commit.template)
     with lock.running(change.store.run_lock, change.name):
-        if not (tip := change.tip()):
+        tip = change.tip()
+        if not tip:
             raise Refused(f"{change.name} has no branch yet, so nothing to finish. Run it with: epcv run {change.name}")
         reconnect_worktrees(change.git, change.name)
-        place = change.checked_out_in()
-        admission.require_repository(Git(place) if place else change.git, to_commit=True, in_place=bool(place))
+        checkout = change.checked_out_in()
+        git = Git(checkout) if checkout else change.git
+        admission.require_repository(git, to_commit=True, in_place=bool(checkout))
         for root in change.git.checkouts():
             _require_at_rest(Git(root), change)
-        yield WrapUp(change, config, replace(read_status(change, config), running=False), tip, tell)
+        status = replace(read_status(change, config), running=False)  # The lock is held here, and by no run.
+        yield WrapUp(change, config, status, tip, tell)
 
 
 def _require_at_rest(checkout: Git, change: Change) -> None:
+    """Refuse if a run of the change was cut off in this checkout, or its branch is being rebased there."""
     with contextlib.suppress(OSError, ValueError):
-        if json.loads((checkout.directory / "epcv/.checkout" / CLAIM_FILE).read_bytes()).get("change") == change.name:
+        claim = json.loads((checkout.directory / "epcv/.checkout" / CLAIM_FILE).read_bytes())
+        if claim.get("change") == change.name:
             raise Refused(
                 f"The last run of {change.name} was cut off, and the branch may hold unverified work. "
                 f"Let a run tidy up first: epcv batch {change.name}"
@@ -185,17 +259,26 @@ def _require_at_rest(checkout: Git, change: Change) -> None:
 
 
 def _base_branch(change: Change, state: State, config: Config) -> str | None:
-    """`--base` may have named a remote's branch, a tag or a commit."""
-    name = (state.base_branch or "").removeprefix("refs/heads/").removeprefix("refs/remotes/")
-    name = name.removeprefix(f"{config.forge.remote}/")
-    refs = (f"refs/heads/{name}", f"refs/remotes/{config.forge.remote}/{name}")
-    is_branch = name != "HEAD" and any(change.git.attempt("show-ref", "--verify", ref) for ref in refs)
-    found = config.forge.base or (name if is_branch else None)
-    return None if found == change.branch else found
+    """Return the branch to merge into: the one in epcv.toml, or else the one that the change began on."""
+    base = config.forge.base or _branch_named(change.git, state.base_branch or "", config.forge.remote)
+    if base == change.branch:
+        return None
+    return base
+
+
+def _branch_named(git: Git, base: str, remote: str) -> str | None:
+    """Return the branch that `--base` named, perhaps as a remote's. Return None for a tag or a commit."""
+    name = base.removeprefix("refs/heads/").removeprefix("refs/remotes/").removeprefix(f"{remote}/")
+    if name == "HEAD":
+        return None
+    for ref in (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}"):
+        if git.attempt("show-ref", "--verify", ref):
+            return name
+    return None
 
 
 def _bring_up_to_date(checkout: Git, writer: Writer, tip: str, paths: list[str]) -> None:
-    """These files and their index entries, and nothing else in the checkout."""
+    """Update these files and their index entries to the tip's, and nothing else in the checkout."""
     for path in paths:
         writer.write(path, checkout.checked_out(tip, path) or b"")
     checkout.unstage(paths)
