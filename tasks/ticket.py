@@ -13,7 +13,10 @@ Post = Literal["specification", "report", "failure report"]
 
 
 def fetch_ticket(ref: TicketRef, root: Path, config: Config) -> Ticket:
-    """Raises Refused for a missing ticket or bad credentials, and ServiceError where trying again may help."""
+    """Fetch the ticket.
+
+    Raise Refused for a missing ticket or bad credentials, and ServiceError where trying again may help.
+    """
     try:
         return tracker_for(ref.site, config).fetch(ref)
     except Rejected as error:
@@ -21,9 +24,10 @@ def fetch_ticket(ref: TicketRef, root: Path, config: Config) -> Ticket:
 
 
 def post_to_ticket(url: str, what: Post, markdown: str, change: str, root: Path, config: Config) -> None:
-    """Adds a comment, unless the ticket has this one already. Whatever goes wrong is a ServiceError."""
+    """Add a comment, unless the ticket has this one already. Whatever goes wrong is a ServiceError."""
     try:
-        if not (ref := parse_ticket(url, root, config)):
+        ref = parse_ticket(url, root, config)
+        if not ref:
             raise Refused("That is not a ticket's address.")
         tracker_for(ref.site, config).post_once(ref, what, change, markdown)
     except (Refused, ServiceError) as error:

@@ -14,7 +14,9 @@ _TOOLS = (
 
 @contextlib.contextmanager
 def awake() -> Iterator[None]:
-    if not (command := next((tool for tool in _TOOLS if shutil.which(tool[0])), None)):
+    """Keep the machine from sleeping during the block, if it has a tool for that."""
+    command = _installed_tool()
+    if not command:
         yield
         return
     quiet = subprocess.DEVNULL
@@ -23,3 +25,10 @@ def awake() -> Iterator[None]:
             yield
         finally:
             tool.terminate()
+
+
+def _installed_tool() -> list[str] | None:
+    for command in _TOOLS:
+        if shutil.which(command[0]):
+            return command
+    return None

@@ -12,40 +12,55 @@ from epcv.workspace.git.hooks import Hooks
 
 
 class Committer:
+    """Makes commits in one repository, with its hooks and its setting for signing."""
+
     def __init__(self, git: Git, hooks: Hooks) -> None:
-        self._git, self.hooks = git, hooks
+        self._git = git
+        self.hooks = hooks
         self._signs = git.setting("commit.gpgsign", "--bool") == "true"
 
     def message(self, text: str, trailers: Sequence[str] = ()) -> str:
-        """As the hooks leave it. The `trailers` survive them."""
-
-        def completed(text: str) -> str:
-            return with_trailers(text, trailers) if trailers else text.strip() + "\n"
-
-        message = completed(text)
-        for name, *source in (("prepare-commit-msg", "message"), ("commit-msg",)):
-            if not self.hooks.has(name):
-                continue
-            with tempfile.TemporaryDirectory() as scratch:
-                file = Path(scratch, "COMMIT_EDITMSG")
-                file.write_bytes(message.encode())
-                result = self.hooks.run(name, str(file), *source, scratch=file.parent)
-                if not result.ok:
-                    raise Stopped(
-                        f"The {name} hook refused the message {message.splitlines()[0]!r}:\n"
-                        f"{clip(result.stdout.strip(), 2000)}\n"
-                        "Nothing is lost. Change commit.template in epcv.toml, or the hook."
-                    )
-                message = completed(file.read_text("utf-8", errors="replace"))
+        """Return the message as the user's hooks leave it. The `trailers` survive them."""
+        message = _completed(text, trailers)
+        if self.hooks.has("prepare-commit-msg"):
+            message = _completed(self._run_hook("prepare-commit-msg", message, "message"), trailers)
+        if self.hooks.has("commit-msg"):
+            message = _completed(self._run_hook("commit-msg", message), trailers)
         return message
 
+    def _run_hook(self, name: str, message: str, *arguments: str) -> str:
+        """Give the hook the message in a file, as git would, and return what the file then holds."""
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, "COMMIT_EDITMSG")
+            file.write_bytes(message.encode())
+            result = self.hooks.run(name, str(file), *arguments, scratch=file.parent)
+            if not result.ok:
+                raise Stopped(
+                    f"The {name} hook refused the message {message.splitlines()[0]!r}:\n"
+                    f"{clip(result.stdout.strip(), 2000)}\n"
+                    "Nothing is lost. Change commit.template in epcv.toml, or the hook."
+                )
+            return file.read_text("utf-8", errors="replace")
+
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
-        """No branch is moved."""
-        flags = [*(["-S"] if self._signs else []), *(part for parent in parents for part in ("-p", parent))]
+        """Make the commit and return its id. No branch is moved."""
+        flags = []
+        if self._signs:
+            flags.append("-S")
+        for parent in parents:
+            flags += ["-p", parent]
         code, out, errors = self._git.execute(
             "commit-tree", *flags, tree, stdin=message.encode(), may_prompt=self._signs
         )
-        if code:
-            doing, remedy = ("sign", " Mend commit signing.") if self._signs else ("make", "")
-            raise GitError(f"git could not {doing} the commit: {one_line(errors, 600)}\nNothing is lost.{remedy}")
-        return out.decode().strip()
+        if not code:
+            return out.decode().strip()
+        reason = one_line(errors, 600)
+        if self._signs:
+            raise GitError(f"git could not sign the commit: {reason}\nNothing is lost. Fix commit signing.")
+        raise GitError(f"git could not make the commit: {reason}\nNothing is lost.")
+
+
+def _completed(text: str, trailers: Sequence[str]) -> str:
+    if trailers:
+        return with_trailers(text, trailers)
+    return text.strip() + "\n"

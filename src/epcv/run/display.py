@@ -20,27 +20,29 @@ class GateView:
 
 
 class Display:
+    """The silent display. A subclass overrides what it can show."""
+
     def say(self, text: str) -> None:
-        pass
+        """Report progress."""
 
     def warn(self, text: str) -> None:
-        pass
+        """Report something that a person should not miss."""
 
     def show(self, markdown: str) -> None:
-        pass
+        """Show a document, such as a plan or a report."""
 
     def step(self, task: Task | None, step: str, attempt: int = 0) -> None:
-        """A task, or with None the change itself, begins a step such as `code`."""
+        """Note that a task, or with None the change itself, begins a step such as `code`."""
 
     def activity(self, task: Task | None, text: str) -> None:
-        """What that step is doing now."""
+        """Note what that step is doing now."""
 
     def ended(self, task: Task | None, outcome: str = "") -> None:
-        pass
+        """Note that the task, or with None the change, is no longer at any step."""
 
     def close(self) -> None:
-        pass
+        """Give the terminal back."""
 
     def prompt(self, view: GateView, still_open: Callable[[], bool]) -> Answer | None:
-        """A person's answer; None if there is nobody to ask, or once the gate is no longer open."""
+        """Return a person's answer; None if there is nobody to ask, or once the gate is no longer open."""
         return None

@@ -1,4 +1,4 @@
-"""Commit messages."""
+"""Commit messages: the user's template, and the trailers by which epcv knows its own commits."""
 
 import re
 import string
@@ -15,10 +15,12 @@ _OUR_TRAILER = re.compile(r"^(?=Epcv-\w+ *:)", re.IGNORECASE | re.MULTILINE)
 
 
 def check_template(template: str) -> None:
+    """Raise ConfigError if no commit message could be made from the template."""
     where = "commit.template in epcv.toml"
     try:
         named = [name for _, name, _, _ in string.Formatter().parse(template) if name is not None]
-        if unknown := [name for name in named if name not in FIELDS]:
+        unknown = [name for name in named if name not in FIELDS]
+        if unknown:
             raise ConfigError(f"{where} has no field {{{unknown[0]}}}. The fields are: {', '.join(FIELDS)}.")
         if not template.format(**dict.fromkeys(FIELDS, "x")).strip():
             raise ConfigError(f"{where} is empty.")
@@ -27,9 +29,12 @@ def check_template(template: str) -> None:
 
 
 def compose(template: str, state: State, *, kind: str, title: str, body: str = "", task: str = "") -> str:
+    """Fill in the template. A line that would read as one of our trailers is quoted, so no model can forge one."""
     title = one_line(title, 72).rstrip(".")
     # "Add a flag" reads as "add a flag" after the type, but "HTTP" stays as it is.
-    subject = title[:1].lower() + title[1:] if title[1:2].islower() else title
+    subject = title
+    if title[1:2].islower():
+        subject = title[0].lower() + title[1:]
     text = template.format(
         type=kind,
         subject=subject,
@@ -43,14 +48,24 @@ def compose(template: str, state: State, *, kind: str, title: str, body: str = "
 
 
 def trailers(change: str, tasks: Sequence[str] = (), run: int = 0) -> list[str]:
-    lines = [f"{CHANGE_TRAILER}: {change}", *(f"{TASK_TRAILER}: {task}" for task in tasks)]
-    return [*lines, f"{RUN_TRAILER}: {run}"] if tasks else lines
+    """Return the trailer lines for a commit of this change, and of these tasks if it holds any."""
+    lines = [f"{CHANGE_TRAILER}: {change}"]
+    if tasks:
+        lines += [f"{TASK_TRAILER}: {task}" for task in tasks]
+        lines.append(f"{RUN_TRAILER}: {run}")
+    return lines
 
 
 def with_trailers(message: str, ours: Sequence[str]) -> str:
-    """`message`, ending in a block that holds our trailers once each, whatever a hook has added or dropped."""
+    """Return the message with our trailers at its end, once each, whatever a hook has added or dropped."""
     lines = [line for line in message.strip().splitlines() if line not in ours]
     text = "\n".join(lines).strip()
-    head, _, last = text.rpartition("\n\n")
-    others_too = head and all(re.match(r"[\w-]+: ", line) for line in last.splitlines())
-    return text + ("\n" if others_too else "\n\n") + "\n".join(ours) + "\n"
+    block = "\n".join(ours)
+    if _ends_in_trailers(text):
+        return f"{text}\n{block}\n"  # git reads trailers only from the last paragraph, so ours must join the others.
+    return f"{text}\n\n{block}\n"
+
+
+def _ends_in_trailers(text: str) -> bool:
+    before, _, last_paragraph = text.rpartition("\n\n")
+    return bool(before) and all(re.match(r"[\w-]+: ", line) for line in last_paragraph.splitlines())

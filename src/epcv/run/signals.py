@@ -16,7 +16,10 @@ _REASONS = {signal.SIGINT: "Interrupted.", signal.SIGTERM: "Asked to stop.", sig
 
 @contextlib.contextmanager
 def interrupting(runner: Runner) -> Iterator[None]:
-    """No exception is thrown into the middle of a git operation: the run notices, and puts its work away."""
+    """Have signals interrupt the runner during the block. A third Ctrl-C ends the process at once.
+
+    No exception is thrown into the middle of a git operation: the run notices, and puts its work away.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -24,20 +27,27 @@ def interrupting(runner: Runner) -> Iterator[None]:
 
     def handle(number: int, _: FrameType | None) -> None:
         nonlocal presses
-        presses += number == signal.SIGINT
+        if number == signal.SIGINT:
+            presses += 1
         if presses > 2:
             # As safe as any kill: the watchdog and the next run tidy up.
             os._exit(Exit.STOPPED)
         if number == signal.SIGHUP:
-            for stream in (sys.stdout, sys.stderr):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            _discard_output()
         runner.interrupt(_REASONS[signal.Signals(number)])
 
-    # Under nohup a closed terminal is to be ignored.
-    heeded = [number for number in _REASONS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
-    earlier = {number: signal.signal(number, handle) for number in heeded}
+    handled = list(_REASONS)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        handled.remove(signal.SIGHUP)  # Under nohup a closed terminal is to be ignored.
+    earlier = {number: signal.signal(number, handle) for number in handled}
     try:
         yield
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+def _discard_output() -> None:
+    """Send all output to /dev/null, because writing to a closed terminal would fail."""
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -14,26 +14,32 @@ LARGEST_TRANSCRIPT = 50 * 2**20
 
 @contextlib.contextmanager
 def transcript(store: Store, role: str, task: str | None, prompt: str) -> Iterator[Callable[[str], None]]:
+    """Begin a transcript with the prompt, and yield a function that adds a line. Secrets are masked in both."""
     path = store.folder / "logs" / f"{time.time_ns()}-{role}{_suffix(task)}"
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", errors="replace", buffering=1) as file:
-        heading = f"{role}{f', task {task}' if task else ''}, {time.strftime('%Y-%m-%d %H:%M:%S')}"
+        who = f"{role}, task {task}" if task else role
+        heading = f"{who}, {time.strftime('%Y-%m-%d %H:%M:%S')}"
         size = file.write(f"===== {heading} =====\n{mask(prompt)}\n----- output -----\n")
 
         def add(line: str) -> None:
             nonlocal size
-            if size < LARGEST_TRANSCRIPT:
-                size += file.write(mask(line) + "\n")
-                if size >= LARGEST_TRANSCRIPT:
-                    file.write("[The rest is left out: this transcript has reached its limit.]\n")
+            if size >= LARGEST_TRANSCRIPT:
+                return
+            size += file.write(mask(line) + "\n")
+            if size >= LARGEST_TRANSCRIPT:
+                file.write("[The rest is left out: this transcript has reached its limit.]\n")
 
         yield add
 
 
 def transcripts(store: Store, task: str | None = None) -> list[Path]:
-    """Oldest first."""
+    """Return the transcripts of one task, or with None of the whole change, oldest first."""
     return sorted((store.folder / "logs").glob(f"*{_suffix(task)}"))
 
 
 def _suffix(task: str | None) -> str:
-    return f"@{quote(task, safe='')[:120]}.log" if task else ".log"
+    """Return the end of a transcript's file name, which says whose it is."""
+    if not task:
+        return ".log"
+    return f"@{quote(task, safe='')[:120]}.log"

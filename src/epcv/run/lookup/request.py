@@ -16,10 +16,14 @@ from epcv.workspace.workspace import changes_folder
 
 LONGEST_REQUEST = 500_000
 RALPH_PLAN = "PLAN.md"
+# Any other file is a request, even if it holds a list of tasks.
+_PLAN_FILES = ("plan.md", "prd.json", "tasks.md", "progress.md")
 
 
 @dataclass(frozen=True)
 class Request:
+    """What a person wants done, in their own words or a ticket's."""
+
     text: str
     key: str = ""
     title: str = ""
@@ -28,19 +32,26 @@ class Request:
 
     @property
     def heading(self) -> str:
-        front = re.match(r"---\n(\w[\w -]*:.*?)\n---\n", self.text, re.DOTALL)
-        titled = re.findall(r"(?mi)^title:[ \"']*(.*?)[ \"']*$", front[1]) if front else []
-        body = re.sub(r"\A(?:\s*<!--.*?-->)+", "", self.text[front.end() if front else 0 :], flags=re.DOTALL)
-        lines = (re.sub(r"^\s*#+\s", "", line).strip() for line in (*titled, *plain(body).splitlines()))
-        return one_line(self.title or next((line for line in lines if re.search(r"\w", line)), "Change"), 80)
+        """The title that was given, or the one in the front matter, or else the first line that has a word."""
+        if self.title:
+            return one_line(self.title, 80)
+        for line in _title_candidates(self.text):
+            line = re.sub(r"^\s*#+\s", "", line).strip()
+            if re.search(r"\w", line):
+                return one_line(line, 80)
+        return "Change"
 
     @property
     def digest(self) -> str:
+        """A digest of the words, whatever the space between them."""
         return digest(*self.text.split())
 
     def state_for(self, change: Change) -> State:
-        # A name made from "Add 3 buttons" only looks as if it began with a key.
-        own_key = "" if change.name.startswith(slug(self.heading) or "/") else key_in(change.name)
+        """Return the state with which a change for this request begins."""
+        own_key = key_in(change.name)
+        words = slug(self.heading)
+        if words and change.name.startswith(words):
+            own_key = ""  # A name made from "Add 3 buttons" only looks as if it began with a key.
         return change.new_state().model_copy(
             update={
                 "key": self.key or own_key,
@@ -52,63 +63,108 @@ class Request:
         )
 
 
+def _title_candidates(text: str) -> list[str]:
+    """Return the titles in the text's front matter, and then its lines after any opening comments."""
+    titles = []
+    front_matter = re.match(r"---\n(\w[\w -]*:.*?)\n---\n", text, re.DOTALL)
+    if front_matter:
+        titles = re.findall(r"(?mi)^title:[ \"']*(.*?)[ \"']*$", front_matter[1])
+        text = text[front_matter.end() :]
+    body = re.sub(r"\A(?:\s*<!--.*?-->)+", "", text, flags=re.DOTALL)
+    return titles + plain(body).splitlines()
+
+
 def existing_change(text: str, cwd: Path) -> Change | None:
-    """The change that `text` names, if it is not a request."""
+    """Return the change that `text` names, or None if it is a request."""
     path = cwd / text
     if text.strip() and exists(path):
-        if path.is_dir():
-            return change_at(path)
-        if request_file(path.parent) == path and Git.find(path):
-            return change_at(path.parent)
-        try:
-            return change_at(path) if Git.find(path) and path.name.lower() in _PLAN_FILES else None
-        except PlanError:
-            return None
-    return change_named(text, Git.require(cwd)) if re.fullmatch(r"\S+", text) else None
+        return _change_of_path(path)
+    if re.fullmatch(r"\S+", text):
+        return change_named(text, Git.require(cwd))
+    return None
 
 
-# Any other file is a request, even if it holds a list of tasks.
-_PLAN_FILES = ("plan.md", "prd.json", "tasks.md", "progress.md")
+def _change_of_path(path: Path) -> Change | None:
+    """Return the change of a folder, of its request file or of a plan. Return None for any other file."""
+    if path.is_dir():
+        return change_at(path)
+    if request_file(path.parent) == path and Git.find(path):
+        return change_at(path.parent)
+    if not Git.find(path) or path.name.lower() not in _PLAN_FILES:
+        return None
+    try:
+        return change_at(path)
+    except PlanError:
+        return None
 
 
 def read_request(text: str, cwd: Path) -> str:
-    if text.strip() and exists(cwd / text) and not (cwd / text).is_dir():
-        if (cwd / text).stat().st_size > 4 * LONGEST_REQUEST:
-            raise Refused(f"{text} is too large for a request. The limit is {LONGEST_REQUEST:,} characters.")
-        name, text = text, read_text(cwd / text)
-        if text.startswith(("%PDF-", "{\\rtf")) or re.search(r"[\x00-\x06]", text):
-            raise Refused(f"{name} is not a text file. Save the request as plain text or Markdown.")
+    """Return the request: the content of the file that `text` names, or else `text` itself."""
+    path = cwd / text
+    if text.strip() and exists(path) and not path.is_dir():
+        text = _read_request_file(path, name=text)
     elif re.fullmatch(r"[^\s:]+\.(md|txt|rst|markdown)", text, re.IGNORECASE):
         raise Refused(f"There is no file {text}. Give a request file that exists, or the request itself in quotes.")
     if not text.strip():
         raise Refused('The request is empty. Say what you want done: epcv run "Add a --json flag"')
     if len(text) > LONGEST_REQUEST:
         raise Refused(f"The request has {len(text):,} characters. The limit is {LONGEST_REQUEST:,}.")
+    # An argument that was not valid UTF-8 holds surrogates, which could not be written to a file.
     return text.encode(errors="replace").decode().strip() + "\n"
 
 
+def _read_request_file(path: Path, name: str) -> str:
+    if path.stat().st_size > 4 * LONGEST_REQUEST:  # A character takes up to four bytes.
+        raise Refused(f"{name} is too large for a request. The limit is {LONGEST_REQUEST:,} characters.")
+    text = read_text(path)
+    if text.startswith(("%PDF-", "{\\rtf")) or re.search(r"[\x00-\x06]", text):
+        raise Refused(f"{name} is not a text file. Save the request as plain text or Markdown.")
+    return text
+
+
 def change_for(request: Request, git: Git) -> Change:
-    """The same request always gives the same change."""
+    """Return the change for this request, old or new. The same request always gives the same change."""
     if request.key and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", request.key):
         raise Refused(f"--id {request.key} cannot name a branch. Use letters, digits and hyphens, as in PAY-7.")
+    if request.ralph:
+        return _ralph_change(request, git)
     words = slug(request.heading) or f"change-{request.digest[:6]}"
-    name = slug(RALPH_PLAN) if request.ralph else f"{request.key}-{words}".lstrip("-")
-    if taken := change_named(request.key if request.key and not request.ralph else name, git):
-        if request.ticket or latest_state(taken, taken.home()).request_digest in (request.digest, ""):
-            if not request.ralph or taken.store.exists() or not (git.root / RALPH_PLAN).exists():
-                return taken
-        elif request.ralph and not (git.root / RALPH_PLAN).exists():
-            raise Refused(
-                f"{RALPH_PLAN} is the plan of {taken.name}, made for another request. Continue that with `epcv run "
-                f"{taken.name}`, or leave --format out. To forget it, remove {taken.store.folder} and its branch."
-            )
-        elif request.key and not request.ralph:
+    name = f"{request.key}-{words}".lstrip("-")
+    taken = change_named(request.key or name, git)
+    if taken:
+        if _is_for(request, taken):
+            return taken
+        if request.key:
             raise Refused(
                 f"{request.key} is the change {taken.name}, made for another request. Continue it with "
                 f"`epcv run {request.key}`, add to it with `epcv amend {request.key} TEXT`, or give another --id."
             )
-        name = name if request.ralph else f"{name}-{request.digest[:6]}"
-    if request.ralph and any((git.root / file).exists() for file in (RALPH_PLAN, "STATUS.md")):
-        raise Refused(f"{RALPH_PLAN} or STATUS.md exists already. Run it with `epcv batch {RALPH_PLAN}`, or move it.")
+        name = f"{name}-{request.digest[:6]}"
     folder = f"{changes_folder(git.root)}/{name}"
-    return Change(git, name, folder, RALPH_PLAN if request.ralph else folder)
+    return Change(git, name, folder, folder)
+
+
+def _ralph_change(request: Request, git: Git) -> Change:
+    """Return the change whose plan is PLAN.md. A repository can have only one, and a person's is never overwritten."""
+    name = slug(RALPH_PLAN)
+    has_plan = (git.root / RALPH_PLAN).exists()
+    taken = change_named(name, git)
+    if taken:
+        if _is_for(request, taken):
+            if taken.store.exists() or not has_plan:
+                return taken
+        elif not has_plan:
+            raise Refused(
+                f"{RALPH_PLAN} is the plan of {taken.name}, made for another request. Continue that with `epcv run "
+                f"{taken.name}`, or leave --format out. To forget it, remove {taken.store.folder} and its branch."
+            )
+    if has_plan or (git.root / "STATUS.md").exists():
+        raise Refused(f"{RALPH_PLAN} or STATUS.md exists already. Run it with `epcv batch {RALPH_PLAN}`, or move it.")
+    return Change(git, name, f"{changes_folder(git.root)}/{name}", RALPH_PLAN)
+
+
+def _is_for(request: Request, change: Change) -> bool:
+    """Return whether the request continues this change. A ticket's does, even if its text has been edited since."""
+    if request.ticket:
+        return True
+    return latest_state(change, change.home()).request_digest in (request.digest, "")

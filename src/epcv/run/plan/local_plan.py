@@ -20,7 +20,7 @@ _REPORTS = ("04-commit-msg", "05-gitlab-mr", "06-")
 
 def ignored_by_person(change: Change, state: State, files: Iterable[str]) -> set[str]:
     """Return those of the plan's files that git ignores, and that epcv did not write."""
-    return change.git.ignoring(path for path in files if not _is_epcvs(change, state, path))
+    return change.git.ignoring(path for path in files if not _is_written_by_epcv(change, state, path))
 
 
 def local_files(change: Change, state: State, git: Git, files: Iterable[str]) -> frozenset[str]:
@@ -31,6 +31,7 @@ def local_files(change: Change, state: State, git: Git, files: Iterable[str]) ->
     if not state.pooled:
         local |= ignored_by_person(change, state, files)
     if local:
+        # A file that is committed already stays in git.
         local -= git.files(change.tip() or "HEAD", *local).keys()
     return frozenset(local)
 
@@ -49,11 +50,15 @@ def give_back(checkout: Writer, home: Git, files: Iterable[str]) -> None:
     """Write what the run has changed in local files, such as their ticks, to the person's checkout."""
     for path in files:
         file = home.root / path
-        if file.is_file() and not checkout.has_seen(path, data := file.read_bytes()):
+        if not file.is_file():
+            continue
+        data = file.read_bytes()
+        if not checkout.has_seen(path, data):
             checkout.write(path, data)
 
 
-def _is_epcvs(change: Change, state: State, path: str) -> bool:
+def _is_written_by_epcv(change: Change, state: State, path: str) -> bool:
+    """Return whether this is the state, a report, or a part of a plan that epcv drafted from a request."""
     file = PurePosixPath(path)
     if str(file.parent) != change.folder:
         return False
