@@ -101,23 +101,29 @@ def _site_of_keys(config: Config) -> Site | None:
     return next(iter(sites(kind, config)), None)
 
 
-def _own_issues(root: Path, config: Config) -> tuple[Site, str | None]:
-    """Return the GitHub site that a bare number refers to, and the repository there if that is known."""
+def _own_issues(root: Path, config: Config) -> tuple[Site, str] | None:
+    """Return the GitHub site and repository that a bare number refers to."""
     tracker = config.tracker
     found = find_repository(("github",), root, config)
-    site, path = found or (sites("github", config)[0], None)
     if tracker.kind == "github" and (tracker.url or tracker.api_url):
-        # The user has named the site, so any remote's path will do.
+        # The user has named the site, so the remote's path will do whatever its host.
         site = sites("github", config)[0]
+        if tracker.repository:
+            return site, tracker.repository
+        if found:
+            return site, found[1]
         places = remote_places(root, config.forge.remote)
-        if places and not found:
-            path = places[0].path
-    return site, tracker.repository or path
+        return (site, places[0].path) if places else None
+    if not tracker.repository:
+        return found
+    if found:
+        return found[0], tracker.repository
+    return sites("github", config)[0], tracker.repository
 
 
 def _github_issue(path: str | None, number: str, root: Path, config: Config, url: str | None = None) -> TicketRef:
     """Return the issue with this number in the repository at `path`, or with None in the project's own."""
-    own_site, own_path = _own_issues(root, config)
+    own_site, own_path = _own_issues(root, config) or (None, "")
     path = path or own_path
     if not path:
         raise Refused(
@@ -125,9 +131,12 @@ def _github_issue(path: str | None, number: str, root: Path, config: Config, url
             f'Under [tracker] in {CONFIG_FILE}, put kind = "github" and repository = "owner/name", '
             'and for GitHub Enterprise url = "https://…".'
         )
-    site = _require_known_site("github", url, config) if url else own_site
+    if url:
+        site = _require_known_site("github", url, config)
+    else:
+        site = own_site or sites("github", config)[0]
     key = f"GH-{number}"
-    if own_path and (own_site.host != site.host or own_path.lower() != path.lower()):
+    if own_site and (own_site.host != site.host or own_path.lower() != path.lower()):
         repository = slug(path.partition("/")[2], 20).upper() or "OTHER"
         key = f"GH-{repository}-{number}"
     return TicketRef(site, key, f"{path}#{number}", url)

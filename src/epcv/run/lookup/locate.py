@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -166,15 +166,13 @@ def request_file(folder: Path) -> Path | None:
 def _folder_change(git: Git, folder: Path) -> Change:
     """Return the change in this folder. It is named after the folder, with a suffix if another has that name."""
     relative = folder.relative_to(git.root).as_posix()
-    change = Change(git, _fit_for_a_branch(folder.name), relative, relative)
-    stored = _stored(change.store)
-    if not stored:
-        return change
-    if stored.folder == relative:
-        return replace(change, plan=stored.plan)
-    if (git.root / stored.folder).exists():
-        return replace(change, name=f"{change.name}-{digest(relative)[:6]}")
-    return change  # The folder has been moved.
+    name = _fit_for_a_branch(folder.name)
+    stored = _stored(Change(git, name, relative, relative).store)
+    if stored and stored.folder == relative:
+        return Change(git, name, relative, stored.plan)
+    if stored and (git.root / stored.folder).exists():
+        name = f"{name}-{digest(relative)[:6]}"
+    return Change(git, name, relative, relative)
 
 
 def _fit_for_a_branch(name: str) -> str:
