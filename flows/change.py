@@ -48,7 +48,9 @@ def follow(run: Run) -> Exit | None:
         settle_direction(run)
         was_rejected |= settle_plan(run)
     if mode == "plan":
-        return Exit.FAILED if was_rejected else None
+        if was_rejected:
+            return Exit.FAILED
+        return None
     build(run)
     if is_finished(run.state) and not run.plan_sync.status().verified:
         verify_tip(run)
@@ -56,7 +58,11 @@ def follow(run: Run) -> Exit | None:
 
 
 def settle_direction(run: Run) -> None:
-    while (planning := run.state.planning) and not planning.direction_approved and not run.state.rejected:
+    """Explore and ask until a person has approved the direction, or has rejected it."""
+    while not run.state.rejected:
+        planning = run.state.planning
+        if not planning or planning.direction_approved:
+            break
         if not planning.explored:
             explore(run)
         elif planning.questions:
@@ -80,32 +86,33 @@ def settle_plan(run: Run) -> bool:
 
 
 def build(run: Run) -> None:
-    name, supervised = run.change.name, run.options.supervised
-    if not (supervised or run.state.rejected) and (notice := outline_notice(run.accept_plan(), name)):
-        run.warn(notice)
+    """Go through the phases, until none is open or a person stops the change."""
+    supervised = run.options.supervised
+    if not supervised and not run.state.rejected:
+        notice = outline_notice(run.accept_plan(), run.change.name)
+        if notice:
+            run.warn(notice)
     while not run.state.rejected:
         with run.store.update() as state:
             drop_moot_gate(state)
         phase = open_phase(state)
-        if supervised and (task := escalated(state)):
-            if not escalate(run, task):
+        failed_task = escalated(state)
+        if supervised and failed_task:
+            if not escalate(run, failed_task):
                 return
         elif planning_due(run) or (phase and state.phases[phase].outline):
-            if not supervised:
-                what = "The follow-up tasks are" if planning_due(run) else f"Phase {phase} is only an outline,"
-                raise Stopped(f"{what} yet to be planned and approved. Do that with: epcv plan {name}")
-            run.pacing.require_unpaused()
-            settle_plan(run)
+            _plan_further(run, phase)
         elif phase is None:
             return
         elif waiting_tasks(state, phase) or inspection_due(state, phase):
             work_on(run, phase)
         else:
-            hand_over(run)
+            record_progress(run)
             gate(run, "phase", str(phase))
 
 
 def work_on(run: Run, phase: int) -> None:
+    """Run the phase's tasks, and then its inspection."""
     run.pacing.require_unpaused()
     with coding(run):
         run_tasks(run, phase)
@@ -115,13 +122,26 @@ def work_on(run: Run, phase: int) -> None:
 
 
 def escalate(run: Run, task: str) -> bool:
-    """False if the person chose to stop, which leaves the task failed and orders nothing."""
-    hand_over(run)
+    """Ask a person about a task that failed every round. Return False if they chose to stop."""
+    record_progress(run)
     gate(run, "escalation", task)
     record = run.state.tasks.get(task)
-    return not record or record.status != "failed" or record.escalate or bool(planning_due(run))
+    if not record or record.status != "failed":
+        return True
+    return record.escalate or planning_due(run) is not None
 
 
-def hand_over(run: Run) -> None:
-    """A person may look at the branch now, so PROGRESS.md and the reports are brought up to date on it."""
+def record_progress(run: Run) -> None:
+    """Commit PROGRESS.md and the reports, because a person may look at the branch now."""
     run.commits.checkpoint(f"Record the progress of {run.change.name}")
+
+
+def _plan_further(run: Run, phase: int | None) -> None:
+    """Plan follow-up tasks or an outlined phase. That needs a gate, so an unattended run stops here."""
+    if not run.options.supervised:
+        what = f"Phase {phase} is only an outline,"
+        if planning_due(run):
+            what = "The follow-up tasks are"
+        raise Stopped(f"{what} yet to be planned and approved. Do that with: epcv plan {run.change.name}")
+    run.pacing.require_unpaused()
+    settle_plan(run)

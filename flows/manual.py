@@ -8,7 +8,7 @@ from epcv.run.coding import coding
 from epcv.run.context import Run
 from epcv.run.job import Job
 from epcv.run.manual import next_manual_task
-from epcv.run.outcomes import outcome_of
+from epcv.run.outcomes import show_outcome
 from epcv.run.result import rejection
 from epcv.tasks.code import code
 from epcv.tasks.commit import commit
@@ -60,7 +60,7 @@ def _work(run: Run) -> Exit:
             if job.record.status == "pending":
                 run.display.ended(task)
             else:
-                run.display.ended(task, outcome_of(run, task))
+                show_outcome(run, task)
     if run.options.mode == "verify":
         run.display.show(evidence_report(run.plan_sync.status(), task.id))
     run.say(_what_follows(job, failure))

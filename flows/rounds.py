@@ -30,24 +30,30 @@ _ONE_START = threading.Lock()
 
 
 def one_round(job: Job) -> Failure | None:
-    """Steps that an interrupted run had finished are not repeated."""
+    """Code, verify and commit, and return the failure that ends the round early. No finished step is repeated."""
     if job.stage == "coding":
-        if _stuck(job):
+        if _needs_exploring(job):
             explore_failure(job)
-        if failure := code(job):
+        failure = code(job)
+        if failure:
             return failure
-    if job.stage == "coded" and (failure := verify(job)):
-        return failure
+    if job.stage == "coded":
+        failure = verify(job)
+        if failure:
+            return failure
     return commit(job)
 
 
-def _stuck(job: Job) -> bool:
+def _needs_exploring(job: Job) -> bool:
+    """Return whether this is the fix round of a supervised run that begins with an explorer."""
+    if not job.run.options.supervised or job.round == 0:
+        return False
     escape_round = min(ESCAPE_ROUND, job.run.config.fix_rounds)
-    return job.run.options.supervised and 0 < job.round == escape_round != job.record.explored_round
+    return job.round == escape_round and job.record.explored_round != escape_round
 
 
 def run_rounds(job: Job, subflows: Executor) -> None:
-    """Lays out the job's work, and returns when its rounds are over.
+    """Lay out the job's work, and return when its rounds are over.
 
     Starting and ending a subflow is mostly a wait for the server. So it has a thread of its own: the work is laid out
     while it starts, and the caller goes on while it ends.
@@ -55,7 +61,8 @@ def run_rounds(job: Job, subflows: Executor) -> None:
     if job.over:
         job.begin()
         return
-    laid_out, over = Future[None](), Future[None]()
+    laid_out = Future[None]()
+    over = Future[None]()
     subflow = subflows.submit(contextvars.copy_context().run, _subflow, job, job.rounds_left, laid_out, over)
     try:
         job.begin()
@@ -71,7 +78,7 @@ def run_rounds(job: Job, subflows: Executor) -> None:
 
 
 def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None]) -> None:
-    """Its rounds have the job to themselves from `laid_out` until `over`."""
+    """Run the job's rounds as a subflow. They have the job to themselves from `laid_out` until `over`."""
     starting = contextlib.ExitStack()
 
     def attempt(change: str, task: str) -> State[None]:
@@ -101,6 +108,7 @@ def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None])
 
 
 def _round_as_state(job: Job) -> State[None]:
+    """Run one round. Only a state of `Failed` makes Prefect start the next."""
     with job.run.store.update_task(job.task.id) as record:
         record.flow_run_id = runtime.flow_run.id
     with without_tags():
@@ -109,4 +117,6 @@ def _round_as_state(job: Job) -> State[None]:
         return Completed()
     job.fail(failure)
     message = job.record.failures[-1].reason
-    return Completed(name="Blocked", message=message) if failure.blocks else Failed(message=message)
+    if failure.blocks:
+        return Completed(name="Blocked", message=message)
+    return Failed(message=message)

@@ -11,13 +11,14 @@ from pydantic import ValidationError
 from epcv.blocks.agents.base import AgentCall, AgentResult
 from epcv.blocks.agents.registry import agent_for
 from epcv.blocks.agents.reply import last_json_object
+from epcv.change.plan import Task
 from epcv.change.replies import Reply
 from epcv.change.spend import Call, Usage
 from epcv.config.agent import AgentSettings
 from epcv.config.names import RoleName
 from epcv.errors import Stopped
 from epcv.roles.prompts import render, schema_of
-from epcv.run.checkout.held import Aftermath, Checkout
+from epcv.run.checkout.held import Checkout, Undone
 from epcv.run.context import Run
 from epcv.run.job import Job
 from epcv.run.limits import RateLimitBackoff, require_budget
@@ -29,51 +30,78 @@ from epcv.workspace.masking import mask
 R = TypeVar("R", bound=Reply)
 MOST_REPEATS = 2
 MOST_CRASHES = 3
-_MENDED = "You changed files that you were to judge. That was undone: judge the code as it is, and change nothing."
+_CHANGED_CODE = (
+    "You changed files that you were to judge. That was undone: judge the code as it is, and change nothing."
+)
 
 
-class TimedOut(Stopped):
-    """Within a task, this costs a round."""
+class NoReply(Stopped):
+    """An agent gave nothing that can be used. Within a task, this costs a round."""
+
+    def __init__(self, message: str, summary: str = "") -> None:
+        super().__init__(message)
+        self.summary = summary or message
+        """The reason in one line."""
 
 
-class Unusable(Stopped):
+class TimedOut(NoReply):
+    pass
+
+
+class Unusable(NoReply):
     """No valid reply, even when asked again."""
 
 
 @dataclass(frozen=True)
 class Asking:
+    """Who is asked, and where."""
+
     run: Run
     role: RoleName
     checkout: Checkout
     job: Job | None = None
 
+    @property
+    def task(self) -> Task | None:
+        return self.job.task if self.job else None
+
 
 def ask(
     asking: Asking, brief: str, reply_type: type[R], check: Callable[[R], Sequence[str]] | None = None, **matter: object
 ) -> R:
-    """A reply that is malformed, or in which `check` finds faults, is asked for again with the error."""
-    run, role, fault = asking.run, asking.run.roles[asking.role], ""
+    """Ask an agent, with the template `brief` filled in from `matter`, and return its reply.
+
+    A reply that is malformed, or in which `check` finds faults, is asked for again with those faults.
+    """
+    run = asking.run
+    role = run.roles[asking.role]
+    correction = ""
     for _ in range(1 + MOST_REPEATS):
-        prompt = render(brief, role, reply_type, asking.checkout.workspace.root, fault, **matter)
-        text, mended = _converse(asking, prompt, reply_type)
-        reply, faults = _read(text, reply_type)
-        if reply and getattr(reply, "verdict", "FAIL") != "FAIL" and mended:
-            faults = [_MENDED]
+        prompt = render(brief, role, reply_type, asking.checkout.workspace.root, correction, **matter)
+        text, changed_code = _call_until_answered(asking, prompt, reply_type)
+        reply, faults = _parse(text, reply_type)
+        if reply and changed_code and _is_a_pass(reply):
+            faults = [_CHANGED_CODE]
         elif reply and check:
             faults = list(check(reply))
         if reply and not faults:
             return reply
-        told = "\n".join(f"- {one_line(item, 500)}" for item in faults[:20])
-        fault = f"{told}\n\nThat reply ended:\n\n{clip(text, 30_000)}"
+        listed = "\n".join(f"- {one_line(fault, 500)}" for fault in faults[:20])
+        correction = f"{listed}\n\nThat reply ended:\n\n{clip(text, 30_000)}"
         run.say(f"The {role.name}'s reply cannot be used: {one_line(faults[0], 300)}")
-    raise Unusable(
-        f"The {role.name} gave no usable reply in {1 + MOST_REPEATS} tries:\n{mask(told)}\n"
-        f"Read what it said with: epcv logs {run.change.name}"
-    )
+    summary = f"The {role.name} gave no usable reply in {1 + MOST_REPEATS} tries"
+    raise Unusable(f"{summary}:\n{mask(listed)}\nRead what it said with: epcv logs {run.change.name}", summary)
 
 
-def _read(text: str, reply_type: type[R]) -> tuple[R | None, list[str]]:
-    if (found := last_json_object(text)) is None:
+def _is_a_pass(reply: Reply) -> bool:
+    """Return whether this is a judge's reply, and passes the work."""
+    return getattr(reply, "verdict", "FAIL") != "FAIL"
+
+
+def _parse(text: str, reply_type: type[R]) -> tuple[R | None, list[str]]:
+    """Return the reply that `text` ends with, or else what is wrong with it."""
+    found = last_json_object(text)
+    if found is None:
         return None, ["It does not end with a complete, valid JSON object."]
     try:
         return reply_type.model_validate(found), []
@@ -81,51 +109,67 @@ def _read(text: str, reply_type: type[R]) -> tuple[R | None, list[str]]:
         return None, [f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors()]
 
 
-def _converse(asking: Asking, prompt: str, reply_type: type[Reply]) -> tuple[str, bool]:
-    """The agent's final message, and whether it changed existing code although it may not."""
-    run, role, crashes = asking.run, asking.role, 0
-    patience = RateLimitBackoff(
-        run, _agents(asking), partial(wait_in_task, asking.job) if asking.job else run.runner.wait_until
-    )
+def _call_until_answered(asking: Asking, prompt: str, reply_type: type[Reply]) -> tuple[str, bool]:
+    """Call the agent through rate limits and crashes.
+
+    Return its final message, and whether it changed existing code although it may not.
+    """
+    run = asking.run
+    role = asking.role
+    wait_until: Callable[[float], None] = run.runner.wait_until
+    if asking.job:
+        wait_until = partial(wait_in_task, asking.job)
+    backoff = RateLimitBackoff(run, _agents(asking), wait_until)
+    crashes = 0
     while True:
         run.pacing.require_time()
         require_budget(run)
-        agent = patience.available_agent(role)
-        result, aftermath = _call(asking, agent, prompt, reply_type)
-        if not (failure := result.failure):
-            return result.text, bool(aftermath.undone and aftermath.undone.touches_existing)
-        words = mask(clip(failure.message.strip(), 2000))
+        agent = backoff.available_agent(role)
+        result, undone = _call(asking, agent, prompt, reply_type)
+        failure = result.failure
+        if not failure:
+            return result.text, undone.code is not None and undone.code.touches_existing
         if failure.kind == "rate_limit":
-            patience.limited(agent, failure.retry_after)
-        elif failure.kind in ("unauthorised", "missing"):
-            raise Stopped(f"The {role}'s agent cannot be used: {words}")
-        elif failure.kind == "timeout" and asking.job and role != "explorer":
-            raise TimedOut(f"The {role} timed out. {words}")
-        elif (crashes := crashes + 1) == MOST_CRASHES:
-            raise Stopped(f"The {role}'s agent failed {crashes} times in a row. Its last words:\n{words}")
-        else:
-            run.say(f"The {role}'s agent failed, and is started again: {one_line(words)}")
+            backoff.limited(agent, failure.retry_after)
+            continue
+        message = mask(clip(failure.message.strip(), 2000))
+        if failure.kind in ("unauthorised", "missing"):
+            raise Stopped(f"The {role}'s agent cannot be used: {message}")
+        if failure.kind == "timeout" and asking.job and role != "explorer":
+            first_line = message.partition("\n")[0].rstrip(":")
+            raise TimedOut(f"The {role} timed out. {message}", f"The {role} timed out. {first_line}")
+        crashes += 1
+        if crashes == MOST_CRASHES:
+            raise Stopped(f"The {role}'s agent failed {crashes} times in a row. It ended with:\n{message}")
+        run.say(f"The {role}'s agent failed, and is started again: {one_line(message)}")
 
 
 def _agents(asking: Asking) -> list[AgentSettings]:
-    settings, job = asking.run.config.agent, asking.job
-    agents = list(filter(None, (settings.for_role(asking.role), settings.for_fallback())))
-    if job and asking.role == "coder" and job.round and not job.rounds_left:
+    """Return the role's agent, and then the fallback. A coder's last fix round uses their `last_round_model`."""
+    settings = asking.run.config.agent
+    agents = [settings.for_role(asking.role)]
+    fallback = settings.for_fallback()
+    if fallback:
+        agents.append(fallback)
+    job = asking.job
+    is_last_fix_round = job is not None and job.round > 0 and job.rounds_left == 0
+    if asking.role == "coder" and is_last_fix_round:
         return [agent.model_copy(update={"model": agent.last_round_model or agent.model}) for agent in agents]
     return agents
 
 
-def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Reply]) -> tuple[AgentResult, Aftermath]:
-    run, job, workspace = asking.run, asking.job, asking.checkout.workspace
-    role, task = run.roles[asking.role], job.task if job else None
-    env = {"EPCV_ROLE": role.name, "EPCV_CHANGE": run.change.name}
-    if job:
-        env |= {"EPCV_TASK": job.task.id, "EPCV_ROUND": str(job.round)}
+def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Reply]) -> tuple[AgentResult, Undone]:
+    """Call the agent once, and undo whatever its role may not change."""
+    run = asking.run
+    role = run.roles[asking.role]
+    workspace = asking.checkout.workspace
+    task = asking.task
+    task_id = task.id if task else None
     back_to = None if role.writes else workspace.snapshots.tree
     with (
         run.host.agent_slot(run),
-        transcript(run.store, role.name, task.id if task else None, prompt) as record,
-        asking.checkout.guarded(f"the {role.name}", back_to=back_to) as aftermath,
+        transcript(run.store, role.name, task_id, prompt) as add_to_transcript,
+        asking.checkout.guarded(f"the {role.name}", back_to=back_to) as undone,
     ):
         call = AgentCall(
             role=role,
@@ -133,18 +177,33 @@ def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Re
             reply_schema=schema_of(reply_type),
             workspace=workspace.root,
             checkout=run.change.git.root,
-            env=env,
+            env=_variables(asking),
             runner=run.runner,
             on_activity=lambda text: run.display.activity(task, mask(text)),
-            on_output=record,
+            on_output=add_to_transcript,
         )
         started = time.monotonic()
         result = agent_for(agent).call(call)
-        if not result.failure or result.failure.kind in ("timeout", "crash") or result.usage != Usage():
+        if _reached_model(result):
             seconds = round(time.monotonic() - started, 1)
             with run.store.update(only=()) as state:
-                spent = result.usage.model_dump()
-                state.calls.append(Call(role=role.name, task=task.id if task else None, seconds=seconds, **spent))
-    if job and role.writes:
-        job.tampered += aftermath.touched
-    return result, aftermath
+                state.calls.append(Call(role=role.name, task=task_id, seconds=seconds, **result.usage.model_dump()))
+    if asking.job and role.writes:
+        asking.job.note_tampering(undone.protected)
+    return result, undone
+
+
+def _variables(asking: Asking) -> dict[str, str]:
+    """Return the environment variables that tell an agent what it is called for."""
+    variables = {"EPCV_ROLE": asking.run.roles[asking.role].name, "EPCV_CHANGE": asking.run.change.name}
+    if asking.job:
+        variables["EPCV_TASK"] = asking.job.task.id
+        variables["EPCV_ROUND"] = str(asking.job.round)
+    return variables
+
+
+def _reached_model(result: AgentResult) -> bool:
+    """Return whether the call counts towards the spend. One that was turned away with no usage does not."""
+    if not result.failure or result.failure.kind in ("timeout", "crash"):
+        return True
+    return result.usage != Usage()

@@ -5,7 +5,7 @@ from epcv.change.schedule import may_stay_red
 from epcv.change.state import BLOCKED, Failure, people_have_said
 from epcv.evidence.checks.commands import all_checks
 from epcv.run.job import Job, failure
-from epcv.tasks.ask import Asking, TimedOut, Unusable, ask
+from epcv.tasks.ask import Asking, NoReply, ask
 from epcv.tasks.phase import phase
 from epcv.text import clip, one_line
 from epcv.workspace.masking import masked
@@ -14,34 +14,41 @@ from epcv.workspace.process.sandbox import Access
 
 @phase
 def code(job: Job) -> Failure | None:
+    """Make one attempt, and hold what it leaves on disk. Return why it failed, if it did."""
     job.step("code")
     with job.run.store.update_task(job.task.id) as record:
-        record.attempts, record.evidence, record.verdict, record.warnings = job.round + 1, [], None, []
-    reply, failed = _run_command(job) if job.task.action == "terminal" else _ask_coder(job)
+        record.attempts = job.round + 1
+        record.evidence = []
+        record.verdict = None
+        record.warnings = []
+    if job.task.action == "terminal":
+        reply, failed = _run_command(job)
+    else:
+        reply, failed = _ask_coder(job)
     job.keep(job.workspace.snapshot(), "coding" if failed else "coded", reply=reply, examined="")
     return failed
 
 
-def _ask_coder(job: Job) -> tuple[CoderReply | None, Failure | None]:
-    run, record, state = job.run, job.record, job.run.state
-    declared = job.reply.changed_tests
+def _ask_coder(job: Job) -> tuple[CoderReply, Failure | None]:
+    run = job.run
+    state = run.state
+    record = job.record
+    declared_earlier = job.reply.changed_tests
+    notes = [*people_have_said(state, job.task.phase), *record.notes]
+    if job.layout.conflicts:
+        notes.append(job.layout.conflict_note())
     try:
         reply = ask(
             Asking(run, "coder", job.checkout, job),
             "code",
             CoderReply,
-            None,
             task=job.task,
             context=run.plan.context,
             specification=run.plan.specification_beside_context,
             reopened=job.reopened,
             protected=job.checkout.protected,
             checks=[check.run for check in all_checks(run.config, run.plan.checks) if check.when == "task"],
-            notes=[
-                *people_have_said(state, job.task.phase),
-                *record.notes,
-                *([job.layout.conflict_note()] * bool(job.layout.conflicts)),
-            ],
+            notes=notes,
             failures=record.failures,
             rounds=run.config.fix_rounds,
             resumed=job.tree != job.layout.before,
@@ -49,24 +56,33 @@ def _ask_coder(job: Job) -> tuple[CoderReply | None, Failure | None]:
             may_stay_red=may_stay_red(state, run.plan, job.task),
             still_red=state.still_red,
         )
-    except (TimedOut, Unusable) as error:
-        return job.reply, failure("coder", str(error).splitlines()[0].rstrip(":"), str(error))
+    except NoReply as error:
+        return job.reply, failure("coder", error.summary, str(error))
     job.forget_conflicts()
+
     # A test that was declared in an earlier round is still changed, and still for that reason.
-    reply.changed_tests += [test for test in declared if test.path not in {new.path for new in reply.changed_tests}]
+    declared_now = {test.path for test in reply.changed_tests}
+    reply.changed_tests += [test for test in declared_earlier if test.path not in declared_now]
     reply = masked(reply)
-    return reply, failure(BLOCKED, reply.summary or "The coder gave no reason.") if reply.status == "blocked" else None
+    if reply.status == "blocked":
+        return reply, failure(BLOCKED, reply.summary or "The coder gave no reason.")
+    return reply, None
 
 
 def _run_command(job: Job) -> tuple[CoderReply, Failure | None]:
-    run, root, command = job.run, job.workspace.root, job.task.command
+    root = job.workspace.root
+    command = job.task.command
+    timeout = job.run.config.check_timeout
     job.activity(command)
-    with job.checkout.guarded("the step's command") as aftermath:
-        result = run.runner.run(command, cwd=root, timeout=run.config.check_timeout, access=Access(root))
-    job.tampered += aftermath.touched
+    with job.checkout.guarded("the step's command") as undone:
+        result = job.run.runner.run(command, cwd=root, timeout=timeout, access=Access(root))
+    job.note_tampering(undone.protected)
     reply = masked(CoderReply(status="done", summary=f"Ran: {command}"))
     if result.ok:
         return reply, None
-    ended = f"timed out after {run.config.check_timeout:g} s" if result.timed_out else f"exited {result.exit_code}"
-    last_words = one_line(result.stdout.strip().rpartition("\n")[2], 120)
-    return reply, failure("command", f"The command {ended}. {last_words}", clip(result.stdout, 6000))
+    if result.timed_out:
+        ended = f"timed out after {timeout:g} s"
+    else:
+        ended = f"exited {result.exit_code}"
+    last_line = one_line(result.stdout.strip().rpartition("\n")[2], 120)
+    return reply, failure("command", f"The command {ended}. {last_line}", clip(result.stdout, 6000))

@@ -10,6 +10,7 @@ from epcv.tasks.verify import gather_evidence
 
 @phase
 def commit(job: Job) -> Failure | None:
+    """Commit the job's work on the tip, or defer it. Return why it goes back to the coder, if it does."""
     run = job.run
     job.step("commit")
     with run.commits.queue:
@@ -20,7 +21,8 @@ def commit(job: Job) -> Failure | None:
         if job.layout.conflicts:
             return failure("merge", job.layout.conflict_note())
         # Where the tip has moved, the combined code is new and must pass the rules again.
-        if failed := gather_evidence(job):
+        failed = gather_evidence(job)
+        if failed:
             return failed
         if job.workspace.for_a_job:
             require_still_planned(job)  # The checks may have taken minutes.
@@ -28,6 +30,6 @@ def commit(job: Job) -> Failure | None:
         if work and not work.green and may_stay_red(run.state, run.plan, job.task):
             job.defer()
             return None
-        tasks = [*(run.plan.task(task_id) for task_id in run.state.carried), job.task]
-        run.commits.land(run.checkouts.home.workspace, job.tree, tasks, job.reply.summary)
+        deferred = [run.plan.task(task_id) for task_id in run.state.carried]
+        run.commits.land(run.checkouts.home.workspace, job.tree, [*deferred, job.task], job.reply.summary)
     return None

@@ -19,38 +19,61 @@ LONGEST_DRAFT = 100_000
 
 @phase
 def explore(run: Run) -> None:
-    planning, folder = current_planning(run), run.plan_sync.folder
+    """Ask the explorer about the request, and write the exploration and the specification."""
+    planning = current_planning(run)
+    folder = run.plan_sync.folder
     if planning.answered:
         with run.plan_sync.redrafting():
             write_answers(folder, [masked(pair, LONGEST_DRAFT) for pair in planning.answered])
-    earlier = "\n\n".join(filter(None, (text_of(folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE))))
+    drafts = [text_of(folder / EXPLORATION_FILE), text_of(folder / SPECIFICATION_FILE)]
     with run.checkouts.for_reading("explore") as checkout:
-        matter = {"planning": planning, "earlier": earlier, "most_questions": most_questions(planning)}
-        reply = ask(Asking(run, "explorer", checkout), "explore", ExplorerReply, None, request=run.request, **matter)
+        reply = ask(
+            Asking(run, "explorer", checkout),
+            "explore",
+            ExplorerReply,
+            request=run.request,
+            planning=planning,
+            earlier="\n\n".join(filter(None, drafts)),
+            most_questions=most_questions(planning),
+        )
     reply = within_limit(masked(reply, LONGEST_DRAFT), planning)
     if planning.complexity_by_person and planning.complexity:
         reply.complexity = planning.complexity
+
+    title = run.state.title
     # A request too long to be a title was cut short, and would be so in commit subjects too.
-    title = one_line(reply.title, 80) if reply.title and run.state.title.endswith("…") else run.state.title
+    if title.endswith("…") and reply.title:
+        title = one_line(reply.title, 80)
     with run.plan_sync.redrafting():
         write_exploration(folder, title, reply, run.request)
     with run.store.update() as state:
         assert state.planning
-        state.title, state.planning.questions = title, reply.questions
-        state.planning.explored, state.planning.complexity = True, reply.complexity
+        state.title = title
+        state.planning.questions = reply.questions
+        state.planning.explored = True
+        state.planning.complexity = reply.complexity
 
 
 @phase
 def explore_failure(job: Job) -> None:
-    """The bug-fixing escape: new evidence for the coder, in place of one more patch."""
+    """Ask the explorer why a task keeps failing, so that the coder gets new evidence in place of one more patch."""
     job.step("explore")
-    matter = {"task": job.task, "context": job.run.plan.context, "failures": job.record.failures}
+    notes = []
     try:
-        reply = masked(ask(Asking(job.run, "explorer", job.checkout, job), "diagnose", ExplorerReply, None, **matter))
-        found = ["\n".join(["An explorer looked into the failures, and found: " + reply.summary, *reply.findings])]
+        reply = ask(
+            Asking(job.run, "explorer", job.checkout, job),
+            "diagnose",
+            ExplorerReply,
+            task=job.task,
+            context=job.run.plan.context,
+            failures=job.record.failures,
+        )
     except Unusable as error:
         job.run.warn(f"{error}\nThe fix round goes ahead without it.")
-        found = []
+    else:
+        reply = masked(reply)
+        notes.append("\n".join([f"An explorer looked into the failures, and found: {reply.summary}", *reply.findings]))
     with job.run.store.update() as state:
-        state.tasks[job.task.id].notes += found
-        state.tasks[job.task.id].explored_round = job.round
+        record = state.tasks[job.task.id]
+        record.notes += notes
+        record.explored_round = job.round

@@ -11,5 +11,5 @@ R = TypeVar("R")
 
 
 def phase(function: Callable[P, R]) -> Callable[P, R]:
-    """A Prefect task that always runs. With a cached result, all four attempts at a task would be the first."""
+    """Make `function` a Prefect task that always runs. With a cache, every attempt at a task would be the first."""
     return Task(function, task_run_name=function.__name__, cache_policy=NO_CACHE, persist_result=False)

@@ -1,10 +1,11 @@
 """Plan: turn the approved direction into task files, which are then read back like any other plan."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+from epcv.change.plan import Phase, Plan, Task
 from epcv.change.plan_review import PlanReview, requirements_left
 from epcv.change.replies import PlannerReply
-from epcv.change.state import Finding, people_have_said
+from epcv.change.state import Finding, Planning, PlanOrder, State, people_have_said
 from epcv.evidence.checks.commands import all_checks
 from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
 from epcv.formats.drafting.ralph import write_ralph
@@ -19,35 +20,38 @@ from epcv.tasks.phase import phase
 from epcv.workspace.masking import masked
 
 
+@dataclass(frozen=True)
+class _Earlier:
+    """What the plan so far gives to the next one. It is empty before the first."""
+
+    plan: Plan | None = None
+    kept: list[Task] = field(default_factory=list)
+    replaced: list[Task] = field(default_factory=list)
+    outlines: list[Phase] = field(default_factory=list)
+    specification: str = ""
+    protected: list[str] = field(default_factory=list)
+    """The paths that a person put on the do-not-touch list. They stay there, whatever the planner says."""
+
+
 @phase
 def plan(run: Run) -> None:
     """Carry out the planning that is due: the whole change, one phase, what is left, or an amendment."""
-    earlier, folder, planning = run.plan_sync.sync(), run.plan_sync.folder, current_planning(run)
-    assert planning.order
-    state, order = run.state, planning.order
-    standing = [path for path in earlier.do_not_touch if path not in order.planners_list] if earlier else []
-    tasks = [replace(task, status=state.tasks[task.id].status) for task in earlier.tasks] if earlier else []
-    kept = [task for task in tasks if task.id in order.keep]
-    first = order.phase or max((task.phase for task in kept), default=1)
-    requirements = {} if order.scope == "amendment" else read_requirements(folder)
+    current = run.plan_sync.sync()
+    folder = run.plan_sync.folder
+    planning = current_planning(run)
+    order = planning.order
+    assert order
+    state = run.state
+    earlier = _earlier(current, state, order)
+    review = _review_for(run, planning, order, earlier)
     if order.scope == "all":
         # Either may have been changed at the direction gate.
         refresh_jira(folder)
         set_complexity(folder, planning.complexity)
-    elif earlier:
-        requirements = requirements_left(requirements, earlier, order.keep, first)
-    review = PlanReview(
-        kept=kept,
-        phase=first,
-        protected=[*standing, *run.config.protected],
-        requirements=requirements,
-        one_phase=order.scope == "amendment",
-        fills_outline=order.scope == "phase",
-        outlines_allowed=planning.complexity == "complex"
-        and order.scope != "amendment"
-        and not (planning.plan_all or planning.ralph),
-    )
-    red = _failures_of_tip(run) if order.scope == "amendment" else []
+    red = []
+    if order.scope == "amendment":
+        red = _failures_of_tip(run)
+
     with run.checkouts.for_reading("plan") as checkout:
         reply = ask(
             Asking(run, "planner", checkout),
@@ -56,23 +60,58 @@ def plan(run: Run) -> None:
             review.faults,
             request=run.request,
             exploration=text_of(folder / EXPLORATION_FILE),
-            specification=text_of(folder / SPECIFICATION_FILE) or (earlier.specification if earlier else ""),
+            specification=text_of(folder / SPECIFICATION_FILE) or earlier.specification,
             planning=planning,
             order=order,
             red=red,
             notes=[*planning.notes, *people_have_said(state)],
             checks=[check.run for check in all_checks(run.config)],
             serve=run.config.serve,
-            plan=earlier,
-            kept=kept,
-            replaced=[task for task in tasks if task.id not in order.keep],
-            outlines=[item for item in earlier.phases if item.outline] if earlier else [],
+            plan=earlier.plan,
+            kept=earlier.kept,
+            replaced=earlier.replaced,
+            outlines=earlier.outlines,
             phase=review.phase,
             protected=review.protected,
             requirements=list(review.requirements),
             outlines_allowed=review.outlines_allowed,
         )
-    _write(run, masked(review.tidy(reply), LONGEST_DRAFT), standing)
+    _write(run, masked(review.tidy(reply), LONGEST_DRAFT), earlier.protected)
+
+
+def _earlier(plan: Plan | None, state: State, order: PlanOrder) -> _Earlier:
+    if not plan:
+        return _Earlier()
+    tasks = [replace(task, status=state.tasks[task.id].status) for task in plan.tasks]
+    return _Earlier(
+        plan=plan,
+        kept=[task for task in tasks if task.id in order.keep],
+        replaced=[task for task in tasks if task.id not in order.keep],
+        outlines=[item for item in plan.phases if item.outline],
+        specification=plan.specification,
+        protected=[path for path in plan.do_not_touch if path not in order.planners_list],
+    )
+
+
+def _review_for(run: Run, planning: Planning, order: PlanOrder, earlier: _Earlier) -> PlanReview:
+    """Return the rules that the planner's reply is held to."""
+    is_amendment = order.scope == "amendment"
+    first_phase = order.phase or max((task.phase for task in earlier.kept), default=1)
+    requirements = {}
+    if not is_amendment:
+        requirements = read_requirements(run.plan_sync.folder)
+    if order.scope != "all" and earlier.plan:
+        requirements = requirements_left(requirements, earlier.plan, order.keep, first_phase)
+    plans_everything = is_amendment or planning.plan_all or planning.ralph
+    return PlanReview(
+        kept=earlier.kept,
+        phase=first_phase,
+        protected=[*earlier.protected, *run.config.protected],
+        requirements=requirements,
+        one_phase=is_amendment,
+        fills_outline=order.scope == "phase",
+        outlines_allowed=planning.complexity == "complex" and not plans_everything,
+    )
 
 
 def _failures_of_tip(run: Run) -> list[Finding]:
@@ -88,14 +127,15 @@ def _failures_of_tip(run: Run) -> list[Finding]:
     return record.failures
 
 
-def _write(run: Run, reply: PlannerReply, standing: list[str]) -> None:
-    """The paths in `standing` stay on the do-not-touch list, whatever the reply says."""
+def _write(run: Run, reply: PlannerReply, protected: list[str]) -> None:
+    """Write the reply as the plan's files, with the `protected` paths on its do-not-touch list, and read them back."""
     plan_sync = run.plan_sync
     with run.store.update() as state:
-        assert state.planning and state.planning.order
-        planning, order = state.planning, state.planning.order
-        order.planners_list = [path for path in reply.do_not_touch if path not in standing]
-        reply.do_not_touch = [*order.planners_list, *standing]
+        planning = state.planning
+        assert planning and planning.order
+        order = planning.order
+        order.planners_list = [path for path in reply.do_not_touch if path not in protected]
+        reply.do_not_touch = [*order.planners_list, *protected]
         # A new task may have an old one's id, and must not inherit its failures or be taken for its commit.
         for task_id in state.tasks.keys() - set(order.keep):
             del state.tasks[task_id]

@@ -10,9 +10,11 @@ from epcv.workspace.masking import mask
 
 
 def report(run: Run, stop_reason: str | None = None) -> str | None:
-    """None before coding has begun."""
+    """Write, show, post and commit the report, and return it. Return None if coding has not begun."""
     with run.store.update() as state:
-        state.stopped = one_line(mask(stop_reason), 500) if stop_reason else None
+        state.stopped = None
+        if stop_reason:
+            state.stopped = one_line(mask(stop_reason), 500)
     if not run.plan_sync.sync():
         return None
     if not run.state.base or not run.plan_sync.git.is_on(run.change.branch):
@@ -34,13 +36,15 @@ def report(run: Run, stop_reason: str | None = None) -> str | None:
 
 
 def post_specification(run: Run) -> None:
+    """Post the specification to the ticket, once its direction is approved."""
     if run.state.planning and run.state.planning.direction_approved:
         _post(run, "specification", text_of(run.plan_sync.folder / SPECIFICATION_FILE))
 
 
 def _post(run: Run, what: Post, markdown: str) -> None:
+    """Post to the change's ticket, if that is wanted and has not been done."""
     state = run.state
-    if not (state.ticket and run.config.tracker.post) or what in state.posted:
+    if not state.ticket or not run.config.tracker.post or what in state.posted:
         return
     try:
         post_to_ticket(state.ticket, what, mask(markdown), state.change, run.change.git.root, run.config)

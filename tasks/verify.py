@@ -7,7 +7,7 @@ from epcv.change.plan import criteria_as_noted, criteria_of, digest
 from epcv.change.replies import VerifierReply
 from epcv.change.state import Failure, people_have_said
 from epcv.config.evidence import EvidenceSettings
-from epcv.evidence.examine import examine
+from epcv.evidence.examine import Evidence, examine
 from epcv.run.job import Job, failure
 from epcv.tasks.ask import Asking, TimedOut, ask
 from epcv.tasks.phase import phase
@@ -19,6 +19,7 @@ LONGEST_DIFF = 150_000
 
 @phase
 def verify(job: Job) -> Failure | None:
+    """Judge the job's work. Return why it failed, if it did."""
     failed = gather_evidence(job)
     if not failed and job.task.action != "terminal":
         failed = _ask_verifier(job)
@@ -28,25 +29,19 @@ def verify(job: Job) -> Failure | None:
 
 
 def gather_evidence(job: Job) -> Failure | None:
-    """Unless this very code has passed these very rules already."""
+    """Apply the evidence rules, unless this very code has passed these very rules already."""
     work = job.record.work
     if work and work.examined == _examination(job, job.tree):
         return None
     job.step("checks")
     job.install_if_due()
-    with job.checkout.guarded("the checks") as aftermath:
+    with job.checkout.guarded("the checks") as undone:
         evidence = examine(job.attempt())
-    absent = [file for file in job.task.files if job.task.action == "create_file" and not job.workspace.holds(file)]
-    failed = None
-    if evidence.failures:
-        rule = next(result.rule for result in evidence.results if result.outcome == "failed")
-        failed = Failure(source=rule, findings=[*evidence.failures, *evidence.explanations])
-    elif aftermath.touched:
-        failed = failure("boundaries", f"Running the checks changed protected files: {', '.join(aftermath.touched)}")
-    elif absent:
-        failed = failure("something done", f"This step is to create {', '.join(absent)}, which is not there.")
+    failed = _failure_in(job, evidence, undone.protected)
+
     with job.run.store.update_task(job.task.id) as record:
-        record.evidence, record.attempts = [masked(result) for result in evidence.results], job.round + 1
+        record.evidence = [masked(result) for result in evidence.results]
+        record.attempts = job.round + 1
         record.criteria = criteria_as_noted(job.task)
         record.collect_warnings()
     examined = "" if failed else _examination(job, evidence.tree)
@@ -54,65 +49,95 @@ def gather_evidence(job: Job) -> Failure | None:
     return failed
 
 
+def _failure_in(job: Job, evidence: Evidence, changed_by_checks: list[str]) -> Failure | None:
+    if evidence.failures:
+        rule = next(result.rule for result in evidence.results if result.outcome == "failed")
+        return Failure(source=rule, findings=[*evidence.failures, *evidence.explanations])
+    if changed_by_checks:
+        return failure("boundaries", f"Running the checks changed protected files: {', '.join(changed_by_checks)}")
+    if job.task.action == "create_file":
+        absent = [file for file in job.task.files if not job.workspace.holds(file)]
+        if absent:
+            return failure("something done", f"This step is to create {', '.join(absent)}, which is not there.")
+    return None
+
+
 def _examination(job: Job, tree: str) -> str:
+    """Return a digest of the code, and of all that the rules judge it by."""
     settings = job.run.config.model_dump_json(include=set(EvidenceSettings.model_fields))
     return digest(job.workspace.code_id(tree), settings, *job.checkout.protected, *job.run.plan.checks)
 
 
 def _ask_verifier(job: Job) -> Failure | None:
     job.step("verify")
-    run, record, criteria = job.run, job.record, criteria_of(job.task)
+    run = job.run
+    record = job.record
+    criteria_count = len(criteria_of(job.task))
+    rejections = [item for item in record.failures if item.source == "verifier"]
+    diff = job.workspace.git.diff(job.layout.before, job.tree, options=["-M", "--text"])
     try:
         reply = ask(
             Asking(run, "verifier", job.checkout, job),
             "verify",
             VerifierReply,
-            lambda reply: list(_gaps(reply, len(criteria))),
+            lambda reply: list(_gaps(reply, criteria_count)),
             task=job.task,
             context=run.plan.context,
             specification=run.plan.specification_beside_context,
-            earlier=[
-                f"{item.reason}\n{item.findings[0].detail}" for item in record.failures if item.source == "verifier"
-            ],
+            earlier=[f"{item.reason}\n{item.findings[0].detail}" for item in rejections],
             notes=[*people_have_said(run.state, job.task.phase), *record.notes],
             results=record.evidence,
             green=not record.work or record.work.green,
-            diff=_bounded(job.workspace.git.diff(job.layout.before, job.tree, options=["-M", "--text"])),
+            diff=_bounded(diff),
         )
     except TimedOut as error:
         return failure("verifier", str(error))
-    unmet = [item for item in reply.criteria if not item.met]
-    if unmet:
+    if _has_unmet(reply):
         reply.verdict = "FAIL"
     with run.store.update_task(job.task.id) as record:
         record.verdict = masked(reply)
         record.collect_warnings()
-    if reply.verdict != "FAIL":
-        return None
-    told = [*(f"Criterion {item.number} is not met: {item.evidence}" for item in unmet), reply.summary, reply.fix]
-    told = list(filter(None, told)) or ["The verifier failed the work, and gave no reason."]
-    return failure("verifier", told[0], "\n\n".join(told if len(told[0]) > 500 else told[1:]))
+    if reply.verdict == "FAIL":
+        return _as_failure(reply)
+    return None
 
 
-def _gaps(reply: VerifierReply, count: int) -> Iterator[str]:
-    """What keeps a pass from being one. A failure needs only to say what to mend."""
-    if reply.verdict == "FAIL" or any(not item.met for item in reply.criteria):
+def _as_failure(reply: VerifierReply) -> Failure:
+    reasons = [f"Criterion {item.number} is not met: {item.evidence}" for item in reply.criteria if not item.met]
+    reasons += filter(None, [reply.summary, reply.fix])
+    if not reasons:
+        return failure("verifier", "The verifier failed the work, and gave no reason.")
+    first, *details = reasons
+    if len(first) > 500:
+        details = reasons  # As a message, it is cut short.
+    return failure("verifier", first, "\n\n".join(details))
+
+
+def _has_unmet(reply: VerifierReply) -> bool:
+    return any(not item.met for item in reply.criteria)
+
+
+def _gaps(reply: VerifierReply, criteria_count: int) -> Iterator[str]:
+    """Yield what the reply lacks. A pass needs evidence for everything; a failure needs only to say what to fix."""
+    if reply.verdict == "FAIL" or _has_unmet(reply):
         if not (reply.fix or reply.summary or reply.criteria):
             yield "A FAIL needs `fix`: what the coder must do."
         return
     shown = {item.number for item in reply.criteria if item.evidence}
-    if missing := [str(number) for number in range(1, count + 1) if number not in shown]:
+    missing = [str(number) for number in range(1, criteria_count + 1) if number not in shown]
+    if missing:
         yield f"A pass needs an entry in `criteria`, with evidence, for criterion {', '.join(missing)}."
     if not reply.layers:
         yield "A pass needs `layers`: automated, behavioural, operational and security."
 
 
 def _bounded(diff: str) -> str:
-    """Long files give way first, so that a lock file does not crowd out the code."""
-    files = [
-        part if "\0" not in part else f"{part.splitlines()[0]}\n(a binary file)\n"
-        for part in re.split(r"(?m)^(?=diff --git )", diff)
-    ]
+    """Shorten a diff. Long files give way first, so that a lock file does not crowd out the code."""
+    files = []
+    for part in re.split(r"(?m)^(?=diff --git )", diff):
+        if "\0" in part:
+            part = f"{part.splitlines()[0]}\n(a binary file)\n"
+        files.append(part)
     share = LONGEST_DIFF
     while share > 500 and sum(min(len(part), share) for part in files) > LONGEST_DIFF:
         share //= 2

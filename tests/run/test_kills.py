@@ -52,7 +52,7 @@ def test_the_index_catches_up_with_a_commit_of_the_plan(shop):
 
 
 def test_the_base_branch_is_known_after_a_kill_at_the_switch(shop):
-    shop.killed(at="epcv.run:branch.add_missing 1")
+    shop.killed(at="epcv.run.checkout:branch.add_missing 1")
     shop.work(steps=0)
     assert (shop.look().state.base_branch, shop.look().state.base) == ("main", shop.base)
 

@@ -165,3 +165,91 @@ def test_the_description_of_a_red_tip_claims_nothing(finished):
     description = shop.read(f"{FOLDER}/05-gitlab-mr.md")
     assert "The tip is red" in description and "test_prices.Total.test_it" in description
     assert "passed" not in description and "Closes" not in description
+
+
+def add_proof(shop, command):
+    commit(shop, f"printf '\\n## Proof\\n\\n```sh\\n{command}\\n```\\n' >> {FOLDER}/03-tasks-01-rate.md")
+
+
+def test_a_check_that_the_branch_adds_counts_from_any_checkout(finished):
+    shop = finished()
+    verify(shop)
+    commit(shop, """sed -i 's/checks = \\[/checks = ["test -e CHANGELOG", /' epcv.toml""")
+    shop.git("switch", "-q", "main")
+    assert "test -e CHANGELOG" in tip_verdict(verify(shop))
+    assert not shop.look().verified
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "touch shop/extra.py; echo 'from . import extra' >> shop/prices.py; git commit -qam Mine",
+        f"{BREAK}; git commit -qam Mine; git update-index --assume-unchanged shop/prices.py; "
+        "git show main:shop/prices.py > shop/prices.py",
+    ],
+    ids=["never added", "assumed unchanged"],
+)
+def test_code_that_is_only_in_the_checkout_cannot_help(finished, edit):
+    shop = finished()
+    shop.shell(edit)
+    assert verify(shop).verification.outcome == "failed"
+
+
+def test_an_edit_in_a_submodule_cannot_help(shop, finished):
+    shop.shell("git clone -q . ../library; git -c protocol.file.allow=always submodule add -q ../library")
+    shop.commit_all()
+    finished(check="grep -q mine library/shop/prices.py || ! test -e NEW")
+    commit(shop, "touch NEW")
+    shop.shell("echo '# mine' >> library/shop/prices.py")
+    assert not verify(shop).verified
+
+
+def test_untracked_code_that_nothing_names_costs_no_worktree(finished):
+    shop = finished()
+    shop.write("my_experiment.py", "pass\n")
+    assert verify(shop).verified and places(shop) == ["checkout"]
+
+
+def test_untracked_code_is_named_where_only_the_checkout_can_judge(shop, finished):
+    shop.write(".git/info/exclude", ".env\n")
+    shop.write(".env", "KEY=1")
+    finished(check="test -e .env")
+    shop.shell("touch shop/extra.py; echo 'from . import extra' >> shop/prices.py; git commit -qam Mine")
+    status = verify(shop)
+    assert status.verified and "shop/extra.py" in status.change_warnings[0]
+
+
+def test_a_proof_that_fails_in_a_worktree_with_no_setup_is_not_called_red(shop, finished):
+    shop.write(".git/info/exclude", ".env\n")
+    shop.write(".env", "KEY=1")
+    add_proof(shop, "test -e .env -a -e shop/rate01.py")
+    finished()
+    shop.git("switch", "-q", "main")
+    assert "test -e .env" in tip_verdict(verify(shop)) and standing(shop) == ("done", False)
+
+
+@pytest.mark.parametrize("through", ["script", "proof"])
+def test_an_editable_install_is_found_behind_a_script_or_a_proof(shop, finished, through):
+    venv.create(environment := shop.scratch / "environment")
+    shop.write(f"{sysconfig.get_path('purelib', vars={'base': environment})}/shop.pth", f"{shop.root}\n")
+    shop.write("use.py", "from shop.prices import total; assert total(1, 2) == 3\n")
+    command = f"{environment}/bin/python -I -B use.py"
+    shop.write("test.sh", f"#!/bin/sh\n{command}\n")
+    commit(shop, "chmod +x test.sh")
+    finished(check="./test.sh" if through == "script" else "true")
+    if through == "proof":
+        add_proof(shop, command)
+    commit(shop, BREAK)
+    shop.git("switch", "-q", "main")
+    assert "shop.pth" in tip_verdict(verify(shop)) and not shop.look().verified
+
+
+def test_after_a_rebase_the_worktree_is_tried_on_the_new_base(shop, finished):
+    shop.write(".git/info/exclude", ".env\n")
+    shop.write(".env", "KEY=1")
+    finished('setup = ["true"]')
+    shop.git("switch", "-q", "main")
+    commit(shop, """echo 'open(".env").close()' > tests/test_env.py""")
+    shop.git("rebase", "-q", "main", BRANCH)
+    status = verify(shop)
+    assert status.verified and "is red without the change too" in status.change_warnings[0]

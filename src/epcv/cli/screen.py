@@ -136,7 +136,7 @@ class LiveDisplay(PlainDisplay):
         if task and outcome:
             title = Text(one_line(f"{task.id} {task.title}", 80), "bold")
             took = Text(f" ({_clock(row)})" if row else "", "dim")
-            self._print(Text.assemble(_sign(outcome), title, took, f" {plain(outcome)}"))
+            self._print(Text.assemble(_sign(task), title, took, f" {plain(outcome)}"))
 
     def close(self) -> None:
         with self._lock, contextlib.suppress(OSError):
@@ -165,10 +165,10 @@ def _row_key(task: Task | None) -> str:
     return task.id if task else ""
 
 
-def _sign(outcome: str) -> Text:
-    if outcome.startswith("done"):
+def _sign(task: Task) -> Text:
+    if task.status == "done":
         return Text("✓ ", "green")
-    if "failed" in outcome[:7]:
+    if task.status == "failed":
         return Text("✗ ", "red")
     return Text("• ", "red")
 

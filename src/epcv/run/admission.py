@@ -25,13 +25,17 @@ _NOT_A_PROJECT = (".", "readme", "license", "licence", "epcv.toml", "agents.md")
 
 
 def require_repository(git: Git, *, to_commit: bool, in_place: bool) -> None:
+    """Refuse a repository that git could not commit in, or, for a run `in_place`, that another command is using."""
     if not git.commit_id("HEAD"):
         raise Refused("This repository has no commits yet. Make the first: git commit --allow-empty -m 'Start'")
     if to_commit and not (git.attempt("var", "GIT_AUTHOR_IDENT") and git.attempt("var", "GIT_COMMITTER_IDENT")):
         raise Refused("git does not know who you are. Set: git config user.name NAME; git config user.email ADDRESS")
-    if in_place and (operation := operation_under_way(git)):
+    if not in_place:
+        return
+    operation = operation_under_way(git)
+    if operation:
         raise Refused(f"A {operation} is under way in {git.root}. Finish it, or end it with: git {operation} --abort")
-    if in_place and not git.index_frees():
+    if not git.index_frees():
         lock = git.directory / "index.lock"
         raise Refused(f"git's index is locked. If no git command is running: rm {shlex.quote(str(lock))}")
 
@@ -63,6 +67,7 @@ def require_room(git: Git, change: str, folder: str) -> None:
 
 
 def require_clean(dirty: Sequence[str], *, in_worktree: bool = False) -> None:
+    """Refuse a checkout that has uncommitted edits to the `dirty` files."""
     if dirty and in_worktree:
         raise Refused(
             f"The change's worktree has uncommitted edits to {some(list(dirty))}. To build on them, commit them on its "
@@ -76,6 +81,7 @@ def require_clean(dirty: Sequence[str], *, in_worktree: bool = False) -> None:
 
 
 def require_checks(config: Config, plan: Plan | None, warn: Callable[[str], None]) -> None:
+    """Refuse a project that has no checks, unless its settings allow that."""
     if config.checks or (plan and plan.checks):
         return
     if not config.allow_no_checks:
@@ -95,19 +101,24 @@ def warn_of_idle_protection(config: Config, warn: Callable[[str], None]) -> None
 def judge_baseline(
     state: State, plan: Plan | None, home: Workspace, findings: Sequence[Finding], allowed: bool
 ) -> None:
+    """Refuse checks that are red before any work, unless that is `allowed`. Note in the state whether they are."""
     red = [finding for finding in findings if finding.level == "fail"]
-    if red and not (allowed or state.allow_red or _yet_to_be_made(plan, home, red)):
-        told = "\n".join(f"{finding.message}\n{clip(finding.detail.strip(), 1500)}".strip() for finding in red)
+    if not red:
+        state.allow_red = False
+        state.still_red = None
+        return
+    if not (allowed or state.allow_red or _yet_to_be_made(plan, home, red)):
+        output = "\n".join(f"{finding.message}\n{clip(finding.detail.strip(), 1500)}".strip() for finding in red)
         raise Refused(
-            f"The checks are red before any work: {some([finding.check for finding in red])}\n{told}\n"
-            "Mend them first. If this change is meant to mend them, add --allow-red."
+            f"The checks are red before any work: {some([finding.check for finding in red])}\n{output}\n"
+            "Fix them first. If this change is meant to fix them, add --allow-red."
         )
-    state.allow_red = bool(red)
-    state.still_red = mask(red[0].check) if red else None
+    state.allow_red = True
+    state.still_red = mask(red[0].check)
 
 
 def _yet_to_be_made(plan: Plan | None, home: Workspace, red: Sequence[Finding]) -> bool:
-    """A RALPH plan may start from an empty folder, and create the project's checks on its way."""
+    """Return whether the checks are red only because the plan has yet to create the project, or their files."""
     if not plan or not plan.capabilities.starts_projects:
         return False
     files = home.git.files(home.head_tree)
@@ -115,18 +126,25 @@ def _yet_to_be_made(plan: Plan | None, home: Workspace, red: Sequence[Finding]) 
         return True
     steps = " ".join(f"{task.command} {task.text} {' '.join(task.files)}" for task in plan.tasks)
 
-    def awaited(word: str) -> bool:
+    def is_planned_file(word: str) -> bool:
         path = word.strip("'\";").removeprefix("./")
-        return ("." in path or "/" in path) and path in steps and not (home.root / path).exists()
+        looks_like_path = "." in path or "/" in path
+        return looks_like_path and path in steps and not (home.root / path).exists()
 
-    return all(any(map(awaited, finding.check.split())) for finding in red)
+    return all(any(map(is_planned_file, finding.check.split())) for finding in red)
 
 
 def require_runnable(plan: Plan, state: State) -> None:
-    if faults := graph_faults(plan):
+    """Refuse a plan whose tasks cannot be put in order, or that has a waiting task with no text."""
+    faults = graph_faults(plan)
+    if faults:
         raise PlanError(f"{plan.path} cannot be run.\n" + "\n".join(faults[:10]))
-    waiting = (task.id for task in plan.tasks if not task.text and state.tasks[task.id].status == "pending")
-    if textless := [task_id for task_id in waiting if task_id not in (*vanished(plan, state), *state.carried)]:
+    textless = [task.id for task in plan.tasks if not task.text and state.tasks[task.id].status == "pending"]
+    if textless:
+        # The scheduler deals with a file that was deleted during the run.
+        excused = {*vanished(plan, state), *state.carried}
+        textless = [task_id for task_id in textless if task_id not in excused]
+    if textless:
         raise PlanError(
             f"{plan.path} lists task {some(textless)}, but has no task file to run. Add the file, or leave the task "
             f"out with: epcv skip {state.change} {textless[0]}"
@@ -134,26 +152,34 @@ def require_runnable(plan: Plan, state: State) -> None:
 
 
 def accept_plan(store: Store, plan: Plan, *, scheduled: bool, say: Callable[[str], None]) -> None:
-    """Naming a plan written elsewhere approves it. A person's own run accepts their edits; a scheduled one never."""
-    state, digest = store.read(), plan.digest()
+    """Record the plan as approved, or refuse it.
+
+    Naming a plan that was written elsewhere approves it. A person's own run accepts their edits, and a `scheduled` one
+    never does.
+    """
+    state = store.read()
+    digest = plan.digest()
     if state.planning and (not state.approved or state.planning.order):
         raise Refused(f"{state.change} has not passed its plan gate. Take it there with: epcv plan {state.change}")
     require_runnable(plan, state)
     if digest == state.approved:
         return
+    was_approved = bool(state.approved)
     if scheduled:
-        what = "was edited after it was approved" if state.approved else "has not been approved"
+        what = "was edited after it was approved" if was_approved else "has not been approved"
         raise Refused(
             f"The plan of {state.change} {what}. Look at it, and hand it over with: epcv queue {state.change}"
         )
     with store.update() as state:
-        edited, state.approved = bool(state.approved), digest
-        state.record("Edits to the plan accepted" if edited else "Plan accepted", actor="a person")
-    if edited:
+        state.approved = digest
+        state.record("Edits to the plan accepted" if was_approved else "Plan accepted", actor="a person")
+    if was_approved:
         say("The plan has been edited since it was approved. Going on with it as it reads now.")
 
 
 def first_commit_parent(git: Git, change: str) -> str:
-    """Where the branch began, for when the record of that is lost."""
-    search = ("--reverse", "--format=%P", "--fixed-strings", f"--grep={CHANGE_TRAILER}: {change}")
-    return next(iter(git("log", *search).split()), None) or git("rev-parse", "HEAD")
+    """Return the commit at which the branch began, for when the record of that is lost."""
+    parents = git("log", "--reverse", "--format=%P", "--fixed-strings", f"--grep={CHANGE_TRAILER}: {change}").split()
+    if parents:
+        return parents[0]
+    return git("rev-parse", "HEAD")

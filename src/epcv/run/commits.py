@@ -25,6 +25,8 @@ _PASSING = {"generation", "flow_run_id", "stopped"}
 
 
 class Commits:
+    """Commits to the change's branch. Each commit holds the plan's files and the state as they then are."""
+
     def __init__(
         self, plan_sync: PlanSync, config: Config, runner: Runner, after_commit: Iterable[Callable[[], None]] = ()
     ) -> None:
@@ -41,71 +43,79 @@ class Commits:
         return self._plan_sync.git
 
     def land(self, home: Workspace, tree: str, tasks: Sequence[Task], summary: str) -> str:
-        """Commit `tree`, which has passed, with the plan marked. The last of `tasks` names the commit."""
-        plan_sync, ids, last = self._plan_sync, [task.id for task in tasks], tasks[-1]
+        """Commit `tree`, which has passed, with its tasks marked as done. The last of `tasks` names the commit."""
+        plan_sync = self._plan_sync
+        ids = [task.id for task in tasks]
+        last = tasks[-1]
         with plan_sync.lock:
             plan_sync.require_on_branch()
-            if self._git.commit_id("HEAD") != home.head:
+            parent = home.head
+            if self._git.commit_id("HEAD") != parent:
                 raise Stopped(f"{plan_sync.change.branch} was moved during the run. Task {last.id} keeps its work.")
-            state, on_disk = plan_sync.store.read(), home.snapshots.tree
+            state = plan_sync.store.read()
             run = max(state.tasks[task_id].run for task_id in ids)
             message = self._message(last.commit_type, last.title, summary, ids, run)
 
-            def finish(state: State) -> None:
-                for task in tasks:
-                    state.tasks[task.id].run = run
-                    complete(state, task.id, inspect=task.action != "terminal")
-                block_dependants(state)
-                state.generation += 1
-
+            # The commit holds the state as it will be. The store follows only once the branch has moved.
             ahead = state.fork(ids)
-            finish(ahead)
+            _complete(ahead, tasks, run)
+            on_disk = home.snapshots.tree
             try:
                 plan_sync.mark(ahead)
                 plan_sync.export(ahead)
                 whole = self._with_plan(tree)
-                commit = self._committer.commit(whole, [home.head], message)
+                commit = self._committer.commit(whole, [parent], message)
                 if on_disk != tree:
                     home.receive(tree)
-                self._move_branch(home.head, commit)
+                self._move_branch(parent, commit)
             except Exception:
-                with contextlib.suppress(Exception):
-                    if home.snapshots.tree != on_disk:
-                        home.restore(on_disk, f"Undid edits in {home.root}", known=tree)
-                with contextlib.suppress(Exception):
-                    plan_sync.mark()
-                    plan_sync.export(plan_sync.store.read())
+                self._take_back(home, on_disk, tree)
                 raise
-            plan_sync.commits |= dict.fromkeys(ids, TaskCommit(commit, run))
-            with plan_sync.store.update() as state:
-                logged = len(state.log)
-                finish(state)
-                # The very entries that PROGRESS.md has been given, with their times.
-                state.log[logged:] = ahead.log[-len(ids) :]
-                for task_id, marked in ahead.tasks.items():
-                    if (record := state.tasks[task_id]) is not marked:
-                        record.marked, record.exported = marked.marked, marked.exported
-            parent = home.head
+
+            plan_sync.commits.update(dict.fromkeys(ids, TaskCommit(commit, run)))
+            self._catch_store_up(ahead, tasks, run)
             home.advance(commit, whole)
             self._conclude(parent, commit)
         return commit
 
+    def _take_back(self, home: Workspace, on_disk: str, tree: str) -> None:
+        """Put the code and the plan's marks back, as far as that works, after a commit has failed."""
+        with contextlib.suppress(Exception):
+            if home.snapshots.tree != on_disk:
+                home.restore(on_disk, f"Undid edits in {home.root}", known=tree)
+        with contextlib.suppress(Exception):
+            self._plan_sync.mark()
+            self._plan_sync.export(self._plan_sync.store.read())
+
+    def _catch_store_up(self, ahead: State, tasks: Sequence[Task], run: int) -> None:
+        """Make in the store the changes that the committed state `ahead` has."""
+        with self._plan_sync.store.update() as state:
+            logged = len(state.log)
+            _complete(state, tasks, run)
+            # These are the very entries that PROGRESS.md has been given, with their times.
+            state.log[logged:] = ahead.log[-len(tasks) :]
+            for task_id, committed in ahead.tasks.items():
+                record = state.tasks[task_id]
+                if record is not committed:
+                    record.marked = committed.marked
+                    record.exported = committed.exported
+
     def checkpoint(self, title: str, *, even_if_unchanged: bool = False) -> str | None:
-        """Commit the plan's files, if they differ from the branch. No task may be under way."""
+        """Commit the plan's files, if they differ from the branch, and return the commit. No task may be under way."""
         plan_sync = self._plan_sync
         with plan_sync.lock:
             if not self._git.is_on(plan_sync.change.branch):
                 return None
             if plan_sync.sync():
                 plan_sync.mark()
-            tip, export = self._git("rev-parse", "HEAD"), f"{plan_sync.change.folder}/{STATE_FILE}"
-            state, committed = plan_sync.store.read(), None
-            with contextlib.suppress(DamagedState):
-                committed = parse_state(self._git.read(tip, export) or b"", export)
+            tip = self._git("rev-parse", "HEAD")
+            state = plan_sync.store.read()
+            committed = self._exported_at(tip)
             if committed and committed.model_dump(exclude=_PASSING) == state.model_dump(exclude=_PASSING):
                 plan_sync.export(committed)
                 if self._with_plan(tip) == self._git.tree_id(tip) and not even_if_unchanged:
                     return None
+
             message = self._message("chore", title)
             plan_sync.export(state.model_copy(update={"generation": state.generation + 1}))
             commit = self._committer.commit(self._with_plan(tip), [tip], message)
@@ -115,10 +125,19 @@ class Commits:
             self._conclude(tip, commit)
         return commit
 
+    def _exported_at(self, commit: str) -> State | None:
+        export = f"{self._plan_sync.change.folder}/{STATE_FILE}"
+        try:
+            return parse_state(self._git.read(commit, export) or b"", export)
+        except DamagedState:
+            return None
+
     def uncommitted_plan_files(self) -> list[str]:
+        """Return the plan's files that differ from the branch."""
         return [change.path for change in self._git.changes("HEAD", self._with_plan("HEAD"))]
 
     def _with_plan(self, tree: str) -> str:
+        """Return `tree`, with those of the plan's files that belong in git as they are on disk."""
         plan_sync = self._plan_sync
         folder = plan_sync.change.folder
         all_files = plan_sync.files()
@@ -145,8 +164,17 @@ class Commits:
         self._git("update-ref", "-m", "epcv: commit", f"refs/heads/{self._plan_sync.change.branch}", commit, parent)
 
     def _conclude(self, parent: str, commit: str) -> None:
+        """Do what follows a commit: update the index, run the post-commit hook, and tell the host."""
         self._git.stage(self._git.changes(parent, commit))
         if self._committer.hooks.has("post-commit"):
             self._committer.hooks.run("post-commit")
         for action in self.after_commit:
             action()
+
+
+def _complete(state: State, tasks: Sequence[Task], run: int) -> None:
+    for task in tasks:
+        state.tasks[task.id].run = run
+        complete(state, task.id, inspect=task.action != "terminal")
+    block_dependants(state)
+    state.generation += 1

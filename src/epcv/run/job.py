@@ -172,7 +172,7 @@ class Job:
         """Move the work onto the branch's tip, if that has moved. A conflict sends it back to the coder."""
         if self.workspace.head == self._tip or not self.record.work:
             return
-        self.checkout.installed = self.tree
+        self.checkout.note_installed(self.tree)
         self._lay_out(self.record.work)
         if self.layout.conflicts:
             self.keep(self.tree, "coding")
@@ -182,6 +182,10 @@ class Job:
     def forget_conflicts(self) -> None:
         """Note that somebody has had a turn at the conflicts. From now on, the rules look for their markers."""
         self.layout.conflicts = []
+
+    def note_tampering(self, protected: list[str]) -> None:
+        """Note the protected files that the coder changed, so that the rules fail this round."""
+        self.tampered += protected
 
     def install_if_due(self) -> None:
         """Run `setup` in a worktree whose manifests may have come from other tasks.
@@ -254,7 +258,7 @@ class Job:
         is_done = status == "done"
         is_set_up_worktree = not self.checkout.is_main and not self._setup_due
         if is_done or is_set_up_worktree:
-            self.checkout.installed = self.tree
+            self.checkout.note_installed(self.tree)
         if status == "running":
             self._interrupt()
 
@@ -310,4 +314,4 @@ class Job:
     def _require_setup_again(self) -> None:
         """Have `setup` run before the next task, because removing ignored files may have broken the installation."""
         if new_dependencies(self.checkout, self._installed_before):
-            self.checkout.installed = self.workspace.git.empty_tree
+            self.checkout.note_installed(self.workspace.git.empty_tree)

@@ -9,59 +9,84 @@ from epcv.config.agent import AgentSettings
 from epcv.errors import RateLimited, Stopped
 from epcv.run.context import Run
 
-FIRST_BACK_OFF, LONGEST_BACK_OFF = 5, 900
+FIRST_BACK_OFF = 5
+LONGEST_BACK_OFF = 900
+_YEAR = 366 * 86400
 
 
 def require_budget(run: Run) -> None:
+    """Stop if the change has used up its tokens or its dollars."""
     budget = run.config.budget
-    if not (budget.tokens or budget.dollars):
+    if not budget.tokens and not budget.dollars:
         return
     spend = Spend.of(run.state.calls)
     for name, limit, spent in (("tokens", budget.tokens, spend.tokens), ("dollars", budget.dollars, spend.dollars)):
-        if limit and (spent or 0) >= limit:
+        if not limit:
+            continue
+        if spent is not None and spent >= limit:
             raise Stopped(f"The budget of {limit:,} {name} is used up ({spend}). Raise budget.{name} in epcv.toml.")
-        if limit and spend.calls and spent is None:
+        if spent is None and spend.calls:
             run.reporter.warn_once(f"The agent does not report its {name}, so budget.{name} cannot hold it back.")
 
 
 class RateLimitBackoff:
-    """One call's waiting for rate limits. A limit is the agent's, and so holds back every job that uses it."""
+    """Waits out rate limits for one model call. A limit is the agent's, so it holds back every job that uses it."""
 
     def __init__(self, run: Run, agents: list[AgentSettings], wait_until: Callable[[float], None]) -> None:
-        self._run, self._agents, self._wait_until = run, agents, wait_until
-        self._waited, self._limits = 0.0, 0
+        self._run = run
+        self._agents = agents
+        self._wait_until = wait_until
+        self._waited = 0.0
+        self._limits_met = 0
 
     def limited(self, agent: AgentSettings, retry_after: float | None) -> None:
-        back_off = min(FIRST_BACK_OFF * 2**self._limits, LONGEST_BACK_OFF)
-        self._limits += 1
-        seconds = back_off if retry_after is None else min(max(retry_after, 1), 366 * 86400)
-        held = self._run.limited_until
-        held[_account(agent)] = max(held.get(_account(agent), 0), time.time() + seconds)
+        """Note that `agent` has met a limit. Where it does not say for how long, each wait is twice the last."""
+        if retry_after is None:
+            seconds = min(FIRST_BACK_OFF * 2**self._limits_met, LONGEST_BACK_OFF)
+        else:
+            seconds = min(max(retry_after, 1), _YEAR)
+        self._limits_met += 1
+        self._run.limited_until[_account(agent)] = max(self._limit_ends(agent), time.time() + seconds)
 
     def available_agent(self, role: str) -> AgentSettings:
-        """The first agent whose limit ends within the wait that is left, once it has ended."""
+        """Return the first agent whose limit ends within the wait that is left, once that limit has ended."""
         run = self._run
         while True:
-            ends = [run.limited_until.get(_account(agent), 0) for agent in self._agents]
-            waits = [max(end - time.time(), 0) for end in ends]
-            left = max(min(run.config.max_wait, run.host.longest_wait) - self._waited, 0)
-            chosen = next((index for index, wait in enumerate(waits) if wait <= left), None)
-            until = datetime.fromtimestamp(min(ends) if chosen is None else ends[chosen], UTC)
-            when = f"{until.astimezone():%Y-%m-%d %H:%M:%S}"
-            if chosen is None:
-                raise RateLimited(f"The {role}'s agent is rate-limited until {when}, which is past max_wait.", until)
-            if chosen:
+            agent = self._first_within_wait(role)
+            if agent is not self._agents[0]:
                 run.reporter.warn_once(
                     f"The {role}'s agent is rate-limited for longer than max_wait: using the fallback."
                 )
-            if not waits[chosen]:
-                return self._agents[chosen]
-            if run.options.until and until >= run.options.until:
-                raise Stopped(f"The {role}'s agent is rate-limited until {when}, which is past the deadline.")
-            run.say(f"The {role}'s agent is rate-limited. Waiting until {when}; this costs no fix round.")
-            self._wait_until(ends[chosen])
-            self._waited += waits[chosen]
+            ends = self._limit_ends(agent)
+            wait = ends - time.time()
+            if wait <= 0:
+                return agent
+            if run.options.until and ends >= run.options.until.timestamp():
+                raise Stopped(f"The {role}'s agent is rate-limited until {_clock(ends)}, which is past the deadline.")
+            run.say(f"The {role}'s agent is rate-limited. Waiting until {_clock(ends)}; this costs no fix round.")
+            self._wait_until(ends)
+            self._waited += wait
+
+    def _first_within_wait(self, role: str) -> AgentSettings:
+        longest = min(self._run.config.max_wait, self._run.host.longest_wait)
+        latest = time.time() + max(longest - self._waited, 0)
+        for agent in self._agents:
+            if self._limit_ends(agent) <= latest:
+                return agent
+        soonest = min(self._limit_ends(agent) for agent in self._agents)
+        raise RateLimited(
+            f"The {role}'s agent is rate-limited until {_clock(soonest)}, which is past max_wait.",
+            datetime.fromtimestamp(soonest, UTC),
+        )
+
+    def _limit_ends(self, agent: AgentSettings) -> float:
+        return self._run.limited_until.get(_account(agent), 0)
 
 
 def _account(agent: AgentSettings) -> str:
+    """Return a key that is the same for agents that share a rate limit."""
     return repr((agent.kind, agent.command, agent.base_url, agent.api_key_env, agent.model))
+
+
+def _clock(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M:%S}"

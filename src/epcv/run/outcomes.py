@@ -1,6 +1,7 @@
 """The ways in which a task ends other than by its rounds."""
 
 import contextlib
+from dataclasses import replace
 
 from epcv.change import transitions
 from epcv.change.edits import Edit, Kind, superseding_edit
@@ -84,7 +85,7 @@ def skip_if_complete(run: Run, task: Task) -> bool:
         return False
     with run.store.update() as state:
         transitions.complete_without_work(state, task.id)
-    run.display.ended(task, outcome_of(run, task))
+    show_outcome(run, task)
     return True
 
 
@@ -106,6 +107,14 @@ def require_sound_environment(job: Job) -> None:
                 f"`{check}` is now red on the last good commit too, so the environment has broken, and not the "
                 f"work. Task {job.task.id} has its rounds back. Fix the check."
             )
+
+
+def show_outcome(run: Run, task: Task) -> None:
+    """Show how a task has ended. The display gets the task with the status that it has now."""
+    record = run.state.tasks.get(task.id)
+    if record:
+        task = replace(task, status=record.status)
+    run.display.ended(task, outcome_of(run, task))
 
 
 def outcome_of(run: Run, task: Task) -> str:

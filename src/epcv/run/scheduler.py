@@ -13,7 +13,13 @@ from epcv.change.plan import Task
 from epcv.change.schedule import escalated, next_task
 from epcv.run.context import Run
 from epcv.run.job import Job
-from epcv.run.outcomes import Superseded, outcome_of, require_none_vanished, require_sound_environment, skip_if_complete
+from epcv.run.outcomes import (
+    Superseded,
+    require_none_vanished,
+    require_sound_environment,
+    show_outcome,
+    skip_if_complete,
+)
 from epcv.run.plan.removals import vanished
 
 Rounds = Callable[[Job], None]
@@ -70,7 +76,7 @@ def run_job(run: Run, task: Task, rounds: Rounds) -> None:
         return
     with run.checkouts.for_task(run.jobs) as checkout, contextlib.ExitStack() as stack:
         job = Job(run, task, checkout)
-        stack.callback(lambda: run.display.ended(task, outcome_of(run, task)))
+        stack.callback(show_outcome, run, task)
         if not job.claim():
             return
         stack.callback(job.end)

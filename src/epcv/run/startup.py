@@ -36,6 +36,7 @@ from epcv.run.plan.sync import PlanSync
 from epcv.run.reporter import Reporter
 from epcv.run.result import rejection
 from epcv.run.signals import interrupting
+from epcv.run.verification.record import with_branchs_checks
 from epcv.workspace.git.worktrees import require_room_for_worktrees
 from epcv.workspace.kept import signature
 from epcv.workspace.process.runner import Runner
@@ -63,7 +64,7 @@ def open_run(
         if not options.worktree:
             stack.enter_context(lock.running(checkout_lock(change.git), "This checkout"))
         stack.enter_context(lock.running(change.store.run_lock, change.name))
-        config = _recover(change, options, config, display)
+        config = with_branchs_checks(change, _recover(change, options, config, display))
         roles = load_roles(change, config)
 
         records = new_records_folder(change)

@@ -11,6 +11,7 @@ from pathlib import Path
 from epcv.change import lock, transitions
 from epcv.change.decisions import apply_answer, drop_moot_gate, fault_in, obstacle_to, revive
 from epcv.change.state import Answer, Gate, State, task_named
+from epcv.change.status import Status
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Refused, Stopped
@@ -34,7 +35,9 @@ Tell = Callable[[str], None]
 
 
 def config_or_defaults(root: Path) -> Config:
-    return load_config(root) if (root / CONFIG_FILE).exists() else Config()
+    if (root / CONFIG_FILE).exists():
+        return load_config(root)
+    return Config()
 
 
 def answer_gate(
@@ -44,43 +47,58 @@ def answer_gate(
     warn: Tell,
     deliver: Callable[[Gate, Answer], None] | None = None,
 ) -> str:
-    """Returns what was done, in words. At a worker's gate, `deliver` first takes the answer to Prefect."""
-    status, name = read_status(change), change.name
+    """Answer the open gate, and return what was done. At a worker's gate, `deliver` first takes it to Prefect."""
+    status = read_status(change)
     if status.standing == "rejected" and answer.decision == "revise" and answer.note.strip():
         with _changing(change, "Take the change up again", warn) as state:
             if state.gate and state.gate.answer:
                 apply_answer(state, state.gate, state.gate.answer)
             revive(state, answer)
-        return f"{name} is open again."
-    if not (gate := status.gate):
-        raise Refused(f"{name} is not waiting at a gate: it is {status.standing}. See: epcv status {name}")
-    if fault := fault_in(answer, gate.kind):
-        raise Refused(f"{fault} For example: epcv revise {name} --note 'what to change'")
-    if obstacle := obstacle_to(answer, gate, status.state):
-        raise Refused(obstacle)
-    if answers_file and gate.kind != "interview":
-        raise Refused(f"{name} waits at its {gate.kind} gate, which asks no questions. Leave --answers out.")
+        return f"{change.name} is open again."
+
+    gate = _gate_that_takes(answer, status, answers_file)
     if answer.decision == "approve":
         with files_of(change) as root:
             view = gate_view(gate.kind, gate.subject, status, root, Config())
         answer.digest = view.digest
-        answer.answers = read_answers(answers_file, view.questions) if answers_file else []
+        answer.answers = []
+        if answers_file:
+            answer.answers = read_answers(answers_file, view.questions)
     if gate.suspended and deliver:
         deliver(gate, answer)
     if not change.store.exists() or (gate.suspended and not lock.holder(change.store.run_lock)):
         change.store.replace(status.state)
     if not close_gate(change.store, gate.key, answer):
-        raise Refused(f"The {gate.kind} gate of {name} has just been answered by somebody else.")
-    unattended = not (gate.suspended or lock.holder(change.store.run_lock))
-    if unattended and answer.decision in ("reject", "skip"):
+        raise Refused(f"The {gate.kind} gate of {change.name} has just been answered by somebody else.")
+
+    has_run = gate.suspended or lock.holder(change.store.run_lock)
+    if not has_run and answer.decision in ("reject", "skip"):
         # These need no run, and a person expects to see their effect. An approval waits, bound to its content.
         with _changing(change, f"Record the answer at the {gate.kind} gate", warn) as state:
             if state.gate and state.gate.answer and state.gate.key == gate.key:
                 apply_answer(state, state.gate, state.gate.answer)
-    return f"Answered the {gate.kind} gate of {name}: {answer.decision}."
+    return f"Answered the {gate.kind} gate of {change.name}: {answer.decision}."
+
+
+def _gate_that_takes(answer: Answer, status: Status, answers_file: Path | None) -> Gate:
+    """Return the open gate, or refuse an answer that it cannot take."""
+    name = status.state.change
+    gate = status.gate
+    if not gate:
+        raise Refused(f"{name} is not waiting at a gate: it is {status.standing}. See: epcv status {name}")
+    fault = fault_in(answer, gate.kind)
+    if fault:
+        raise Refused(f"{fault} For example: epcv revise {name} --note 'what to change'")
+    obstacle = obstacle_to(answer, gate, status.state)
+    if obstacle:
+        raise Refused(obstacle)
+    if answers_file and gate.kind != "interview":
+        raise Refused(f"{name} waits at its {gate.kind} gate, which asks no questions. Leave --answers out.")
+    return gate
 
 
 def reset_task(change: Change, task: str, by: str, note: str, from_stash: bool, warn: Tell) -> str:
+    """Give a task fresh rounds, and return its id as the plan spells it."""
     with _changing(change, f"Reset task {task}", warn) as state:
         task = task_named(state, task)
         record = state.tasks[task]
@@ -89,7 +107,7 @@ def reset_task(change: Change, task: str, by: str, note: str, from_stash: bool, 
                 f"Task {task} waits for task {record.blocked_by}: epcv reset {change.name} {record.blocked_by}"
             )
         stash = _stash_held_work(change, state, task, warn) or record.stash or _stash_of(change, task)
-        if from_stash and (record.status == "done" or not (stash and change.git.commit_id(stash))):
+        if from_stash and (record.status == "done" or not stash or not change.git.commit_id(stash)):
             raise Refused(f"Task {task} has no stashed work in this repository. Reset it without --from-stash.")
         record.stash = stash
         transitions.reopen(state, task, actor=by, note=note, from_stash=from_stash)
@@ -97,13 +115,16 @@ def reset_task(change: Change, task: str, by: str, note: str, from_stash: bool, 
 
 
 def _stash_of(change: Change, task: str) -> str | None:
-    """After a plain reset the state has forgotten the entry, and git has not."""
+    """Find the task's entry in `git stash list`. After a plain reset, the state has forgotten it."""
     ours = re.compile(rf"(\w+) epcv {re.escape(change.name)}: (?:unfinished work on )?task {re.escape(task)}(?: |$)")
-    entries = map(ours.match, change.git("stash", "list", "--format=%H %s").splitlines())
-    return next((entry[1] for entry in entries if entry), None)
+    for line in change.git("stash", "list", "--format=%H %s").splitlines():
+        if entry := ours.match(line):
+            return entry[1]
+    return None
 
 
 def skip_task(change: Change, task: str, by: str, note: str, warn: Tell) -> str:
+    """Leave a task out, with its work stashed, and return its id as the plan spells it."""
     status = read_status(change)
     task = task_named(status.state, task)
     if status.gate and (status.gate.kind, status.gate.subject) == ("escalation", task):
@@ -119,7 +140,8 @@ def skip_task(change: Change, task: str, by: str, note: str, warn: Tell) -> str:
 
 
 def _stash_held_work(change: Change, state: State, task: str, warn: Tell) -> str | None:
-    record, git = state.tasks[task], change.git
+    """Stash the task's held work and what was built on it, and return the entry. Refuse work that is in use."""
+    record = state.tasks[task]
     running = [task_id for task_id, other in state.tasks.items() if other.status == "running"]
     if running and lock.holder(change.store.run_lock) not in (None, os.getpid()):
         if task in running:
@@ -129,9 +151,12 @@ def _stash_held_work(change: Change, state: State, task: str, warn: Tell) -> str
     for other, work in transitions.work_built_on(state, task).items():
         if work.in_checkout:
             raise Refused(f"The checkout has work that builds on task {task}. First: epcv reset {change.name} {other}")
-    workspace = Workspace(git.root, change.name, tell=warn)
+    workspace = Workspace(change.git.root, change.name, tell=warn)
     stash_what_builds_on(workspace, state, task)
-    if not record.work or not (stash := stash_held_work(workspace, task, record.work)):
+    if not record.work:
+        return None
+    stash = stash_held_work(workspace, task, record.work)
+    if not stash:
         return None
     if record.work.in_checkout and (root := change.checked_out_in()):
         clear_checkout(Workspace(root, change.name, tell=warn), record.work.commit)
@@ -141,24 +166,17 @@ def _stash_held_work(change: Change, state: State, task: str, warn: Tell) -> str
 
 @contextlib.contextmanager
 def _changing(change: Change, title: str, warn: Tell) -> Iterator[State]:
-    """A live run takes the update in by itself. Otherwise the plan is marked and committed here."""
+    """Update the state. A live run takes that in by itself; with none, the plan is marked and committed here."""
     if lock.holder(change.store.run_lock) is not None:
         with change.store.update() as state:
             yield state
             drop_moot_gate(state)
         return
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(lock.running(change.store.run_lock, change.name))
-        reconnect_worktrees(change.git, change.name)
-        home = change.home()
-        if home and lock.holder(checkout_lock(Git(home))) is None:
-            stack.enter_context(lock.running(checkout_lock(Git(home)), "This checkout"))
-            recover(home, warn, shared=True)
-        else:
-            home = None
+    with lock.running(change.store.run_lock, change.name), _free_home(change, warn) as home:
         change.store.replace(latest_state(change, home, warn))
-        plan_sync = PlanSync(change, home, warn) if home else None
-        if plan_sync:
+        plan_sync = None
+        if home:
+            plan_sync = PlanSync(change, home, warn)
             plan_sync.read_commits()
             plan_sync.sync()
         with change.store.update() as state:
@@ -166,26 +184,48 @@ def _changing(change: Change, title: str, warn: Tell) -> Iterator[State]:
             transitions.block_dependants(state)
             drop_moot_gate(state)
         if plan_sync and plan_sync.sync():
-            withdraw_amendment(plan_sync)
-            plan_sync.mark()
-            config = config_or_defaults(change.git.root)
-            try:
-                Commits(plan_sync, config, Runner(sandbox=config.sandbox)).checkpoint(title)
-            except Stopped as error:
-                warn(f"The plan's files are not committed yet; the next run does that. {error}")
+            _commit_plan(plan_sync, title, warn)
+
+
+@contextlib.contextmanager
+def _free_home(change: Change, warn: Tell) -> Iterator[Path | None]:
+    """Hold the checkout that has the change's files. Yield None if there is none, or another run has it."""
+    reconnect_worktrees(change.git, change.name)
+    home = change.home()
+    if not home or lock.holder(checkout_lock(Git(home))) is not None:
+        yield None
+        return
+    with lock.running(checkout_lock(Git(home)), "This checkout"):
+        recover(home, warn, shared=True)
+        yield home
+
+
+def _commit_plan(plan_sync: PlanSync, title: str, warn: Tell) -> None:
+    withdraw_amendment(plan_sync)
+    plan_sync.mark()
+    config = config_or_defaults(plan_sync.change.git.root)
+    try:
+        Commits(plan_sync, config, Runner(sandbox=config.sandbox)).checkpoint(title)
+    except Stopped as error:
+        warn(f"The plan's files are not committed yet; the next run does that. {error}")
 
 
 def pause_files(change: Change) -> list[Path]:
-    return [root / change.folder / PAUSE_FILE for root in filter(None, (change.git.root, change.checked_out_in()))]
+    """Return the places where a pause file counts: this checkout, and the one that has the branch."""
+    roots = [change.git.root, change.checked_out_in()]
+    return [root / change.folder / PAUSE_FILE for root in roots if root]
 
 
 def can_resume(change: Change) -> bool:
+    """Return whether the change is paused, stopped part-way, or at a gate with no process."""
     status = read_status(change)
-    held_up = status.standing == "paused" or (status.state.gate is not None and not status.running)
-    return held_up or any(file.exists() for file in pause_files(change))
+    if status.standing == "paused" or (status.state.gate and not status.running):
+        return True
+    return any(file.exists() for file in pause_files(change))
 
 
 def pause(change: Change) -> Path:
+    """Make the change's pause file, and return it."""
     file = pause_files(change)[0]
     file.parent.mkdir(parents=True, exist_ok=True)
     file.touch()
@@ -200,8 +240,9 @@ def unpause(change: Change) -> None:
 
 
 def stop(run_lock: Path) -> int | None:
-    """End the run that holds this lock, and wait until it has put its work away. Returns its process id."""
-    if not (pid := lock.holder(run_lock)):
+    """End the run that holds this lock, and wait until it has put its work away. Return its process id."""
+    pid = lock.holder(run_lock)
+    if not pid:
         return None
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, signal.SIGTERM)

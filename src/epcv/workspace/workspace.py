@@ -43,6 +43,7 @@ class Workspace:
         tell: Callable[[str], None] = lambda _: None,
         is_persons: bool = True,
         for_a_job: bool = False,
+        excluded: ExcludedPaths | None = None,
     ) -> None:
         self.root = root.resolve()
         self.change = change
@@ -55,7 +56,7 @@ class Workspace:
         self.head = ""
         """The commit that the work stands on."""
         self.head_tree = ""
-        self.excluded = ExcludedPaths()
+        self.excluded = excluded or ExcludedPaths()
 
         self.git = Git(self.root)
         self.private = self.git.directory / "epcv" / ".checkout"

@@ -14,6 +14,9 @@ MOVED = {
     "epcv.flows.by_hand": {
         "*": "epcv.flows.manual",
     },
+    "epcv.flows.change": {
+        "hand_over": "epcv.flows.change:record_progress",
+    },
     "epcv.flows.deploying": {
         "*": "epcv.flows.deploy",
     },

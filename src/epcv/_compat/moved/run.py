@@ -12,6 +12,8 @@ MOVED = {
         "Checkout.bench": "check_runner",
         "Checkout.is_checkout": "is_main",
         "CheckoutContext.memory": "cache",
+        "Undone.touched": "protected",
+        "Undone.undone": "code",
     },
     "epcv.run.context": {
         "Run.agent_slot": "epcv._compat.adapters.run:agent_slot",
@@ -58,6 +60,8 @@ MOVED = {
     },
     "epcv.run.home_edits": {
         "*": "epcv.run.checkout.pool",
+        "note_prepared": "epcv.run.checkout.home_edits:note_prepared",
+        "save_edits": "epcv.run.checkout.home_edits:save_edits",
     },
     "epcv.run.job": {
         "BLOCKED": "epcv.change.state:BLOCKED",
@@ -118,6 +122,7 @@ MOVED = {
     },
     "epcv.run.site": {
         "*": "epcv.run.checkout.held",
+        "Aftermath": "epcv.run.checkout.held:Undone",
         "Site": "epcv.run.checkout.held:Checkout",
         "Surroundings": "epcv.run.checkout.held:CheckoutContext",
     },

@@ -13,8 +13,9 @@ from epcv.workspace.writer import Writer
 
 
 def starting_commit(change: Change, base: str | None) -> str:
-    """The branch's tip; or, for a branch that is new or has been merged, `base` or HEAD."""
-    git, tip = change.git, change.tip()
+    """Return the branch's tip; or, for a branch that is new or has been merged, `base` or HEAD."""
+    git = change.git
+    tip = change.tip()
     start = git.commit_id(base or "HEAD")
     if not start:
         raise Refused(f"--base {base} names no commit. List the branches with: git branch --all")
@@ -24,6 +25,7 @@ def starting_commit(change: Change, base: str | None) -> str:
 
 
 def switch(git: Git, branch: str, commit: str) -> None:
+    """Put `branch` at `commit` and check it out, or refuse if a file is in the way."""
     code, _, errors = git.execute("switch", "--quiet", "--no-track", "--no-overwrite-ignore", "-C", branch, commit)
     if code:
         raise Refused(
@@ -32,20 +34,24 @@ def switch(git: Git, branch: str, commit: str) -> None:
 
 
 def read_files(root: Path, paths: Sequence[str]) -> dict[str, bytes]:
+    """Return the content of those of the `paths` that are files."""
     return {path: (root / path).read_bytes() for path in paths if (root / path).is_file()}
 
 
 def add_missing(root: Path, files: dict[str, bytes]) -> None:
+    """Write those of the `files` whose paths are free."""
     for path, data in files.items():
         if not os.path.lexists(root / path):
             write_atomically(root / path, data)
 
 
 def copy_draft(checkout: Git, home: Git, paths: Sequence[str], warn: Callable[[str], None]) -> list[str]:
-    """Copy uncommitted plan files into the change's worktree. Returns those that the checkout can give up."""
-    moved, behind = [], []
+    """Copy uncommitted plan files into the change's worktree. Return those that the checkout can give up."""
+    moved = []
+    behind = []
     for path in paths:
-        committed, target = checkout.checked_out("HEAD", path), home.root / path
+        committed = checkout.checked_out("HEAD", path)
+        target = home.root / path
         draft = read_files(checkout.root, [path]).get(path)
         on_branch = read_files(home.root, [path]).get(path)
         if draft == committed:

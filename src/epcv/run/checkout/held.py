@@ -21,14 +21,17 @@ from epcv.workspace.guard import Guard, Watch
 from epcv.workspace.process.runner import Runner
 from epcv.workspace.workspace import ExcludedPaths, Saved, Workspace
 
-CLAIM_FILE, WATCH_FILE = "claim.json", "watch.json"
+CLAIM_FILE = "claim.json"
+WATCH_FILE = "watch.json"
 
 
 @dataclass
 class Claim:
+    """The note that a run holds a working tree, and what it found there. It is stored as claim.json."""
+
     change: str
     records: str
-    """The name of the folder in which the run notes its children and its heartbeat. It was once a whole path."""
+    """The name of the folder in which the run notes its children. Release 4b5d28f wrote a path."""
     excluded: ExcludedPaths
     protected: list[str]
     task: str = ""
@@ -37,6 +40,8 @@ class Claim:
 
 @dataclass
 class Watching:
+    """The note that an agent or a check is running, and what to put back. It is stored as watch.json."""
+
     head: str
     watch: Watch
 
@@ -52,13 +57,13 @@ def new_records_folder(change: Change) -> Path:
 
 
 def dump(note: Claim | Watching) -> bytes:
-    """Through `json`, which unlike pydantic can write a file name that is not UTF-8."""
+    """Encode a note, with `json` because pydantic cannot write a file name that is not UTF-8."""
     return json.dumps(note, default=lambda item: list(item) if isinstance(item, Set) else vars(item)).encode()
 
 
 @dataclass(frozen=True)
 class CheckoutContext:
-    """What all the sites of a run share."""
+    """What all the checkouts of a run share."""
 
     change: Change
     config: Config
@@ -70,15 +75,20 @@ class CheckoutContext:
 
 
 @dataclass
-class Aftermath:
-    touched: list[str] = field(default_factory=list)
-    """Protected files that had to be put back."""
-    undone: Saved | None = None
+class Undone:
+    """What had to be put back after an agent or a check. It is filled in when the `guarded` block ends."""
+
+    protected: list[str] = field(default_factory=list)
+    code: Saved | None = None
+    """Changes to the code by a role that may make none."""
 
 
 class Checkout:
+    """A working tree that a run works in, with its guard, its hooks and its notes."""
+
     def __init__(self, root: Path, context: CheckoutContext, *, for_a_job: bool = False) -> None:
         self.is_main = root.resolve() == context.change.git.root
+        """It is the checkout in which the command was typed, and not a worktree of epcv's."""
         self.workspace = Workspace(
             root, context.change.name, tell=context.warn, is_persons=self.is_main, for_a_job=for_a_job
         )
@@ -94,7 +104,7 @@ class Checkout:
         self._noted: tuple[Watching, bytes] | None = None
 
     def claim(self, plan: Plan | None, plan_files: Sequence[str]) -> list[str]:
-        """Returns the tracked files that have uncommitted edits; with any, the site is not held."""
+        """Take the working tree for this run, if it is clean. Return the tracked files that have uncommitted edits."""
         dirty = self.workspace.claim(plan_files, private_files=[CONFIG_FILE], folder=self._context.change.folder)
         if not dirty:
             self.installed = self.installed or self.workspace.head_tree
@@ -104,22 +114,34 @@ class Checkout:
     def follow(self, plan: Plan | None, plan_files: Iterable[str], task: Task | None = None) -> None:
         """Take up the plan as it reads now, and the task that is about to be worked on."""
         context = self._context
+        patterns: list[str] = []
+        self._plan_checks = ()
+        if plan:
+            patterns += plan.do_not_touch
+            self._plan_checks = plan.checks
         # The user's own list comes last, so that a `!` in a plan cannot lift it.
-        patterns = [*(plan.do_not_touch if plan else ()), *context.config.protected]
+        patterns += context.config.protected
         self.protected = [normal_pattern(pattern, context.change.git.root) for pattern in patterns]
-        self.task, self._plan_checks = task, plan.checks if plan else ()
+        self.task = task
         self.workspace.set_plan_files(plan_files)
         self.guard.protect(self.protected)
         self.guard.unpin_plan()
+
         claim = Claim(context.change.name, context.records.name, self.workspace.excluded, self.protected)
         if task:
-            claim.task, claim.task_files = task.id, list(task.files)
+            claim.task = task.id
+            claim.task_files = list(task.files)
         write_atomically(self.workspace.private / CLAIM_FILE, dump(claim))
 
+    def note_installed(self, tree: str) -> None:
+        """Note that the dependencies here are now those that `tree` lists."""
+        self.installed = tree
+
     def release(self) -> None:
-        """Unless something could not be put away: then the claim stays, dated now, for the next run to act on."""
+        """Give the working tree back. If something could not be put away, the claim stays for the next run."""
         private = self.workspace.private
         if self.task or (private / WATCH_FILE).exists():
+            # The claim's time tells the next run which later edits are a person's.
             with contextlib.suppress(OSError):
                 os.utime(private / CLAIM_FILE)
         else:
@@ -127,6 +149,7 @@ class Checkout:
             self.workspace.discard_private_files()
 
     def check_runner(self, on_activity: Callable[[str], None], cache: CheckCache | None = None) -> CheckRunner:
+        """Return a runner of the checks in this working tree. By default it shares the run's cache of results."""
         context = self._context
         return CheckRunner(
             self.workspace,
@@ -139,17 +162,21 @@ class Checkout:
         )
 
     @contextlib.contextmanager
-    def guarded(self, who: str, *, back_to: str | None = None) -> Iterator[Aftermath]:
-        """Afterwards only the code differs; with a tree to go `back_to`, not even that."""
-        watch, note, aftermath = self.guard.capture(), self.workspace.private / WATCH_FILE, Aftermath()
-        watching = Watching(self.workspace.head, watch)
+    def guarded(self, who: str, *, back_to: str | None = None) -> Iterator[Undone]:
+        """Undo whatever `who` changes in this block, apart from the code. With a tree to go `back_to`, that too."""
+        watch = self.guard.capture()
+        self._write_watch(Watching(self.workspace.head, watch))
+        undone = Undone()
+        try:
+            yield undone
+        finally:
+            undone.protected = self.guard.undo(watch, who)
+            (self.workspace.private / WATCH_FILE).unlink(missing_ok=True)
+            if back_to:
+                undone.code = self.workspace.restore(back_to, f"Undid changes by {who}")
+
+    def _write_watch(self, watching: Watching) -> None:
+        # It is usually the same as the last time, and is slow to encode for a large plan.
         if not self._noted or self._noted[0] != watching:
             self._noted = (watching, dump(watching))
-        write_atomically(note, self._noted[1])
-        try:
-            yield aftermath
-        finally:
-            aftermath.touched = self.guard.undo(watch, who)
-            note.unlink(missing_ok=True)
-            if back_to:
-                aftermath.undone = self.workspace.restore(back_to, f"Undid changes by {who}")
+        write_atomically(self.workspace.private / WATCH_FILE, self._noted[1])

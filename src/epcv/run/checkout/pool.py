@@ -8,13 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from epcv.errors import Stopped
-from epcv.files import write_atomically
 from epcv.run.checkout.advice import worktree_warnings
 from epcv.run.checkout.held import CLAIM_FILE, Checkout, CheckoutContext
+from epcv.run.checkout.home_edits import note_prepared, save_edits
 from epcv.run.checkout.recovery import recover
 from epcv.run.checkout.setup import run_setup
-from epcv.run.lookup.locate import Change
-from epcv.text import some
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.worktrees import (
     add_worktree,
@@ -25,7 +23,7 @@ from epcv.workspace.git.worktrees import (
 )
 from epcv.workspace.kept import signature, smallest_within
 from epcv.workspace.snapshots import Snapshots
-from epcv.workspace.workspace import PAUSE_FILE, Workspace
+from epcv.workspace.workspace import Workspace
 
 # An untracked file larger than this is data, which an explorer has no use for.
 _LARGEST_UNTRACKED = 2**20
@@ -33,8 +31,11 @@ _ALL_UNTRACKED = 16 * 2**20
 
 
 class WorktreePool:
+    """Makes, lends and removes the worktrees of one change."""
+
     def __init__(self, context: CheckoutContext) -> None:
-        self.context, self._git = context, context.change.git
+        self.context = context
+        self._git = context.change.git
         self.folder = reconnect_worktrees(self._git, context.change.name)
         self._idle: list[Checkout] = []
         self._numbers = itertools.count(1)
@@ -44,42 +45,61 @@ class WorktreePool:
     def make(
         self, name: str, commit: str, *, set_up: bool = True, advise: bool = True, for_a_job: bool = False
     ) -> Checkout:
-        root, config = self.folder / name, self.context.config
+        """Make a worktree at `commit`. With `set_up`, it gets the files of `copy`, and `setup` is run in it."""
+        root = self.folder / name
         add_worktree(self._git, root, commit)
-        copy_ignored(self._git.root, root, config.copy_files if set_up else ())
-        if set_up and (failure := run_setup(root, config, self.context.runner)):
-            raise Stopped(f"{failure}\nMend it in epcv.toml.")
-        if set_up and config.setup:
-            # What setup did to tracked files, such as a lock file, is no task's work.
-            Git(root)("reset", "--hard", "--quiet")
+        if set_up:
+            self._set_up(root)
         checkout = Checkout(root, self.context, for_a_job=for_a_job)
         if name == "home":
             note_prepared(checkout.workspace)
-        with self._lock:
-            first = set_up and advise and not self._advised
-            self._advised = self._advised or first
-        for warning in worktree_warnings(self._git, checkout, config) if first else ():
-            self.context.warn(warning)
+        if set_up and advise:
+            self._advise_once(checkout)
         return checkout
+
+    def _set_up(self, root: Path) -> None:
+        config = self.context.config
+        copy_ignored(self._git.root, root, config.copy_files)
+        if not config.setup:
+            return
+        failure = run_setup(root, config, self.context.runner)
+        if failure:
+            raise Stopped(f"{failure}\nFix it in epcv.toml.")
+        # What setup did to tracked files, such as a lock file, is no task's work.
+        Git(root)("reset", "--hard", "--quiet")
+
+    def _advise_once(self, checkout: Checkout) -> None:
+        with self._lock:
+            if self._advised:
+                return
+            self._advised = True
+        for warning in worktree_warnings(self._git, checkout, self.context.config):
+            self.context.warn(warning)
 
     @contextlib.contextmanager
     def for_job(self, commit: str) -> Iterator[Checkout]:
-        """Used again by later tasks, so that set-up is paid once per job."""
-        with self._lock:
-            checkout, number = (self._idle.pop(), 0) if self._idle else (None, next(self._numbers))
-        if not checkout:
-            checkout = self.make(f"job-{number}", commit, for_a_job=True)
-            checkout.claim(None, ())
+        """Lend a job's worktree. Later tasks use it again, so that set-up is paid once per job."""
+        checkout = self._idle_or_new(commit)
         try:
             yield checkout
         finally:
+            # One that still has a task's work is left for `clear` to save.
             if not checkout.task:
                 with self._lock:
                     self._idle.append(checkout)
 
+    def _idle_or_new(self, commit: str) -> Checkout:
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+            number = next(self._numbers)
+        checkout = self.make(f"job-{number}", commit, for_a_job=True)
+        checkout.claim(None, ())
+        return checkout
+
     @contextlib.contextmanager
     def copy_of(self, source: Git, commit: str | None = None) -> Iterator[Checkout]:
-        """A copy of `commit`, or else of a working tree as it is now, in which a person can go on working."""
+        """Lend a copy of `commit`, or else of the working tree `source` as it is now."""
         head = commit or source("rev-parse", "HEAD")
         checkout = self.make("reading", head, set_up=False)
         try:
@@ -91,6 +111,7 @@ class WorktreePool:
             remove_worktree(self._git, checkout.workspace.root)
 
     def _as_it_is(self, source: Git, head: str) -> str:
+        """Return a tree of what is on disk in `source`, without its large untracked files."""
         left_out: set[str] = set()
 
         def leave_out_data(new: list[str]) -> None:
@@ -125,31 +146,8 @@ class WorktreePool:
             self.folder.parent.rmdir()
 
     def left_home(self) -> Path | None:
-        """The home of an earlier --worktree run that could not commit the plan's files."""
+        """Return the home that a --worktree run has made, if it is still there and on the branch."""
         home = self.folder / "home"
-        return home if os.path.exists(home / ".git") and Git(home).is_on(self.context.change.branch) else None
-
-
-_PREPARED = "prepared"
-
-
-def note_prepared(home: Workspace) -> None:
-    """The untracked files that `copy` and `setup` have made are nobody's work."""
-    write_atomically(home.private / _PREPARED, home.git.raw("ls-files", "-z", "--others", "--exclude-standard"))
-
-
-def save_edits(home: Workspace, change: Change) -> None:
-    git, prepared, branch = home.git, home.private / _PREPARED, home.git.branch()
-    if not (branch or prepared.exists()):
-        return  # A kill left it half made.
-    head = git.commit_id("HEAD") or change.git("rev-parse", "HEAD")
-    if not (branch or git("for-each-ref", "--count=1", "--contains", head)):
-        home.tell(f"Commits that were made in {home.root}, on no branch, are kept as {home.keep_commit(head)}")
-    made = os.fsdecode(prepared.read_bytes()).split("\0") if prepared.exists() else []
-    home.stand_on(head)
-    home.excluded.users = {*made, change.path_of(PAUSE_FILE)}
-    home.remove_nested_repositories()
-    tree = home.snapshot()
-    if edits := [edit.path for edit in git.changes(home.head_tree, tree)]:
-        stash = home.shelve(tree, f"epcv {change.name}: edits left in its worktree")
-        home.tell(f"Stashed the edits in {home.root} ({some(edits)}). To get them back: git stash apply {stash}")
+        if os.path.exists(home / ".git") and Git(home).is_on(self.context.change.branch):
+            return home
+        return None

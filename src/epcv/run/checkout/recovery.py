@@ -1,6 +1,5 @@
 """Tidying a working tree after the run that held it was killed. A person may have worked there since."""
 
-import contextlib
 import json
 import os
 import shutil
@@ -11,7 +10,6 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from epcv.change.state import TaskRecord
 from epcv.change.store import DamagedState, Store
 from epcv.paths import normal_path
 from epcv.run.checkout.held import CLAIM_FILE, WATCH_FILE, Claim, Watching
@@ -32,41 +30,55 @@ _PRIVATE = "epcv/.checkout"
 
 
 def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
-    """`shared` is a person's checkout. Where it is unclear whose an edit is, it is stashed and never committed."""
+    """Undo what a killed run has left in this working tree, and stash its work.
+
+    A `shared` one is a person's checkout. Where it is unclear whose an edit is, it is stashed and never committed.
+    """
     private = Git(root).directory / _PRIVATE
-    if not (claim := _read(private / CLAIM_FILE, Claim)):
+    claim = _read(private / CLAIM_FILE, Claim)
+    if not claim:
         return
     records = _records_of(Git(root), claim)
     end_orphans(records)
-    never = time.time() + 3600
-    death = Death.read(records, private / CLAIM_FILE) if shared else Death(never, never)
-    workspace, watching = Workspace(root, claim.change, tell=warn), _read(private / WATCH_FILE, Watching)
+    if shared:
+        death = Death.read(records, private / CLAIM_FILE)
+    else:
+        # Nobody else works here, so nothing counts as later than the death.
+        never = time.time() + 3600
+        death = Death(never, never)
+    workspace = Workspace(root, claim.change, tell=warn, is_persons=shared, excluded=claim.excluded)
+    watching = _read(private / WATCH_FILE, Watching)
     git = workspace.git
     clear_stale_locks(git, claim.change, claim.excluded.since)
     if operation_under_way(git) and (not watching or _any_changed(operation_files(git), death.children)):
         return  # A person's merge or rebase. The claim waits until that is over.
-    workspace.excluded = claim.excluded
-    workspace.is_persons = shared
-    left_on = git.commit_id("HEAD") or (watching.head if watching else None)
-    if left_on:
-        workspace.stand_on(left_on)
-        tracked, untracked = workspace.snapshots.differences()
-        later = {path for path in (*tracked, *untracked) if _changed_after(_nearest(root / path), death.run)}
-        if watching:
-            _make_paths_relative(workspace, claim, watching)
-            _undo_agent(workspace, claim, watching, death.children)
-        if not shared:
-            workspace.remove_nested_repositories()
-        _clear_work(workspace, claim, later, git.changes(workspace.head, left_on))
-        if claim.task:
-            restore_submodules(workspace, until=death.children)
+
+    head = git.commit_id("HEAD")
+    if not head and watching:
+        head = watching.head
+    if head:
+        _put_back(workspace, head, claim, watching, death)
     for name in (WATCH_FILE, CLAIM_FILE):
         (private / name).unlink(missing_ok=True)
     workspace.discard_private_files()
 
 
+def _put_back(workspace: Workspace, head: str, claim: Claim, watching: Watching | None, death: Death) -> None:
+    workspace.stand_on(head)
+    tracked, untracked = workspace.snapshots.differences()
+    later = {path for path in (*tracked, *untracked) if _changed_after(_nearest(workspace.root / path), death.run)}
+    if watching:
+        _make_paths_relative(workspace, claim, watching)
+        _undo_agent(workspace, claim, watching, death.children)
+    if not workspace.is_persons:
+        workspace.remove_nested_repositories()
+    _clear_work(workspace, claim, later, workspace.git.changes(workspace.head, head))
+    if claim.task:
+        restore_submodules(workspace, until=death.children)
+
+
 def end_dead_runs(git: Git, change: str) -> None:
-    """For the holder of the change's lock: end what its dead runs left running, and clear their locks."""
+    """End what the change's dead runs left running, and clear their locks. The caller holds the change's lock."""
     dead = list((git.common_directory / "epcv" / change / "processes").glob("*"))
     for records in dead:
         end_orphans(records)
@@ -92,7 +104,9 @@ def _make_paths_relative(workspace: Workspace, claim: Claim, watching: Watching)
         return
     git_directory = Path(claim.records).parents[3]
     is_main = workspace.git.directory == workspace.git.common_directory
-    root = git_directory.parent if is_main and git_directory.name == ".git" else workspace.root
+    root = workspace.root
+    if is_main and git_directory.name == ".git":
+        root = git_directory.parent
     kept = KeptFiles(workspace.private / "kept", workspace.writer)
     files = {}
     for old, was in watching.watch.files.items():
@@ -108,12 +122,14 @@ def _make_paths_relative(workspace: Workspace, claim: Claim, watching: Watching)
 
 
 def _catch_up_index(git: Git) -> None:
-    """A kill between a commit and the index's update leaves that commit's reverse staged."""
-    if parent := git.commit_id("HEAD^"):
-        restaged = set(git.paths("diff-index", "--cached", "--name-only", "-z", parent))
-        edited = set(git.paths("diff", "--name-only", "--no-renames", "--diff-filter=MT", "-z", "HEAD"))
-        skipped = restaged | edited
-        git.stage(change for change in git.changes(parent, "HEAD") if change.path not in skipped)
+    """Stage the last commit's changes. A kill between a commit and the index's update leaves their reverse staged."""
+    parent = git.commit_id("HEAD^")
+    if not parent:
+        return
+    restaged = set(git.paths("diff-index", "--cached", "--name-only", "-z", parent))
+    edited = set(git.paths("diff", "--name-only", "--no-renames", "--diff-filter=MT", "-z", "HEAD"))
+    skipped = restaged | edited
+    git.stage(change for change in git.changes(parent, "HEAD") if change.path not in skipped)
 
 
 def _read(file: Path, kind: type[Note]) -> Note | None:
@@ -135,12 +151,12 @@ def _any_changed(paths: Iterable[Path], moment: float) -> bool:
 
 
 def _nearest(path: Path) -> Path:
-    """Only its folder tells when a file was removed."""
+    """Return `path`, or its nearest folder that exists. Only that tells when a file was removed."""
     return next(place for place in (path, *path.parents) if os.path.lexists(place))
 
 
 def _ref_moved(git: Git, ref: str | None, moment: float) -> bool:
-    """None is HEAD itself."""
+    """Return whether `ref` was written after `moment`. None stands for HEAD itself."""
     if ref:
         places = [git.common_directory / name for name in (ref, f"logs/{ref}", "reftable/tables.list")]
     else:
@@ -149,15 +165,20 @@ def _ref_moved(git: Git, ref: str | None, moment: float) -> bool:
 
 
 def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: float) -> None:
-    """Of the refs, only HEAD and the branches it was on are put back: the others may have a person's later work."""
-    git, refs = workspace.git, RefWatch(workspace, owns_checkout=False)
-    then, current = watching.watch.refs, refs.capture()
+    """Do what the guard would have done when the agent or check ended, sparing what a person did after `moment`.
+
+    Of the refs, only HEAD and the branches that it was on are put back. The others may have a person's later work.
+    """
+    git = workspace.git
+    refs = RefWatch(workspace, owns_checkout=False)
+    then = watching.watch.refs
+    current = refs.capture()
     refs.keep_vanished(then, current)
     switched = current.branch != then.branch and _ref_moved(git, None, moment)
     moved_by_person = switched or _ref_moved(git, current.branch, moment)
     if moved_by_person:
         if then.branch and current.heads.get(then.branch, watching.head) != watching.head:
-            _mend_branch(workspace, refs, then.branch, watching.head, claim.excluded.since, moment)
+            _fix_branch(workspace, refs, then.branch, watching.head, claim.excluded.since, moment)
         watching.watch.refs = refs.capture()
     else:
         own = {ref: commit for ref, commit in then.heads.items() if ref in (then.branch, current.branch)}
@@ -167,39 +188,50 @@ def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: 
     guard = Guard(workspace, owns_checkout=False)
     guard.protect(claim.protected)
 
-    def persons(path: str) -> bool:
+    def is_persons(path: str) -> bool:
         file = Path(workspace.writer.locate(path))
         # When a file was removed is uncertain, and putting it back loses nothing.
         if not os.path.lexists(file):
             return moved_by_person and path not in claim.excluded.users and _changed_after(_nearest(file), moment)
         return _changed_after(file, moment)
 
-    guard.undo(watching.watch, "an agent or check of the killed run", spare=persons)
+    guard.undo(watching.watch, "an agent or check of the killed run", spare=is_persons)
 
 
-def _mend_branch(workspace: Workspace, refs: RefWatch, branch: str, head: str, since: float, moment: float) -> None:
-    """The branch has moved from `head`, and a person has been at work with git since."""
-    git, name, current = workspace.git, branch.removeprefix("refs/heads/"), refs.capture()
+def _fix_branch(workspace: Workspace, refs: RefWatch, branch: str, head: str, since: float, moment: float) -> None:
+    """Put back a branch that has moved from `head`. If a person has built on it since, name the agent's commits."""
+    git = workspace.git
+    name = branch.removeprefix("refs/heads/")
+    current = refs.capture()
     if not _ref_moved(git, branch, moment) and name not in git.checkouts().values():
         why = "an agent of the killed run had made unverified commits on it"
         workspace.writer.move_ref(branch, head, found=current.heads[branch], why=why)
         return
-    log = git("log", "--first-parent", "--format=%h %ct", f"{head}..{branch}", "--").splitlines()
-    if agents := [line.split()[0] for line in log if int(since) <= int(line.split()[1]) < int(moment)]:
+    agents = []
+    for line in git("log", "--first-parent", "--format=%h %ct", f"{head}..{branch}", "--").splitlines():
+        commit, seconds = line.split()
+        if int(since) <= int(seconds) < int(moment):
+            agents.append(commit)
+    if agents:
         workspace.tell(f"An agent of the killed run made {some(agents)} on {name}, under your commits: unverified.")
 
 
 def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: list[FileChange]) -> None:
-    """`later` are the paths that changed after the death; `committed` is what the agent's own commits held."""
-    git, saved = workspace.git, _saved_work(workspace.git, claim)
+    """Take the killed run's work off the disk, and stash whatever of it is not held already.
+
+    `later` are the paths that changed after the death. `committed` is what the agent's own commits held.
+    """
+    git = workspace.git
+    saved = _saved_work(git, claim)
     if not git.branch() and (tip := git.commit_id(f"refs/heads/epcv/{claim.change}")):
         # A job's worktree still has the work that has just landed.
         saved |= {(change.path, change.entry) for change in git.changes(workspace.head, tip)}
     found = workspace.snapshot()
     changes = git.changes(workspace.head_tree, found)
     known = saved | {(change.path, change.entry) for change in committed}
-    on_its_branch = git.branch() in (None, f"epcv/{claim.change}")
-    its_files = set(map(normal_path, claim.task_files)) if on_its_branch else set()
+    its_files = set()
+    if git.branch() in (None, f"epcv/{claim.change}"):
+        its_files = {normal_path(file) for file in claim.task_files}
 
     def stays(change: FileChange) -> bool:
         if not claim.task and change.added and change.path.startswith(f"{claim.excluded.folder}/"):
@@ -209,32 +241,35 @@ def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: 
     staying = {change.path: change.entry for change in changes if stays(change)}
     ours = {change.path: change.entry for change in changes if change.path not in staying}
     if not saved.issuperset(ours.items()):
-        what = f"half-done work on task {claim.task}" if claim.task else "files left by a killed run"
+        what = "files left by a killed run"
+        if claim.task:
+            what = f"half-done work on task {claim.task}"
         stash = workspace.shelve(git.graft(workspace.head_tree, ours), f"epcv {claim.change}: {what}")
         workspace.tell(f"Stashed {what} ({some(list(ours))}). To get it back: git stash apply {stash}")
     workspace.restore(git.graft(workspace.head_tree, staying), known=found)
     # The kill may have come between a commit and the index's update, or an agent may have staged files.
     staged = git.paths("diff-index", "--cached", "--name-only", "-z", "HEAD")
-    if stale := [path for path in staged if path not in staying]:
+    stale = [path for path in staged if path not in staying]
+    if stale:
         git.unstage(stale)
 
 
 def _saved_work(git: Git, claim: Claim) -> set[tuple[str, object]]:
-    """Each file as some task's held or stashed work has it. Git may have gone on writing these after the death."""
-    records: Iterable[TaskRecord] = ()
-    with contextlib.suppress(DamagedState):
+    """Return each file as some task's held or stashed work has it. Git may have written these after the death."""
+    try:
         records = Store(git.common_directory / "epcv" / claim.change).read().tasks.values()
-    commits = {record.work.commit if record.work else record.stash for record in records}
-    return {
-        (change.path, change.entry)
-        for commit in commits
-        if commit and (parent := git.commit_id(f"{commit}^"))
-        for change in git.changes(parent, commit)
-    }
+    except DamagedState:
+        return set()
+    found: set[tuple[str, object]] = set()
+    for record in records:
+        commit = record.work.commit if record.work else record.stash
+        if commit and (parent := git.commit_id(f"{commit}^")):
+            found.update((change.path, change.entry) for change in git.changes(parent, commit))
+    return found
 
 
 def clear_stale_locks(git: Git, change: str, since: float | None = None) -> None:
-    """Those on epcv's own refs and indexes; and those that appeared in a working tree `since` a run claimed it."""
+    """Remove git's locks on epcv's own refs and indexes, and any that appeared `since` a run claimed this tree."""
     common = git.common_directory
     locks = [*(common / "refs/epcv" / change).rglob("*.lock"), *(common / "epcv" / change).glob("index*.lock")]
     locks += [common / f"refs/heads/epcv/{change}.lock", *(git.directory / _PRIVATE).glob("index*.lock")]

@@ -25,14 +25,14 @@ _KILLED = "Its process was killed. The same command continues."
 
 @dataclass(frozen=True)
 class Death:
-    """Whatever changed later than these moments, a person changed."""
+    """When a run died, and when its children had ended. Whatever changed later, a person changed."""
 
     run: float
     children: float
 
     @classmethod
     def read(cls, records: Path, claim: Path) -> "Death":
-        """A run that ended in order has no records, and dated the claim that it left."""
+        """Read the times from a run's records. A run that ended in order has none, and dated its claim."""
         with contextlib.suppress(OSError, ValueError, TypeError):
             return cls(*json.loads((records / "died").read_text()))
         try:
@@ -43,20 +43,24 @@ class Death:
 
 
 class Watchdog:
+    """The run's end of the pipe to its watchdog."""
+
     def __init__(self, pipe: IO[bytes]) -> None:
         self._pipe = pipe
 
     def tell(self, **news: Any) -> None:
-        """Through the pipe, so that a server's password is in no file or command line."""
+        """Send news through the pipe, so that a server's password is in no file or command line."""
         with contextlib.suppress(OSError):
             self._pipe.write(json.dumps(news).encode() + b"\n")
 
 
 @contextlib.contextmanager
 def watchdog(records: Path, change: str = "") -> Iterator[Watchdog]:
+    """Keep a watchdog process and a heartbeat going while this block lasts."""
     records.mkdir(parents=True, exist_ok=True)
     (records / "alive").touch()
-    ended, quiet = threading.Event(), subprocess.DEVNULL
+    ended = threading.Event()
+    quiet = subprocess.DEVNULL
 
     def beat() -> None:
         # For when the watchdog dies with us, as in a power cut.
@@ -81,6 +85,7 @@ def watchdog(records: Path, change: str = "") -> Iterator[Watchdog]:
 
 
 def _watch(records: Path, change: str, started: float) -> None:
+    """Wait until the pipe closes, which means that the run has died, and then clean up after it."""
     news: dict[str, Any] = {}
     for line in sys.stdin.buffer:
         news |= json.loads(line)
@@ -106,7 +111,11 @@ def _end_flow_run(connection: dict[str, Any], flow_run_id: str) -> None:
 
 
 def _end_unannounced(change: str, started: float, died: float) -> None:
-    """Prefect makes a flow run a moment before the flow learns its id. On our own server, it is the one unclaimed."""
+    """End the flow run of a process that died before it learned that run's id.
+
+    Prefect makes a flow run a moment before the flow starts. On the embedded server it is the one that no process has
+    registered.
+    """
     from epcv.server import embedded
     from epcv.server.api import Api
     from epcv.server.home import Home

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from epcv.formats.registry import has_plan, read_plan
 from epcv.run.lookup.locate import Change, exists, find_change
 from epcv.run.plan.divergence import divergence
 from epcv.run.plan.removals import without_removed
-from epcv.run.verification.record import find_verification
+from epcv.run.verification.record import find_verification, with_branchs_checks
 from epcv.text import slug
 from epcv.workspace.git.commands import Git
 
@@ -29,44 +30,85 @@ _TEXT = (".md", ".txt", ".json")
 
 
 def plan_at(path: Path) -> Plan | None:
-    """None while a change has no tasks yet."""
-    return read_plan(path) if path.is_file() or (path.is_dir() and has_plan(path)) else None
+    """Read the plan at `path`. Return None while a change has no tasks yet."""
+    if path.is_file() or (path.is_dir() and has_plan(path)):
+        return read_plan(path)
+    return None
 
 
 def latest_state(change: Change, home: Path | None, tell: Callable[[str], None] = lambda _: None) -> State:
-    """The store, unless the branch carries a later export. Failing both, what PROGRESS.md and git will rebuild."""
-    export = f"{change.folder}/{STATE_FILE}"
-    stored = None
-    try:
-        stored = change.store.read() if change.store.exists() else None
-    except DamagedState as error:
-        tell(f"{error.problem} Rebuilding it from PROGRESS.md and git.")
-    on_disk = None
-    with contextlib.suppress(OSError, DamagedState):
-        on_disk = parse_state((home / export).read_bytes(), home / export) if home else None
+    """Return the store's state, unless the branch has a later export.
+
+    Where there is neither, return a new state, which PROGRESS.md and git will fill in.
+    """
+    stored = _stored(change, tell)
+    on_disk = _exported_on_disk(change, home)
     # An agent may have written to the file on disk, so it is never preferred to what is committed.
     if stored and on_disk and on_disk.generation <= stored.generation:
         return stored
-    committed = None
-    with contextlib.suppress(DamagedState):
-        data = change.git.read(change.tip() or "HEAD", export)
-        committed = parse_state(data, f"{export} on {change.branch}") if data else None
-    if stored and committed and stored.flow_run_id == committed.flow_run_id:
-        landed = {task_id for task_id, record in committed.tasks.items() if record.landed}
-        cut_short = any(record.status == "running" and i in landed for i, record in stored.tasks.items())
-        if cut_short and committed.generation == stored.generation + 1:
-            # Killed between a task's commit and the store's update. Of the other jobs, the store knows more.
-            committed.tasks |= {i: record for i, record in stored.tasks.items() if i not in landed}
-            committed.calls = stored.calls
-    known = [state for state in (stored, committed) if state] or ([on_disk] if on_disk else [])
-    if known:
-        return max(known, key=lambda state: state.generation)
+    committed = _committed(change)
+    if stored and committed:
+        if committed.generation <= stored.generation:
+            return stored
+        _add_other_jobs(committed, stored)
+        return committed
+    return stored or committed or on_disk or _new_state(change, home)
+
+
+def _stored(change: Change, tell: Callable[[str], None]) -> State | None:
+    if not change.store.exists():
+        return None
+    try:
+        return change.store.read()
+    except DamagedState as error:
+        tell(f"{error.problem} Rebuilding it from PROGRESS.md and git.")
+        return None
+
+
+def _exported_on_disk(change: Change, home: Path | None) -> State | None:
+    if not home:
+        return None
+    file = home / change.folder / STATE_FILE
+    try:
+        return parse_state(file.read_bytes(), file)
+    except (OSError, DamagedState):
+        return None
+
+
+def _committed(change: Change) -> State | None:
+    export = f"{change.folder}/{STATE_FILE}"
+    data = change.git.read(change.tip() or "HEAD", export)
+    if not data:
+        return None
+    try:
+        return parse_state(data, f"{export} on {change.branch}")
+    except DamagedState:
+        return None
+
+
+def _add_other_jobs(committed: State, stored: State) -> None:
+    """Complete the export of a run that was killed between a task's commit and the store's update.
+
+    Of the other jobs, the store knows more than that export.
+    """
+    if committed.flow_run_id != stored.flow_run_id or committed.generation != stored.generation + 1:
+        return
+    landed = {task_id for task_id, record in committed.tasks.items() if record.landed}
+    running = {task_id for task_id, record in stored.tasks.items() if record.status == "running"}
+    if landed & running:
+        committed.tasks |= {task_id: record for task_id, record in stored.tasks.items() if task_id not in landed}
+        committed.calls = stored.calls
+
+
+def _new_state(change: Change, home: Path | None) -> State:
     state = change.new_state()
-    if home and (home / change.folder / EXPLORATION_FILE).exists() and not change.tip():
-        # epcv drafted this, and no record of an approval is left: its gates stand again.
-        planned = plan_at(home / change.plan) is not None
-        order = PlanOrder(written=True) if planned else None
-        state.planning = Planning(explored=True, direction_approved=planned, order=order)
+    if not home or not (home / change.folder / EXPLORATION_FILE).exists() or change.tip():
+        return state
+    # epcv drafted this, and no record of an approval is left, so its gates stand again.
+    state.planning = Planning(explored=True)
+    if plan_at(home / change.plan):
+        state.planning.direction_approved = True
+        state.planning.order = PlanOrder(written=True)
     return state
 
 
@@ -75,47 +117,57 @@ def read_status(change: Change, config: Config | None = None) -> Status:
     running = lock.holder(change.store.run_lock) not in (None, os.getpid())
     home = change.home()
     state = latest_state(change, home).model_copy(deep=True)
-    tip = change.tip() if state.base or not change.store.exists() else None
-    commits = (
-        task_commits(change.git, change.name, tip or "HEAD", state.first_base or state.base)
-        if tip or state.base
-        else {}
-    )
-    # A live run keeps the store current, and the plan may be in an agent's hands; after a kill it may still be.
-    unsettled = (running and state.tasks) or (home and (Git(home).directory / "epcv/.checkout/watch.json").exists())
+    tip = None
+    if state.base or not change.store.exists():
+        tip = change.tip()
+    commits = {}
+    if tip or state.base:
+        commits = task_commits(change.git, change.name, tip or "HEAD", state.first_base or state.base)
+
     verification = None
-    try:
-        if state.gate or not unsettled:
-            with contextlib.nullcontext(home) if home else files_of(change) as root:
-                if plan := plan_at(root / change.plan):
+    if state.gate or not _may_be_in_agents_hands(state, home, running):
+        try:
+            with _files_under(change, home) as root:
+                plan = plan_at(root / change.plan)
+                if plan:
                     reconcile(state, without_removed(plan, state), commits)
                     state.title = state.title or plan.title
                     verification = _verification(change, state, plan, config)
-    except PlanError:
-        if not (state.gate or running):
-            raise
+        except PlanError:
+            # A person may be in the middle of an edit.
+            if not state.gate and not running:
+                raise
     return Status(state, commits, running or state.on_worker, has_branch=bool(tip), verification=verification)
+
+
+def _may_be_in_agents_hands(state: State, home: Path | None, running: bool) -> bool:
+    """Return whether the plan's files say less than the store: during a run, or after a kill while an agent ran."""
+    if running and state.tasks:
+        return True
+    return home is not None and (Git(home).directory / "epcv/.checkout/watch.json").exists()
 
 
 def _verification(change: Change, state: State, plan: Plan, config: Config | None) -> Verification | None:
     if not state.verifications:
         return None
-    if not config:
-        with contextlib.suppress(ConfigError):
-            config = load_config(change.git.root)
+    with contextlib.suppress(ConfigError):
+        config = with_branchs_checks(change, config or load_config(change.git.root))
     return find_verification(change, state, plan, config)
 
 
 def look_up(text: str, cwd: Path, warn: Callable[[str], None]) -> Status:
-    """Like `look`, but a plan needs no repository."""
+    """Read the status of what a person has named: a change, or a plan that is in no repository."""
     path = cwd / text
     if not exists(path) or Git.find(path):
         change = find_change(text, cwd)
-        if notice := divergence(change):
+        notice = divergence(change)
+        if notice:
             warn(notice)
         return read_status(change)
     plan = read_plan(path.resolve())
-    name = plan.path.name if plan.path.is_dir() else slug(plan.path.name)
+    name = plan.path.name
+    if not plan.path.is_dir():
+        name = slug(name)
     state = State(change=name, title=plan.title, folder=str(plan.path), plan=str(plan.path))
     with contextlib.suppress(OSError, DamagedState):
         state = parse_state((plan.path / STATE_FILE).read_bytes(), plan.path / STATE_FILE)
@@ -123,29 +175,39 @@ def look_up(text: str, cwd: Path, warn: Callable[[str], None]) -> Status:
     return Status(state)
 
 
+def files_of(change: Change) -> contextlib.AbstractContextManager[Path]:
+    """Provide a root under which the change's current files can be read, even if no checkout has them."""
+    return _files_under(change, change.home())
+
+
 @contextlib.contextmanager
-def files_of(change: Change) -> Iterator[Path]:
-    """A root under which the change's current files can be read, even if no checkout has them."""
-    if home := change.home():
+def _files_under(change: Change, home: Path | None) -> Iterator[Path]:
+    if home:
         yield home
         return
-    import tempfile
-
-    tip = change.tip() or "HEAD"
-    beside = Path(change.plan).parent.as_posix()
-    siblings = change.git.entries(tip, "--", f"{beside}/") if change.plan != change.folder else {}
-    read = {path: entry for path, entry in siblings.items() if path == change.plan or path.lower().endswith(_TEXT)}
-    entries = change.git.files(tip, change.folder) | read
-    blobs = {path: blob for path, (mode, blob) in entries.items() if mode[:3] == "100"}
     with tempfile.TemporaryDirectory() as scratch:
-        for path, data in zip(blobs, change.git.contents(blobs.values()), strict=True):
-            target = Path(scratch, path)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(data)
-        plan = Path(scratch, change.plan)
+        root = Path(scratch).resolve()
+        _copy_from_branch(change, root)
+        plan = root / change.plan
         is_on_branch = plan.is_file() or (plan.is_dir() and has_plan(plan))
         # A plan that git ignores is never committed, and stays in the checkout.
         if not is_on_branch and (change.git.root / change.plan).exists():
-            yield change.git.root
-        else:
-            yield Path(scratch).resolve()
+            root = change.git.root
+        yield root
+
+
+def _copy_from_branch(change: Change, root: Path) -> None:
+    """Write the change folder, the plan and the text files beside the plan under `root`."""
+    git = change.git
+    tip = change.tip() or "HEAD"
+    entries = dict(git.files(tip, change.folder))
+    if change.plan != change.folder:
+        beside = Path(change.plan).parent.as_posix()
+        for path, entry in git.entries(tip, "--", f"{beside}/").items():
+            if path == change.plan or path.lower().endswith(_TEXT):
+                entries[path] = entry
+    blobs = {path: blob for path, (mode, blob) in entries.items() if mode.startswith("100")}
+    for path, data in zip(blobs, git.contents(blobs.values()), strict=True):
+        target = root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)

@@ -1,4 +1,4 @@
-"""When planning is due."""
+"""Which planning is due: the first plan, a phase that is still an outline, or an amendment."""
 
 from epcv.change.decisions import apply_answer, order_amendment, order_planning
 from epcv.change.schedule import open_phase
@@ -10,12 +10,15 @@ from epcv.run.plan.sync import PlanSync
 
 
 def planning_due(run: Run) -> PlanOrder | None:
+    """Return the planning that has been ordered and not yet approved."""
     state = run.state
-    return state.planning.order if state.planning and not state.rejected else None
+    if not state.planning or state.rejected:
+        return None
+    return state.planning.order
 
 
 def current_planning(run: Run) -> Planning:
-    """With the interview's answers as their file reads now."""
+    """Return the state of planning, with the interview's answers as their file reads now."""
     with run.store.update() as state:
         assert state.planning
         state.planning.answered = corrected_answers(run.plan_sync.folder, state.planning.answered)
@@ -25,35 +28,47 @@ def current_planning(run: Run) -> Planning:
 def order_outline(run: Run) -> PlanOrder | None:
     """Order the tasks of a phase that is still an outline: once it is reached, or at once with --plan-all."""
     state = run.state
-    outlined = next((number for number, phase in state.phases.items() if phase.outline), None)
-    due = outlined == open_phase(state) or (state.planning and state.planning.plan_all)
-    if outlined is None or not due or state.rejected:
+    outlines = [number for number, phase in state.phases.items() if phase.outline]
+    if not outlines or state.rejected:
+        return None
+    plan_all = state.planning is not None and state.planning.plan_all
+    if not plan_all and outlines[0] != open_phase(state):
         return None
     with run.store.update() as state:
-        order_planning(state, PlanOrder(scope="phase", phase=outlined, keep=list(state.tasks)))
+        order_planning(state, PlanOrder(scope="phase", phase=outlines[0], keep=list(state.tasks)))
     return planning_due(run)
 
 
 def use_plan_approval(run: Run) -> None:
-    """For a command that needs an approved plan before its flow starts: an approval given while nothing ran."""
+    """Apply an approval that was given while nothing ran, for a command that needs it before its flow starts."""
     gate = run.state.gate
-    if gate and gate.kind == "plan" and gate.answer and gate.answer.decision == "approve":
-        plan = run.plan_sync.sync()
-        if plan and plan.digest() == gate.answer.digest:
-            with run.store.update() as state:
-                apply_answer(state, gate, gate.answer)
+    if not gate or gate.kind != "plan":
+        return
+    answer = gate.answer
+    if not answer or answer.decision != "approve":
+        return
+    plan = run.plan_sync.sync()
+    if plan and plan.digest() == answer.digest:
+        with run.store.update() as state:
+            apply_answer(state, gate, answer)
 
 
 def amend(run: Run, text: str) -> None:
     """Order follow-up tasks. While an amendment is undecided, another text joins it."""
     if not run.plan.capabilities.task_files:
         raise Refused(f"epcv adds tasks only to its own change folders. Add them to {run.change.plan} yourself.")
-    if not ((order := planning_due(run)) and text in order.notes):
+    order = planning_due(run)
+    is_repeated = order is not None and text in order.notes
+    if not is_repeated:
         use_plan_approval(run)
-    state, order = run.state, planning_due(run)
+
+    state = run.state
     if state.rejected:
         raise Refused(f"{state.change} was rejected. Take it up again with: epcv revise {state.change} --note TEXT")
-    if (order and order.scope != "amendment") or (state.planning and not state.approved):
+    order = planning_due(run)
+    other_planning_due = order is not None and order.scope != "amendment"
+    never_approved = state.planning is not None and not state.approved
+    if other_planning_due or never_approved:
         raise Refused(f"The plan of {state.change} is not settled yet. Take it to its gate: epcv plan {state.change}")
     with run.store.update() as state:
         state.approved = state.approved or run.plan.digest()
@@ -61,9 +76,9 @@ def amend(run: Run, text: str) -> None:
 
 
 def withdraw_amendment(plan_sync: PlanSync) -> bool:
-    """Take out a rejected amendment's tasks, and nothing that a person did meanwhile. False if there is none."""
+    """Take out a rejected amendment's tasks, and nothing that a person did meanwhile. Return False if there is none."""
     planning = plan_sync.store.read().planning
-    if not (planning and planning.order and planning.order.withdrawn):
+    if not planning or not planning.order or not planning.order.withdrawn:
         return False
     with plan_sync.redrafting():
         keep_only(plan_sync.folder, planning.order.keep)

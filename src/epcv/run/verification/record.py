@@ -4,13 +4,16 @@
 """
 
 import posixpath
+import tempfile
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from epcv.change.plan import Plan, Task, digest
 from epcv.change.report import DESCRIPTION_FILE, MESSAGE_FILE, REPORT_FILE
 from epcv.change.state import State, Verification
-from epcv.config.model import Config
+from epcv.config.load import load_config
+from epcv.config.model import CONFIG_FILE, Config
+from epcv.errors import ConfigError
 from epcv.run.lookup.locate import Change
 from epcv.workspace.git.commands import Git
 
@@ -22,6 +25,30 @@ def tip_of(change: Change) -> str | None:
     return change.tip() or change.git.commit_id("HEAD")
 
 
+def with_branchs_checks(change: Change, config: Config) -> Config:
+    """Return `config`, with the checks and `setup` of the change's branch if its commits have changed epcv.toml.
+
+    Otherwise a check that a person adds on the branch would count only while the branch is checked out.
+    """
+    git = change.git
+    tip = change.tip()
+    if not tip or git.is_on(change.branch):
+        return config
+    on_branch = git.read(tip, CONFIG_FILE)
+    if on_branch is None or on_branch == git.read("HEAD", CONFIG_FILE):
+        return config
+    fork = git.attempt("merge-base", "HEAD", tip)
+    if not fork or on_branch == git.read(fork, CONFIG_FILE):
+        return config
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, CONFIG_FILE).write_bytes(on_branch)
+        try:
+            theirs = load_config(Path(scratch))
+        except ConfigError as error:
+            raise ConfigError(f"The {CONFIG_FILE} on {change.branch} cannot be used. {error}") from error
+    return config.model_copy(update={"checks": theirs.checks, "setup": theirs.setup})
+
+
 def finished_tasks(plan: Plan, state: State) -> list[Task]:
     return [task for task in plan.tasks if task.id in state.tasks and state.tasks[task.id].status == "done"]
 
@@ -31,9 +58,14 @@ def find_verification(change: Change, state: State, plan: Plan, config: Config |
 
     With no `config`, the checks are taken to be those that a record names.
     """
-    if not state.verifications or not (tip := tip_of(change)):
+    if not state.verifications:
         return None
-    required = set(_configured_commands(config)) if config else set()
+    tip = tip_of(change)
+    if not tip:
+        return None
+    required = set()
+    if config:
+        required = set(_configured_commands(config))
     proofs = _plan_commands(plan, state)
     codes: dict[object, str] = {}
     found = None
@@ -74,16 +106,16 @@ def new_verification(change: Change, state: State, plan: Plan, root: Path, confi
 
 def add_verification(state: State, record: Verification) -> None:
     """Keep the latest few, so that going back to a commit that has passed costs nothing."""
-    key = (record.code, record.commands, record.plan_commands)
-    earlier = [
-        old
-        for old in state.verifications
-        if old.outcome != "not run"
-        and (record.outcome == "not run" or (old.code, old.commands, old.plan_commands) != key)
-    ]
+    earlier = [old for old in state.verifications if old.outcome != "not run"]
+    if record.outcome != "not run":
+        earlier = [old for old in earlier if _subject(old) != _subject(record)]
     state.verifications = [*earlier, record][-_MOST_RECORDS:]
     if record.outcome == "passed":
         state.still_red = None
+
+
+def _subject(record: Verification) -> tuple[str, list[str], str]:
+    return record.code, record.commands, record.plan_commands
 
 
 def _configured_commands(config: Config) -> list[str]:
