@@ -83,7 +83,7 @@ def clear_checkout(workspace: Workspace, work: str) -> None:
     paths = {change.path for change in git.changes(f"{work}^", work)}
     edited = workspace.claim()
     workspace.excluded.users.update(edited)
-    workspace.excluded.users.difference_update(paths)
+    workspace.count_as_work(paths)
     workspace.restore(workspace.head_tree, "Took later edits out with it", known=git.tree_id(work))
     git.unstage(sorted(paths))
 
@@ -225,7 +225,7 @@ def _find_work(run: Run, task: Task, workspace: Workspace) -> _Found:
         the_tasks.update(change.path for change in git.changes(f"{held.commit}^", held.commit))
     if run.options.manual:
         the_tasks.update(path for path in untracked if is_listed(task.files, path))
-    untracked.difference_update(the_tasks - {CONFIG_FILE})
+    workspace.count_as_work(the_tasks - {CONFIG_FILE})
 
     tree = workspace.snapshot()
     matches_held = held is not None and workspace.code_id(tree) == workspace.code_id(git.tree_id(held.commit))

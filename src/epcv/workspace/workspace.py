@@ -170,6 +170,13 @@ class Workspace:
                 self._noted_files[file] = found
                 self.excluded.note_file(file, found)
 
+    def count_as_work(self, paths: Set[str]) -> None:
+        """Take these untracked files to be a task's work, and no longer the user's."""
+        self.excluded.users -= paths
+        for path in paths:
+            if found := signature(self.root / path):
+                self.excluded.inodes.pop(found.inode, None)
+
     def _note_submodules(self) -> None:
         for name in self.submodules():
             if (self.root / name / ".git").exists():

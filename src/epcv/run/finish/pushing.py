@@ -41,7 +41,7 @@ class Upstream:
         """Push the branch. With `hooks` it goes under the user's own settings, so that their pre-push hook runs."""
         git = Git(self._git.root)
         if hooks:
-            git.settings = {}
+            git.use_own_settings()
         ref = f"refs/heads/{branch}"
         self._run(git, "push", "--no-follow-tags", "--recurse-submodules=no", self.name, f"{ref}:{ref}")
         # A single-branch clone would keep no note that it was pushed.

@@ -46,6 +46,10 @@ class GitProgram:
         self.settings = dict(_PINNED)
         """Given to every command, in place of the user's own values."""
 
+    def use_own_settings(self) -> None:
+        """Run later commands under the user's own settings, hooks included."""
+        self.settings = {}
+
     def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         """Return a command's output as text. Raise GitError if it fails."""
         return os.fsdecode(self.raw(*args, stdin=stdin, env=env)).rstrip("\n")
