@@ -32,7 +32,8 @@ class Claim:
     change: str
     records: str
     """The name of the folder in which the run notes its children. Release 4b5d28f wrote a path."""
-    excluded: ExcludedPaths
+    belongings: ExcludedPaths
+    """The workspace's excluded paths. The name is that of the stored key."""
     protected: list[str]
     task: str = ""
     task_files: list[str] = field(default_factory=list)

@@ -46,10 +46,10 @@ def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
         # Nobody else works here, so nothing counts as later than the death.
         never = time.time() + 3600
         death = Death(never, never)
-    workspace = Workspace(root, claim.change, tell=warn, is_persons=shared, excluded=claim.excluded)
+    workspace = Workspace(root, claim.change, tell=warn, is_persons=shared, excluded=claim.belongings)
     watching = _read(private / WATCH_FILE, Watching)
     git = workspace.git
-    clear_stale_locks(git, claim.change, claim.excluded.since)
+    clear_stale_locks(git, claim.change, claim.belongings.since)
     if operation_under_way(git) and (not watching or _any_changed(operation_files(git), death.children)):
         return  # A person's merge or rebase. The claim waits until that is over.
 
@@ -178,7 +178,7 @@ def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: 
     moved_by_person = switched or _ref_moved(git, current.branch, moment)
     if moved_by_person:
         if then.branch and current.heads.get(then.branch, watching.head) != watching.head:
-            _fix_branch(workspace, refs, then.branch, watching.head, claim.excluded.since, moment)
+            _fix_branch(workspace, refs, then.branch, watching.head, claim.belongings.since, moment)
         watching.watch.refs = refs.capture()
     else:
         own = {ref: commit for ref, commit in then.heads.items() if ref in (then.branch, current.branch)}
@@ -192,7 +192,7 @@ def _undo_agent(workspace: Workspace, claim: Claim, watching: Watching, moment: 
         file = Path(workspace.writer.locate(path))
         # When a file was removed is uncertain, and putting it back loses nothing.
         if not os.path.lexists(file):
-            return moved_by_person and path not in claim.excluded.users and _changed_after(_nearest(file), moment)
+            return moved_by_person and path not in claim.belongings.users and _changed_after(_nearest(file), moment)
         return _changed_after(file, moment)
 
     guard.undo(watching.watch, "an agent or check of the killed run", spare=is_persons)
@@ -234,7 +234,7 @@ def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: 
         its_files = {normal_path(file) for file in claim.task_files}
 
     def stays(change: FileChange) -> bool:
-        if not claim.task and change.added and change.path.startswith(f"{claim.excluded.folder}/"):
+        if not claim.task and change.added and change.path.startswith(f"{claim.belongings.folder}/"):
             return True  # A report of epcv's own, written since the claim.
         return change.path in later and change.path not in its_files and (change.path, change.entry) not in known
 
