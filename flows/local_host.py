@@ -9,9 +9,8 @@ from typing import Any
 from epcv.change.state import Gate
 from epcv.config.team import Event
 from epcv.errors import Exit
-from epcv.run.context import Run
+from epcv.run.context import Host, Run
 from epcv.run.display import GateView
-from epcv.run.host import Host
 from epcv.run.result import RunResult
 from epcv.text import one_line
 

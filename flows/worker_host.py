@@ -10,9 +10,8 @@ from epcv.flows import pool_runs
 from epcv.flows.client import FEW_RETRIES, Server
 from epcv.flows.pausing import suspend_at_gate
 from epcv.flows.slots import agent_slot
-from epcv.run.context import Run
+from epcv.run.context import Host, Run
 from epcv.run.display import GateView
-from epcv.run.host import Host
 from epcv.team.clones import Clone
 from epcv.team.remote import HoldsSecret, Overtaken, loose_work
 

@@ -83,13 +83,13 @@ class Work(Record):
     """A digest of the code that passed the evidence rules, and of their settings."""
     green: bool = True
     includes: str = ""
-    """The carried work that it was made on, and so holds."""
+    """The deferred work that it was made on, and so holds."""
     conflicts: list[str] = []
     """Files that a merge left in conflict, until a coder has been told."""
     unmerged: str = ""
     """The ref of the work as it was before that merge."""
     in_checkout: bool = False
-    """A by-hand command left it there, for a person to look at or change."""
+    """A manual command left it there, for a person to look at or change."""
 
 
 class TaskRecord(Record):
@@ -300,7 +300,7 @@ class State(Record):
     stopped: str | None = None
     """Why the last run ended part-way."""
     still_red: str | None = None
-    """With `allow_red`: the check that has yet to be mended."""
+    """With `allow_red`: the check that has yet to be fixed."""
     verifications: list[Verification] = []
     """The latest last."""
     warnings: list[str] = []

@@ -20,7 +20,7 @@ NoWait = Annotated[bool, Option("--no-wait", help="Exit 3 at a gate. Answer it, 
 Jobs = Annotated[int, Option("--jobs", "-j", min=1, max=64, help="Tasks to run at once, each in its own worktree.")]
 MaxSteps = Annotated[int | None, Option("--max-steps", min=1, help="Stop after running this many tasks.")]
 Worktree = Annotated[bool, Option("--worktree", help="Work away from this checkout, which may then be dirty.")]
-AllowRed = Annotated[bool, Option("--allow-red", help="The checks are red, and this change is meant to mend them.")]
+AllowRed = Annotated[bool, Option("--allow-red", help="The checks are red, and this change is meant to fix them.")]
 Base = Annotated[str | None, Option("--base", metavar="REF", help="Where a new change's branch starts. Unset: HEAD.")]
 Until = Annotated[str | None, Option("--until", metavar="TIME", help="Start no model call after this, as in 07:00.")]
 Level = Annotated[

@@ -50,7 +50,7 @@ GROUPS: dict[str, list[Callable[..., None]]] = {
     "Answering a gate": [approve.approve, revise.revise, reject.reject],
     "Steering": [pause.pause, resume.resume, stop.stop, skip.skip, reset.reset, amend.amend],
     "Looking closer": [report.report, logs.logs, ui.ui],
-    "One phase by hand": [explore.explore, code.code, verify.verify, commit.commit],
+    "Manual mode, one step at a time": [explore.explore, code.code, verify.verify, commit.commit],
     "With a team": [deploy.deploy, worker.worker, queue.queue],
     "Setting up": [init.init, doctor.doctor, demo.demo],
 }

@@ -1,31 +1,64 @@
-"""One run of one change: what the flows and tasks act on."""
+"""One run of one change, which the flows and tasks act on, and the interface of its host."""
 
+import contextlib
+import math
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from epcv.change.plan import Plan
-from epcv.change.state import State
+from epcv.change.state import Gate, State
 from epcv.change.store import Store
 from epcv.config.model import Config
 from epcv.config.names import RoleName
+from epcv.errors import Stopped
 from epcv.files import read_text
 from epcv.roles.role import Role
 from epcv.run import admission
 from epcv.run.checkout.checkouts import Checkouts
 from epcv.run.checkout.watchdog import Watchdog
 from epcv.run.commits import Commits
-from epcv.run.display import Display
-from epcv.run.host import Host
+from epcv.run.display import Display, GateView
 from epcv.run.lookup.locate import Change, request_file
 from epcv.run.options import Options
 from epcv.run.pacing import Pacing
 from epcv.run.plan.sync import PlanSync
 from epcv.run.reporter import Reporter
+from epcv.run.result import RunResult
 from epcv.workspace.process.runner import Runner
 
 CURRENT_RUN: ContextVar["Run"] = ContextVar("run")
 """The run that `open_run` has opened. Flow parameters are only names, so the flows find it here."""
+
+
+class Host:
+    """The place where a run happens: all that differs between a terminal and a worker.
+
+    This base class serves a run that starts no flow. `flows/` has the two that do: `LocalHost` and `WorkerHost`.
+    """
+
+    longest_wait: float = math.inf
+    """The seconds for which a rate limit may keep this process waiting, whatever `max_wait` says."""
+
+    def start(self) -> None:
+        """Act on the start of the flow run."""
+
+    def log(self, text: str) -> None:
+        """Keep a message that the display has shown."""
+
+    def agent_slot(self, run: "Run") -> contextlib.AbstractContextManager[object]:
+        """Return what must be held during a model call."""
+        return contextlib.nullcontext()
+
+    def after_commit(self) -> None:
+        """Act on a new commit on the change's branch."""
+
+    def wait_at_gate(self, run: "Run", gate: Gate, view: GateView) -> None:
+        """Return when somebody has answered the gate, or has resumed the run without an answer."""
+        raise Stopped(f"Waiting at the {gate.kind} gate. {view.question}")
+
+    def finish(self, run: "Run", result: RunResult) -> None:
+        """Act on the end of the flow run."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -21,9 +21,8 @@ from epcv.run.checkout.recovery import end_dead_runs, recover
 from epcv.run.checkout.watchdog import Watchdog, watchdog
 from epcv.run.coding import holding_home
 from epcv.run.commits import Commits
-from epcv.run.context import CURRENT_RUN, Run
+from epcv.run.context import CURRENT_RUN, Host, Run
 from epcv.run.display import Display
-from epcv.run.host import Host
 from epcv.run.loading import load_state
 from epcv.run.lookup.locate import REQUEST_FILE, Change, request_file
 from epcv.run.lookup.request import Request
@@ -64,7 +63,10 @@ def open_run(
         if not options.worktree:
             stack.enter_context(lock.running(checkout_lock(change.git), "This checkout"))
         stack.enter_context(lock.running(change.store.run_lock, change.name))
-        config = with_branchs_checks(change, _recover(change, options, config, display))
+        config = _recover(change, options, config, display)
+        if not options.on_worker:
+            # A worker goes by the base branch's settings, which a pushed branch cannot loosen.
+            config = with_branchs_checks(change, config)
         roles = load_roles(change, config)
 
         records = new_records_folder(change)

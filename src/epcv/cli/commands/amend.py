@@ -10,7 +10,7 @@ from epcv.cli import arguments as arg
 
 def amend(
     change: arg.ChangeName,
-    text: Annotated[str, Argument(metavar="TEXT", help="What is to be added or mended; or a file that says so.")],
+    text: Annotated[str, Argument(metavar="TEXT", help="What is to be added or fixed; or a file that says so.")],
     yes: arg.Yes = False,
     worktree: arg.Worktree = False,
     no_wait: arg.NoWait = False,

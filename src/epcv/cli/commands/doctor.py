@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def doctor(
     local: Annotated[bool, typer.Option("--local", help="Use epcv's own server, whatever Prefect names.")] = False,
 ) -> None:
-    """Name whatever a run would be missing, and how to mend it."""
+    """Name whatever a run would be missing, and how to fix it."""
     from epcv.project.doctor import examine
 
     errors = 0
