@@ -86,3 +86,19 @@ def test_a_night_keeps_to_its_budget_and_its_deadline(shop, common_worker):
     shop.reaches(night, "Failed")
     assert "budget of 1,000 tokens is used up" in shop.artifacts(night)["nightly-digest"]
     assert shop.roles() == ["coder"] and shop.status("long")["queued"]
+
+
+def test_deploying_again_keeps_what_is_left_out(shop):
+    def schedules_after(*options):
+        shop.deploy(*options)
+        schedules = [item["schedule"] for item in shop.deployment("nightly")["schedules"]]
+        return [(schedule["cron"], schedule["timezone"]) for schedule in schedules]
+
+    first = ("--cron", "30 2 1 1 *", "--timezone", "Asia/Tokyo", "--hours", "2", "--agent-calls", "3", "--pool", "kept")
+    assert schedules_after(*first) == [("30 2 1 1 *", "Asia/Tokyo")]
+    assert schedules_after() == [("30 2 1 1 *", "Asia/Tokyo")]
+    assert schedules_after("--timezone", "UTC") == [("30 2 1 1 *", "UTC")]
+    assert schedules_after("--cron", "off") == []
+    assert schedules_after("--timezone", "UTC") == []
+    assert "Pool: kept, with 3 agent calls" in shop.epcv("deploy")
+    assert shop.deployment("nightly")["parameters"] == {"repositories": [shop.name], "hours": 2}

@@ -52,7 +52,9 @@ def test_a_change_suspended_on_one_worker_finishes_on_another(shop, hire):
     homes = [call["env"]["HOME"] for call in shop.calls()]
     assert homes == [str(first.home)] * 2 + [str(second.home)] * 5
     assert "Keep it small" in shop.calls("planner")[0]["prompt"]
-    assert (second.home / "set-up").read_text().strip() == shop.calls("coder")[0]["cwd"]
+    clone, fresh_worktree = (second.home / "set-up").read_text().splitlines()
+    assert clone == shop.calls("coder")[0]["cwd"]
+    assert fresh_worktree.endswith(f"/{NAME}/tip")
     assert shop.pushed(NAME) == ["01", "02"]
     assert shop.remote("rev-parse", "main") == shop.base
     assert shop.remote("diff", "--name-only", "main", f"epcv/{NAME}", "--", "shop/prices.py") == ""
