@@ -3,13 +3,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint test-agents test-team test-ticket test-package bench
+.PHONY: demo test test-quick coverage lint test-agents test-team test-ticket test-package bench
 
 demo: $(READY)
 	@$(BIN)/epcv demo
 
 test: $(READY)
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+test-quick: $(READY)
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m 'not (flows or slow or agents or team or package)'
+
+coverage: $(READY)
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 lint: $(READY)
 	$(BIN)/ruff check .

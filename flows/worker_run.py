@@ -229,7 +229,7 @@ class _WorkerRun:
         """Return whether every task is done, and the branch, if it still exists, is verified."""
         if Status(state).standing != "done":
             return False
-        return not change.tip() or read_status(change, self._config).verified
+        return not change.tip() or read_status(change, self._config, on_worker=True).verified
 
     def _set_up(self, clone: Clone) -> None:
         require_agents(self._config, clone.git.root)

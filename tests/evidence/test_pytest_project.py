@@ -19,6 +19,8 @@ from tests.evidence.lab import (
     said,
 )
 
+pytestmark = pytest.mark.slow
+
 PYPROJECT = '[project]\nname = "calc"\ndependencies = [\n]\n\n[tool.pytest.ini_options]\ntestpaths = ["tests"]\n'
 FIXTURE = "import pytest\n\n\n@pytest.fixture\ndef five():\n    return 5\n"
 PROJECT = PYTEST_PROJECT | {"pyproject.toml": PYPROJECT, "tests/conftest.py": FIXTURE}

@@ -8,6 +8,8 @@ import pytest
 from epcv.cli.commands.demo import prepare
 from epcv.errors import Refused
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_folder_with_the_users_files_is_refused(repo):
     with pytest.raises(Refused, match="not empty"):

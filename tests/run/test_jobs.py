@@ -12,6 +12,8 @@ from tests.run import bare
 from tests.run.jobs import BRANCH, after, after_landing, attempts, until, work
 from tests.support.project import FOLDER, NAME
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("meanwhile", "said"),

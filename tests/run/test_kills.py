@@ -11,6 +11,8 @@ from epcv.workspace.git.worktrees import worktrees_folder
 from tests.run import bare
 from tests.support.project import FOLDER, NAME, is_alive
 
+pytestmark = pytest.mark.slow
+
 BRANCH = f"epcv/{NAME}"
 COMMIT = "git add -A; git commit -qm 'By the agent'"
 BEFORE_THE_BRANCH_MOVES = "epcv.run.commits:Commits._move_branch 1"

@@ -12,6 +12,8 @@ from epcv.workspace.process.runner import Runner
 from tests.run.jobs import BLOCKED, NO_LOGIN, after, after_landing, attempts, mark_by_hand, until, work
 from tests.support.project import FOLDER, KEY, miss
 
+pytestmark = pytest.mark.slow
+
 RATE_LIMITED = {"idle": True, "exit": 75, "reply": {"retry_after": 1}}
 
 

@@ -19,6 +19,7 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import ClassVar
 
+import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -29,6 +30,8 @@ from epcv.run.lookup.locate import find_change
 from tests.run import bare
 from tests.run.conftest import Shop
 from tests.support.project import KEY, wait_for
+
+pytestmark = pytest.mark.slow
 
 IGNORE_RULES = "deps/\n*.ign\n"
 PATHS = ["notes", "notes/a", "notes/a/b", "deps", "deps/lib", "x.ign", "x.ign/a", "shop/extra"]

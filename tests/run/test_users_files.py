@@ -15,6 +15,8 @@ from epcv.workspace import kept
 from tests.run import bare, jobs
 from tests.support.project import FOLDER, NAME
 
+pytestmark = pytest.mark.slow
+
 BRANCH = f"epcv/{NAME}"
 
 

@@ -15,6 +15,8 @@ from epcv.tasks.finish import finish_change
 from tests.run import jobs
 from tests.support.project import CHECK, FOLDER, KEY, NAME
 
+pytestmark = pytest.mark.slow
+
 BRANCH = f"epcv/{NAME}"
 BREAK = "sed -i 's/net + tax/net - tax/' shop/prices.py"
 
@@ -191,6 +193,7 @@ def test_a_check_that_the_branch_adds_counts_from_any_checkout(finished):
 )
 def test_code_that_is_only_in_the_checkout_cannot_help(finished, edit):
     shop = finished()
+    shop.git("config", "grep.lineNumber", "true")
     shop.shell(edit)
     assert verify(shop).verification.outcome == "failed"
 
@@ -253,3 +256,24 @@ def test_after_a_rebase_the_worktree_is_tried_on_the_new_base(shop, finished):
     shop.git("rebase", "-q", "main", BRANCH)
     status = verify(shop)
     assert status.verified and "is red without the change too" in status.change_warnings[0]
+
+
+def test_a_stray_script_does_not_make_the_tip_red(shop, finished):
+    shop.write(".git/info/exclude", ".env\n")
+    shop.write(".env", "KEY=1")
+    add_proof(shop, "test -e .env -a -e shop/rate01.py")
+    finished()
+    shop.write("test.py", "print(1)\n")
+    assert verify(shop).verified
+
+
+def test_the_checks_of_the_checkout_count_beside_the_branchs_own_settings(shop, finished):
+    shop.write(".git/info/exclude", ".env\n")
+    shop.write(".env", "KEY=1")
+    add_proof(shop, "test -e .env -a -e shop/rate01.py")
+    finished()
+    commit(shop, """sed -i '1i setup = ["true"]\\ncopy = [".env"]' epcv.toml""")
+    shop.git("switch", "-q", "main")
+    assert verify(shop).verified
+    commit(shop, """sed -i 's#checks = \\[#checks = ["test ! -e shop/rate01.py", #' epcv.toml""")
+    assert verify(shop).verification.outcome == "failed"

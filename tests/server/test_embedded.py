@@ -28,6 +28,8 @@ from epcv.server.connection import activate, connect, find
 from epcv.server.home import Home
 from epcv.server.monitor import Monitor, is_needed
 
+pytestmark = pytest.mark.slow
+
 START = "from epcv.server.embedded import ensure; print(ensure(lambda _: None).api_url)"
 
 

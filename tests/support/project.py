@@ -55,8 +55,9 @@ def plan_reply(*tasks, reply=None, **per_task):
 
 
 def bare_environment(home):
-    """Nothing of this machine's but its PATH."""
-    return {"PATH": os.environ["PATH"], "HOME": str(home), "EPCV_HOME": str(home / "epcv"), "LANG": "C.UTF-8"}
+    """Nothing of this machine's but its PATH, and the setting that `make coverage` passes on."""
+    inherited = {name: os.environ[name] for name in ("PATH", "COVERAGE_PROCESS_CONFIG") if name in os.environ}
+    return inherited | {"HOME": str(home), "EPCV_HOME": str(home / "epcv"), "LANG": "C.UTF-8"}
 
 
 def wait_for(condition, what="", seconds=120):

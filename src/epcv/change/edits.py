@@ -24,8 +24,8 @@ class Kind(Enum):
     """The task's file is gone, and its row is still there."""
     REPLACED = auto()
     """The task's id has been given to other work."""
-    REWORDED = auto()
-    """The task reads differently from when its held work was made."""
+    STALE_WORK = auto()
+    """The task has held work, and has been edited since that was made. Other edits to a text change no record."""
     TICKED = auto()
     SKIPPED = auto()
     MARKED_STUCK = auto()
@@ -83,13 +83,13 @@ def superseding_edit(state: State, plan: Plan, running: Task) -> Edit | None:
         if not plan.task(task_id).text:
             return Edit(Kind.REMOVED, task_id)
     for task_id in state.carried:
-        if is_reworded(plan.task(task_id), state.tasks[task_id]):
-            return Edit(Kind.REWORDED, task_id)
+        if is_held_work_stale(plan.task(task_id), state.tasks[task_id]):
+            return Edit(Kind.STALE_WORK, task_id)
     current = plan.task(running.id)
     if not current.text:
         return Edit(Kind.REMOVED, running.id)
     if current.edited_since(running.work_digest()):
-        return Edit(Kind.REWORDED, running.id)
+        return Edit(Kind.STALE_WORK, running.id)
     return None
 
 
@@ -103,7 +103,7 @@ def is_file_deleted(plan: Plan, task: Task, record: TaskRecord | None) -> bool:
     return record.had_text and record.status not in SETTLED
 
 
-def is_reworded(task: Task, record: TaskRecord) -> bool:
+def is_held_work_stale(task: Task, record: TaskRecord) -> bool:
     """Return whether the task has been edited since its held work was made."""
     if not record.work or not task.text:
         return False
@@ -122,8 +122,8 @@ def _text_edit(plan: Plan, task: Task, record: TaskRecord) -> Kind | None:
         return Kind.REPLACED
     if is_file_deleted(plan, task, record):
         return Kind.FILE_DELETED
-    if is_reworded(task, record):
-        return Kind.REWORDED
+    if is_held_work_stale(task, record):
+        return Kind.STALE_WORK
     return None
 
 

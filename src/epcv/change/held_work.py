@@ -51,8 +51,8 @@ def take_in_edits(state: State, plan: Plan, commits: Mapping[str, TaskCommit], *
     # This comes first, because a removed task's record is the only mention of its work.
     effects.released += _release_removed(state, edits)
     effects.distrusted = apply_edits(state, plan, commits, edits, trust_statuses=trust_statuses)
-    reworded = {task_id for kind, task_id in edits if kind is Kind.REWORDED}
-    effects.released += release_set_aside(state, reworded)
+    stale = {task_id for kind, task_id in edits if kind is Kind.STALE_WORK}
+    effects.released += release_set_aside(state, stale)
     note_texts(plan, state)
     state.title = state.title or plan.title
     return effects
@@ -69,14 +69,14 @@ def release_dependants(state: State, task_id: str) -> list[Released]:
     return released
 
 
-def release_set_aside(state: State, reworded: set[str]) -> list[Released]:
-    """Release the work of tasks that are set aside, and what rests on a deferred one that is set aside or reworded."""
+def release_set_aside(state: State, stale: set[str]) -> list[Released]:
+    """Release the work of tasks that are set aside, and what rests on a deferred one that is set aside or `stale`."""
     released = []
     for task_id in list(state.carried):
         # Work that is on disk cannot be taken away. A later reading of the plan finds it put away.
         if any_running(state) or any(work.in_checkout for work in work_built_on(state, task_id).values()):
             continue
-        if task_id in reworded or is_set_aside(state.tasks[task_id]):
+        if task_id in stale or is_set_aside(state.tasks[task_id]):
             released += release_dependants(state, task_id)
     for task_id, record in state.tasks.items():
         if not record.work or record.work.in_checkout or task_id in state.carried:

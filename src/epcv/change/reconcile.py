@@ -88,7 +88,7 @@ _TRANSITIONS: dict[Kind, tuple[tuple[TaskStatus, ...], Callable[[_Subject], None
 """For each kind of edit: the statuses from which it moves a task, and the move.
 
 The other kinds change no status. A removed task loses its record, a deleted file becomes a removal once its row is
-dropped, and `held_work.py` has what becomes of the work of a task that is removed, reworded or set aside.
+dropped, and `held_work.py` has what becomes of the work of a task that is removed, edited or set aside.
 """
 
 

@@ -141,7 +141,7 @@ def _with_followers(waiting: set[str], plan: Plan) -> set[str]:
 
 
 def chain_lengths(plan: Plan) -> dict[str, int]:
-    """Return, for each task, the length of the longest chain of tasks that must follow it."""
+    """Return the length of the longest chain of tasks that must follow each task. One with none is left out."""
     graph = _graph(plan)
     needs = dict(graph)
     lengths: dict[str, int] = {}

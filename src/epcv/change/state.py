@@ -100,7 +100,10 @@ class TaskRecord(Record):
     marked: TaskStatus | None = None
     """The status last written to the plan, or read from it."""
     exported: PlanStatus | None = None
-    """How the plan read after epcv last marked it. None while a mark is being written."""
+    """How the plan read back after that, which differs where a format has no word for the status.
+
+    A plan that now reads otherwise has been edited. It is None while a mark is being written.
+    """
     had_text: bool = False
     """The plan once held more than its row, so a missing task file is one that a person removed."""
     run: int = 1

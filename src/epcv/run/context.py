@@ -32,7 +32,7 @@ CURRENT_RUN: ContextVar["Run"] = ContextVar("run")
 
 
 class Host:
-    """The place where a run happens: all that differs between a terminal and a worker.
+    """The place where a run happens, which decides how it waits, logs, pushes and ends.
 
     This base class serves a run that starts no flow. `flows/` has the two that do: `LocalHost` and `WorkerHost`.
     """

@@ -1,5 +1,6 @@
 """Trackers, forges, notifications and the user's Prefect server, with a SOCKS proxy in the environment."""
 
+import gc
 import os
 
 import pytest
@@ -66,12 +67,15 @@ def test_another_kind_is_named_without_its_password(proxy, monkeypatch, call, va
     assert "hunter2" not in str(caught.value)
 
 
+# httpcore leaves its socket open when the SOCKS handshake fails.
+@pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
 @pytest.mark.parametrize("call", [call_a_service, call_prefect])
 def test_a_proxy_that_does_not_answer_in_socks_is_named(proxy, monkeypatch, pauses, call):
     proxy.greeting = b"HTTP/1.1 400 Bad Request\r\n\r\n"
     monkeypatch.setenv("ALL_PROXY", f"socks5://{proxy.address}")
     with pytest.raises(ServiceError, match="through the proxy in ALL_PROXY"):
         call()
+    gc.collect()
 
 
 def test_a_no_proxy_entry_that_httpx_refuses_is_named(proxy, monkeypatch):

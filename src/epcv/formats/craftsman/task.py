@@ -195,7 +195,11 @@ def _is_metadata(line: Line) -> bool:
 
 
 def _stable_text(lines: list[Line]) -> str:
-    """Return the task's text, which is the same whatever has been ticked and wherever feedback stood."""
+    """Return the text that agents get of a task, from its lines without the inspector's feedback.
+
+    Boxes are cleared and blank lines are evened out, so that the text stays the same as the work goes on. A line that
+    tells the coder to commit or to keep the progress gets a note that epcv does that.
+    """
     rows: list[str] = []
     for line in lines:
         if line.kind != "text":

@@ -112,8 +112,12 @@ def _new_state(change: Change, home: Path | None) -> State:
     return state
 
 
-def read_status(change: Change, config: Config | None = None) -> Status:
-    """Read where a change stands. Without a `config`, the checkout's epcv.toml says which checks count."""
+def read_status(change: Change, config: Config | None = None, *, on_worker: bool = False) -> Status:
+    """Read where a change stands.
+
+    The checks that count are those of `config`, or else of the checkout's epcv.toml, with the branch's changes to them.
+    A worker goes by `config` alone.
+    """
     running = lock.holder(change.store.run_lock) not in (None, os.getpid())
     home = change.home()
     state = latest_state(change, home).model_copy(deep=True)
@@ -132,7 +136,7 @@ def read_status(change: Change, config: Config | None = None) -> Status:
                 if plan:
                     reconcile(state, without_removed(plan, state), commits)
                     state.title = state.title or plan.title
-                    verification = _verification(change, state, plan, config)
+                    verification = _verification(change, state, plan, config, on_worker)
         except PlanError:
             # A person may be in the middle of an edit.
             if not state.gate and not running:
@@ -147,11 +151,15 @@ def _may_be_in_agents_hands(state: State, home: Path | None, running: bool) -> b
     return home is not None and (Git(home).directory / "epcv/.checkout/watch.json").exists()
 
 
-def _verification(change: Change, state: State, plan: Plan, config: Config | None) -> Verification | None:
+def _verification(
+    change: Change, state: State, plan: Plan, config: Config | None, on_worker: bool
+) -> Verification | None:
     if not state.verifications:
         return None
     with contextlib.suppress(ConfigError):
-        config = with_branchs_checks(change, config or load_config(change.git.root))
+        config = config or load_config(change.git.root)
+        if not on_worker:
+            config = with_branchs_checks(change, config)
     return find_verification(change, state, plan, config)
 
 

@@ -18,6 +18,7 @@ from epcv.run.checkout.pool import WorktreePool
 from epcv.run.checkout.setup import install_again
 from epcv.run.verification.record import add_verification
 from epcv.text import one_line, some
+from epcv.workspace.file_entries import FileEntries
 from epcv.workspace.git.worktrees import remove_worktree
 from epcv.workspace.masking import mask, masked
 from epcv.workspace.refs import operation_under_way
@@ -26,6 +27,11 @@ from epcv.workspace.workspace import Workspace
 _WORKTREE = "tip"
 _MOST_FAILURES = 10
 _PREPARE_WORKTREES = "Give worktrees what it needs with `setup` or `copy` in epcv.toml."
+_ONLY_THE_WORDS = (
+    *("-I", "--word-regexp", "--fixed-strings", "--only-matching"),
+    # The user's settings may turn these on.
+    *("-h", "--no-line-number", "--no-column", "--no-color"),
+)
 
 
 class _Unusable(Exception):
@@ -61,6 +67,8 @@ class TipCheck:
         self._show = on_activity
         self._uncommitted: list[str] = []
         """The checkout's code that is in no commit, and that the commits may rely on."""
+        self._in_submodules: list[str] = []
+        """The same, in its submodules."""
 
     def run(self, on_tip: OnTip | None) -> None:
         """Use the first working tree that can judge the tip."""
@@ -91,7 +99,7 @@ class TipCheck:
         if not self._config.setup:
             yield partial(self._in_checkout, on_tip, only_commits=True)
         yield self._in_fresh_worktree
-        if self._config.setup or self._uncommitted:
+        if self._config.setup or self._uncommitted or self._in_submodules:
             yield partial(self._in_checkout, on_tip, only_commits=False)
 
     def _in_checkout(self, on_tip: OnTip | None, *, only_commits: bool) -> None:
@@ -117,8 +125,10 @@ class TipCheck:
 
     def _require_only_commits(self, workspace: Workspace) -> None:
         self._uncommitted = _uncommitted_code(workspace)
-        if self._uncommitted:
-            raise _Unusable(f"The checkout has code that is in no commit: {some(self._uncommitted)}.")
+        self._in_submodules = sorted(path for path in workspace.excluded.in_submodules if is_code(path))
+        found = [*self._uncommitted, *self._in_submodules]
+        if found:
+            raise _Unusable(f"The checkout has code that is in no commit: {some(found)}.")
 
     def _in_fresh_worktree(self) -> None:
         with self._fresh_worktree() as checkout, checkout.guarded("the checks"):
@@ -130,14 +140,28 @@ class TipCheck:
     def _require_fit_worktree(self, check_runner: CheckRunner, findings: list[Finding]) -> None:
         """Raise `_Unusable` if what is red here may be red only because the worktree lacks something."""
         failures = [finding for finding in findings if finding.level == "fail"]
+        if not failures:
+            return
+        if self._uncommitted:
+            if self._passes_with_uncommitted(check_runner):
+                return  # So the commits are incomplete.
+            raise _Unusable(f"A fresh worktree is red with that code and without it. {_PREPARE_WORKTREES}")
         red_checks = [finding for finding in failures if finding.check_key]
         if red_checks:
             if not any(self._is_green_at_base(check_runner, finding) for finding in red_checks):
                 check = one_line(red_checks[0].check)
                 raise _Unusable(f"In a fresh worktree `{check}` is red without the change too. {_PREPARE_WORKTREES}")
-        elif failures and not self._config.setup and not self._uncommitted:
+        elif not self._config.setup:
             # A proof fails at the base by design, so nothing shows whether a bare worktree can run it.
             raise _Unusable(f"A fresh worktree has had no `setup`. {failures[0].message} {_PREPARE_WORKTREES}")
+
+    def _passes_with_uncommitted(self, check_runner: CheckRunner) -> bool:
+        """Return whether the tip passes in this worktree once the checkout's own code is added to it."""
+        change = self._context.change
+        entries = FileEntries(change.store.folder / "index-uncommitted").of(change.git, self._uncommitted)
+        tree = change.git.graft(check_runner.workspace.head_tree, entries)
+        results = check_runner.phase_end(tree, self._tasks, allow_red=False)
+        return all(finding.level != "fail" for result in results for finding in result.findings)
 
     @contextlib.contextmanager
     def _fresh_worktree(self) -> Iterator[Checkout]:
@@ -209,20 +233,17 @@ class TipCheck:
 def _uncommitted_code(workspace: Workspace) -> list[str]:
     """Return the person's code that could make the checks pass here and nowhere else.
 
-    That is an edit in a submodule, an edit that git is told to overlook, or an untracked file that a commit names.
+    That is an edit that git is told to overlook, or an untracked file whose name occurs in a committed one.
     """
-    excluded = workspace.excluded
-    found = {path for path in excluded.in_submodules if is_code(path)}
-    own = {path for path in excluded.users if is_code(path)}
+    own = {path for path in workspace.excluded.users if is_code(path)}
     if not own:
-        return sorted(found)
+        return []
     git = workspace.git
-    found |= own & git.files("HEAD").keys()
+    found = own & git.files("HEAD").keys()
     names = {path: _import_name(path) for path in own - found}
-    patterns = "\n".join(set(names.values())).encode(errors="replace")
-    if patterns:
-        search = ("grep", "-I", "--word-regexp", "--fixed-strings", "--only-matching", "-h", "-f", "-", "HEAD")
-        _, output, _ = git.execute(*search, stdin=patterns)
+    if names:
+        patterns = "\n".join(set(names.values())).encode(errors="replace")
+        _, output, _ = git.execute("grep", *_ONLY_THE_WORDS, "-f", "-", "HEAD", stdin=patterns)
         named = set(output.decode(errors="replace").splitlines())
         found.update(path for path, name in names.items() if name in named)
     return sorted(found)

@@ -3,6 +3,7 @@
 "Verified" is never stored as a flag. It is looked up for the branch's tip, as that is now, whenever it is asked.
 """
 
+import contextlib
 import posixpath
 import tempfile
 from collections.abc import Collection
@@ -18,6 +19,7 @@ from epcv.run.lookup.locate import Change
 from epcv.workspace.git.commands import Git
 
 _MOST_RECORDS = 8
+_NEEDED_BY_CHECKS = ("setup", "copy_files", "serve", "check_timeout", "flaky")
 
 
 def tip_of(change: Change) -> str | None:
@@ -26,7 +28,7 @@ def tip_of(change: Change) -> str | None:
 
 
 def with_branchs_checks(change: Change, config: Config) -> Config:
-    """Return `config`, with the checks and `setup` of the change's branch if its commits have changed epcv.toml.
+    """Return `config`, with the changes that the branch's commits make to the checks and to what those need.
 
     Otherwise a check that a person adds on the branch would count only while the branch is checked out.
     """
@@ -38,15 +40,32 @@ def with_branchs_checks(change: Change, config: Config) -> Config:
     if on_branch is None or on_branch == git.read("HEAD", CONFIG_FILE):
         return config
     fork = git.attempt("merge-base", "HEAD", tip)
-    if not fork or on_branch == git.read(fork, CONFIG_FILE):
+    if not fork:
         return config
+    at_fork = git.read(fork, CONFIG_FILE) or b""
+    if on_branch == at_fork:
+        return config
+
+    try:
+        theirs = _parse_config(on_branch)
+    except ConfigError as error:
+        raise ConfigError(f"The {CONFIG_FILE} on {change.branch} cannot be used. {error}") from error
+    before = Config()
+    with contextlib.suppress(ConfigError):
+        before = _parse_config(at_fork)
+    removed = [check for check in before.checks if check not in theirs.checks]
+    added = [check for check in theirs.checks if check not in before.checks and check not in config.checks]
+    changes = {"checks": [check for check in config.checks if check not in removed] + added}
+    for name in _NEEDED_BY_CHECKS:
+        if getattr(theirs, name) != getattr(before, name):
+            changes[name] = getattr(theirs, name)
+    return config.model_copy(update=changes)
+
+
+def _parse_config(data: bytes) -> Config:
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, CONFIG_FILE).write_bytes(on_branch)
-        try:
-            theirs = load_config(Path(scratch))
-        except ConfigError as error:
-            raise ConfigError(f"The {CONFIG_FILE} on {change.branch} cannot be used. {error}") from error
-    return config.model_copy(update={"checks": theirs.checks, "setup": theirs.setup})
+        Path(scratch, CONFIG_FILE).write_bytes(data)
+        return load_config(Path(scratch))
 
 
 def finished_tasks(plan: Plan, state: State) -> list[Task]:

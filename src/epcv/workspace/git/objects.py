@@ -7,6 +7,7 @@ import contextlib
 import os
 import re
 import threading
+import weakref
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -60,6 +61,7 @@ class Objects:
                 # It ends when its input does, so it cannot outlive this process.
                 options = ["--no-replace-objects", f"--git-dir={self._directory}"]
                 self._processes[name] = start_git(Path(os.sep), [*options, *command])
+                weakref.finalize(self, _end, self._processes[name])
             process = self._processes[name]
             assert process.stdin and process.stdout and process.stderr
             try:
@@ -74,6 +76,13 @@ class Objects:
                     raise
                 said = one_line(process.stderr.read().decode(errors="replace"), 600) or "an object is missing"
                 raise GitError(f"git {name} failed in {self._directory}: {said}") from error
+
+
+def _end(process: GitProcess) -> None:
+    """End a process that is no longer asked anything, and close its pipes."""
+    process.kill()
+    with contextlib.suppress(OSError):
+        process.communicate()
 
 
 @lru_cache(maxsize=4)
