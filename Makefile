@@ -9,14 +9,14 @@ demo: $(READY)
 	@$(BIN)/epcv demo
 
 test: $(READY)
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 test-quick: $(READY)
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m 'not (flows or slow or agents or team or package)'
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal -m 'not (flows or slow or agents or team or package)'
 
 coverage: $(READY)
 	$(BIN)/coverage erase
-	$(BIN)/coverage run -m pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/coverage run -m pytest -q --numprocesses 2 --dist worksteal
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report
 

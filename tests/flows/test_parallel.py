@@ -31,7 +31,8 @@ def test_jobs_overlap_in_prepared_worktrees_and_land_in_a_line(project):
     assert not (project.scratch / "alone").exists()
     assert {call["task"] for call in project.calls("coder")[:2]} == {"04", "01"}
     assert len({call["cwd"] for call in project.calls("coder")} - {str(project.root)}) == 2
-    assert (project.scratch / "set-ups").read_text() == "x\nx\n"
+    # Once for each job, and once for the verification of the tip.
+    assert (project.scratch / "set-ups").read_text() == "x\nx\nx\n"
     assert project.git("rev-list", "--merges", "HEAD") == ""
     assert len(project.git("worktree", "list").splitlines()) == 1
     assert len(project.calls("verifier")) == 5

@@ -8,7 +8,7 @@ they were.
 import importlib
 import sys
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, partial, wraps
 from importlib.machinery import ModuleSpec, PathFinder
 from operator import attrgetter
 from types import ModuleType
@@ -52,8 +52,11 @@ class _Loader:
             self._original.exec_module(module)
         vars(module)["__getattr__"] = partial(_find_name, module.__name__, self._moves)
         for old, new in self._moves.items():
-            owner, _, attribute = old.rpartition(".")
-            if owner:
+            if "(" in old:
+                name, _, keyword = old.rstrip(")").partition("(")
+                _accept_keyword(module, name, keyword, new)
+            elif "." in old:
+                owner, _, attribute = old.partition(".")
                 setattr(vars(module)[owner], attribute, _attribute(new))
 
 
@@ -81,6 +84,23 @@ def _find_name(module: str, moves: dict[str, str], name: str) -> Any:
 def _resolve(target: str) -> Any:
     module, _, name = target.partition(":")
     return getattr(importlib.import_module(module), name)
+
+
+def _accept_keyword(module: ModuleType, name: str, old: str, new: str) -> None:
+    """Let a function, or a class's constructor, take its parameter `new` under the released name `old` too."""
+    owner: object = module
+    if isinstance(vars(module)[name], type):
+        owner = vars(module)[name]
+        name = "__init__"
+    function = getattr(owner, name)
+
+    @wraps(function)
+    def accepting(*args: Any, **keywords: Any) -> Any:
+        if old in keywords:
+            keywords[new] = keywords.pop(old)
+        return function(*args, **keywords)
+
+    setattr(owner, name, accepting)
 
 
 def _attribute(target: str) -> property:

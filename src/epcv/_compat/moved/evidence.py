@@ -2,6 +2,7 @@
 
 MOVED = {
     "epcv.evidence.attempt": {
+        "Attempt(bench)": "check_runner",
         "Attempt.bench": "check_runner",
         "Attempt.excused": "allowed_test_changes",
         "Attempt.how_to_excuse": "how_to_declare",
@@ -112,6 +113,9 @@ MOVED = {
     "epcv.evidence.patterns": {
         "*": "epcv.paths",
     },
+    "epcv.evidence.phase_counts": {
+        "phase_counts(bench)": "check_runner",
+    },
     "epcv.evidence.precommit": {
         "*": "epcv.evidence.rules.precommit",
     },
@@ -148,6 +152,9 @@ MOVED = {
         "*": "epcv.evidence.originals.scripts",
         "Wiring": "epcv.evidence.originals.scripts:UsedScripts",
         "wiring_of": "epcv.evidence.originals.scripts:scripts_used_by",
+    },
+    "epcv.evidence.written_files": {
+        "leave_out_what_checks_make(unwritten)": "signatures",
     },
     "epcv.evidence.yardsticks": {
         "*": "epcv.evidence.originals.tests",

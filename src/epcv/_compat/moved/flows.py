@@ -17,6 +17,9 @@ MOVED = {
     "epcv.flows.change": {
         "hand_over": "epcv.flows.change:record_progress",
     },
+    "epcv.flows.deploy": {
+        "deploy_repository(wishes)": "options",
+    },
     "epcv.flows.deploying": {
         "*": "epcv.flows.deploy",
     },
@@ -36,6 +39,9 @@ MOVED = {
         "*": "epcv.flows.worker_run",
         "LONGEST_WAIT": "epcv.flows.worker_host:LONGEST_WAIT",
         "work_shift": "epcv.flows.worker_run:run_on_worker",
+    },
+    "epcv.flows.worker_run": {
+        "run_on_worker(order)": "parameters",
     },
     "epcv.flows.working": {
         "*": "epcv.flows.worker",

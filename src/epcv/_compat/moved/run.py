@@ -8,12 +8,30 @@ MOVED = {
         "*": "epcv.run.checkout.branch",
         "give_up_draft": "epcv._compat.adapters.run:give_up_draft",
     },
+    "epcv.run.checkout.advice": {
+        "worktree_warnings(site)": "checkout",
+    },
     "epcv.run.checkout.held": {
+        "Checkout(around)": "context",
         "Checkout.bench": "check_runner",
         "Checkout.is_checkout": "is_main",
+        "CheckoutContext(memory)": "cache",
         "CheckoutContext.memory": "cache",
+        "Undone(touched)": "protected",
+        "Undone(undone)": "code",
         "Undone.touched": "protected",
         "Undone.undone": "code",
+    },
+    "epcv.run.checkout.pool": {
+        "WorktreePool(around)": "context",
+    },
+    "epcv.run.checkout.setup": {
+        "install_again(around)": "context",
+        "install_again(site)": "checkout",
+        "new_dependencies(site)": "checkout",
+    },
+    "epcv.run.commits": {
+        "Commits(ledger)": "plan_sync",
     },
     "epcv.run.context": {
         "Run.agent_slot": "epcv._compat.adapters.run:agent_slot",
@@ -65,6 +83,7 @@ MOVED = {
     },
     "epcv.run.job": {
         "BLOCKED": "epcv.change.state:BLOCKED",
+        "Job(site)": "checkout",
         "Job.bench": "check_runner",
         "Job.carry": "defer",
         "Job.site": "checkout",
@@ -98,6 +117,9 @@ MOVED = {
     },
     "epcv.run.outcomes": {
         "ALREADY_COMPLETE": "epcv.change.transitions:ALREADY_COMPLETE",
+    },
+    "epcv.run.plan.planning": {
+        "withdraw_amendment(ledger)": "plan_sync",
     },
     "epcv.run.preparing": {
         "*": "epcv.run.checkout.setup",

@@ -11,6 +11,9 @@ MOVED = {
     "epcv.workspace.git": {
         "*": "epcv.workspace.git.commands",
     },
+    "epcv.workspace.git_files": {
+        "GitFiles.folder": "epcv._compat.adapters.git_files:folder",
+    },
     "epcv.workspace.hooks": {
         "*": "epcv.workspace.git.hooks",
     },

@@ -239,7 +239,7 @@ def wrapping_up(change: Change, config: Config, tell: Callable[[str], None]) -> 
         admission.require_repository(git, to_commit=True, in_place=bool(checkout))
         for root in change.git.checkouts():
             _require_at_rest(Git(root), change)
-        status = replace(read_status(change, config), running=False)  # The lock is held here, and by no run.
+        status = replace(read_status(change, config, holds_lock=True), running=False)
         yield WrapUp(change, config, status, tip, tell)
 
 

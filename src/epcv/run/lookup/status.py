@@ -1,7 +1,6 @@
 """Reading where a change stands, changing nothing."""
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -112,13 +111,15 @@ def _new_state(change: Change, home: Path | None) -> State:
     return state
 
 
-def read_status(change: Change, config: Config | None = None, *, on_worker: bool = False) -> Status:
+def read_status(
+    change: Change, config: Config | None = None, *, on_worker: bool = False, holds_lock: bool = False
+) -> Status:
     """Read where a change stands.
 
     The checks that count are those of `config`, or else of the checkout's epcv.toml, with the branch's changes to them.
-    A worker goes by `config` alone.
+    A worker goes by `config` alone. A caller that `holds_lock`, the change's run lock, is not taken for a run.
     """
-    running = lock.holder(change.store.run_lock) not in (None, os.getpid())
+    running = not holds_lock and lock.holder(change.store.run_lock) is not None
     home = change.home()
     state = latest_state(change, home).model_copy(deep=True)
     tip = None

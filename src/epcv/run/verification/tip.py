@@ -52,7 +52,7 @@ def verify_in_run(run: Run) -> Status:
 def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Status:
     """Verify the tip outside a run, switching no branch. The caller holds the change's run lock."""
     reconnect_worktrees(change.git, change.name)
-    status = replace(read_status(change, config), running=False)
+    status = replace(read_status(change, config, holds_lock=True), running=False)
     tip = tip_of(change)
     if status.verified or not tip:
         return status
@@ -70,7 +70,7 @@ def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Sta
 
         change.store.replace(latest_state(change, change.home(), warn))
         stack.callback(change.store.fold_updates)
-        state = read_status(change, config).state
+        state = read_status(change, config, holds_lock=True).state
         root = stack.enter_context(files_of(change))
         plan = plan_at(root / change.plan)
         if not plan:
@@ -81,7 +81,7 @@ def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Sta
         on_tip = _main_checkout(pool.context, plan) if can_use_checkout else None
         say(f"Verifying the tip of {change.name}, {record.commit[:10]}")
         TipCheck(pool, plan, finished_tasks(plan, state), record, lambda text: say(f"  {text}")).run(on_tip)
-    return replace(read_status(change, config), running=False)
+    return replace(read_status(change, config, holds_lock=True), running=False)
 
 
 @contextlib.contextmanager
