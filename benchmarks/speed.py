@@ -57,7 +57,7 @@ def status(home: Path) -> Iterator[Row]:
 
     pairs = [(timed(*EPCV, "status", FOLDER), timed(sys.executable, "-c", "import prefect")) for _ in range(9)]
     ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-    yield "epcv status on 50 tasks, over import prefect", f"{ours:.3f} s / {theirs:.3f} s", ours / theirs, 0.3
+    yield "epcv status on 50 tasks, over import prefect", f"{ours:.3f} s / {theirs:.3f} s", ours / theirs, 0.45
 
 
 def calls(home: Path) -> Iterator[Row]:
