@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -117,3 +118,18 @@ def test_a_server_that_dies_is_ridden_out_and_a_lost_database_loses_nothing(proj
     project.batch()
     project.assert_only("01", "02")
     assert len(project.calls("coder", "01")) == 1
+
+
+def test_a_stop_while_prefect_starts_the_flow_is_an_ordinary_stop(project):
+    project.write_plan(1)
+    script = (
+        "import os, signal\n"
+        "from epcv.cli.main import main\n"
+        "from epcv.flows.local_host import LocalHost\n"
+        "LocalHost.start = lambda _: os.kill(os.getpid(), signal.SIGTERM)\n"
+        "main()"
+    )
+    command = [sys.executable, "-c", script, "batch", FOLDER]
+    done = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (3, False), done.stderr
+    assert "Asked to stop" in done.stderr and project.calls() == []

@@ -34,7 +34,7 @@ from epcv.run.lookup.request import Request, change_for, existing_change, read_r
 from epcv.run.lookup.status import read_status
 from epcv.run.options import Options
 from epcv.run.plan.divergence import divergence
-from epcv.run.result import RunResult, result_of_coding
+from epcv.run.result import RunResult, result_of_coding, stopped
 from epcv.run.startup import open_run
 from epcv.run.verification.tip import verify_at_rest
 from epcv.server.connection import activate, connect
@@ -118,7 +118,7 @@ class Launch:
         with loading():
             self._connect(run.display.say)
             from prefect import tags
-            from prefect.exceptions import Pause
+            from prefect.exceptions import Pause, TerminationSignal
 
             from epcv.blocks.agents.diagnosis import require_agents
             from epcv.flows.change import change_flow
@@ -130,6 +130,9 @@ class Launch:
         try:
             with contextlib.suppress(Pause), tags("epcv", f"change:{run.change.name}"):
                 change_flow(run.change.name, return_state=True)
+        except TerminationSignal:
+            # Prefect has its own handler for SIGTERM in the moments before the flow's work begins, and after it ends.
+            return host.result or stopped("Asked to stop.")
         except Exception as error:
             message = f"Prefect failed: {explain(error)}\nThe same command continues."
             return host.result or RunResult(Exit.STOPPED, message)
