@@ -166,14 +166,16 @@ class Writer:
     def _must_be_saved(self, path: str, found: bytes | None, replaces: Callable[[bytes], bool]) -> bool:
         if os.path.islink(self.locate(path)):
             return True
-        if found is None or replaces(found):
+        # The checksum comes first, because `replaces` may have to parse a large file.
+        if found is None or self.has_seen(path, found) or replaces(found):
             return False
-        return not self._is_known(path, found)
+        return not self._is_committed(path)
 
     def _is_known(self, path: str, found: bytes) -> bool:
         """Whether epcv has seen this content at this path, or it is committed there."""
-        if self.has_seen(path, found):
-            return True
+        return self.has_seen(path, found) or self._is_committed(path)
+
+    def _is_committed(self, path: str) -> bool:
         committed = self._git.attempt("rev-parse", "-q", "--verify", f"HEAD:{path}")
         return committed is not None and is_blob(self._git, path, committed)
 
