@@ -31,6 +31,10 @@ class AgentCall:
     """Takes a short line on what the agent is doing now."""
     on_output: Callable[[str], None]
     """Takes each line of the transcript."""
+    keep_in: Path | None = None
+    """Set if the conversation may be resumed later: a private folder, for an agent that has no store of its own."""
+    resume: str | None = None
+    """The `conversation` of an earlier result. The prompt is then only the next message in it."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class AgentResult:
     """The final message, whose last JSON object is the reply. Native structured output is given as JSON text."""
     usage: Usage = field(default_factory=Usage)
     failure: AgentFailure | None = None
+    conversation: str | None = None
+    """The id by which this conversation can be resumed. None if the agent cannot do that."""
 
 
 class Agent(Block, ABC):
@@ -61,7 +67,10 @@ class Agent(Block, ABC):
 
     @abstractmethod
     def call(self, call: AgentCall) -> AgentResult:
-        """Run one fresh conversation. Failures are returned; only Interrupted is raised."""
+        """Run one conversation, or the next turn of one. Failures are returned; only Interrupted is raised.
+
+        If `call.resume` names a conversation that is gone, the failure is a `crash`, and the model is not called.
+        """
 
     @abstractmethod
     def obstacle(self, role: Role, root: Path) -> str | None:

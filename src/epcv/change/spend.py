@@ -11,6 +11,8 @@ class Usage(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     input_tokens: int | None = None
+    cached_tokens: int | None = None
+    """Those of `input_tokens` that the provider read from its cache."""
     output_tokens: int | None = None
     dollars: float | None = None
 
