@@ -33,7 +33,8 @@ class Record(BaseModel):
 
 
 class Finding(Record):
-    level: Literal["fail", "warning"]
+    level: Literal["fail", "concern", "warning", "note"]
+    """Code decided on a `fail`. A verifier or a person decides on a `concern`. A `note` is a lead for a reviewer."""
     message: str
     """One line that says what is wrong and what to do about it."""
     detail: str = ""
@@ -44,11 +45,21 @@ class Finding(Record):
     """That check's `key`, by which it is found again."""
     task: Verbatim = ""
     """The task whose proof failed, if one did."""
+    path: Verbatim = ""
+    """The file that it is about, from the repository's root. A concern always has one."""
+    line: int | None = None
+    """From 1, in the file as the work leaves it."""
+
+    def __str__(self) -> str:
+        if not self.path or self.level == "fail":
+            return self.message
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place}: {self.message}"
 
 
 class RuleResult(Record):
     rule: Verbatim
-    outcome: Literal["passed", "warned", "failed", "not run"]
+    outcome: Literal["passed", "warned", "concern", "failed", "not run"]
     note: str = ""
     """What was looked at, such as the commands run and their counts."""
     findings: list[Finding] = []
@@ -135,7 +146,7 @@ class TaskRecord(Record):
     flow_run_id: str | None = None
 
     def rule_warnings(self) -> list[str]:
-        found = [finding.message for rule in self.evidence for finding in rule.findings if finding.level == "warning"]
+        found = [str(finding) for rule in self.evidence for finding in rule.findings if finding.level == "warning"]
         return list(dict.fromkeys([*self.standing_warnings, *found]))
 
     def collect_warnings(self) -> None:

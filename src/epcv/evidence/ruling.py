@@ -37,6 +37,17 @@ class Ruling:
         self.findings.append(Finding(level="warning", message=plain(message), detail=_text(detail)))
         return self
 
+    def concern(self, path: str, line: int, message: str, detail: str | Iterable[str] = "") -> Self:
+        """Add a finding that fails the round unless the verifier accepts it. `message` need not repeat the place."""
+        finding = Finding(level="concern", message=plain(message), detail=_text(detail), path=path, line=line)
+        self.findings.append(finding)
+        return self
+
+    def point_out(self, path: str, line: int, message: str) -> Self:
+        """Add a finding of the level `note`: a lead for the verifier and the reviewer, which decides nothing."""
+        self.findings.append(Finding(level="note", message=plain(message), path=path, line=line))
+        return self
+
     def say(self, sentence: str) -> Self:
         """Add a sentence to the note."""
         self.note = f"{self.note} {sentence}".strip()
@@ -51,10 +62,13 @@ class Ruling:
         note = clip(plain(self.note), NOTE_LIMIT)
         return RuleResult(rule=rule, outcome=self._outcome(), note=note, findings=self.findings)
 
-    def _outcome(self) -> Literal["failed", "warned", "passed", "not run"]:
+    def _outcome(self) -> Literal["failed", "concern", "warned", "passed", "not run"]:
         if self.failed:
             return "failed"
-        if self.findings:
+        levels = {finding.level for finding in self.findings}
+        if "concern" in levels:
+            return "concern"
+        if "warning" in levels:
             return "warned"
         if self.applies:
             return "passed"
