@@ -215,7 +215,7 @@ def evidence_report(status: Status, only: str | None = None) -> str:
     rows = [_call_row(call) for call in status.state.calls if only in (None, call.task)]
     if rows:
         parts.append("## Model calls")
-        parts.append(table(("Role", "Task", "Seconds", "Tokens in", "Out", "Dollars"), rows))
+        parts.append(table(("Role", "Task", "Seconds", "Tokens in", "Of those, cached", "Out", "Dollars"), rows))
     return "\n\n".join(parts) + "\n"
 
 
@@ -225,6 +225,7 @@ def _call_row(call: Call) -> list[object]:
         inline(call.task or ""),
         call.seconds,
         _or_unknown(call.input_tokens),
+        _or_unknown(call.cached_tokens),
         _or_unknown(call.output_tokens),
         _or_unknown(call.dollars, ".4f"),
     ]
@@ -245,7 +246,7 @@ def task_evidence(record: TaskRecord) -> Iterator[str]:
     for number, failure in enumerate(record.failures, 1):
         is_last = number == len(record.failures)
         for finding in failure.findings:
-            yield f"Attempt {number} failed ({inline(failure.source)}): {inline(finding.message, _LONG)}"
+            yield f"Attempt {number} failed ({inline(failure.source)}): {inline(str(finding), _LONG)}"
             if finding.detail and is_last:
                 yield fenced(finding.detail)
 
@@ -267,7 +268,7 @@ def rules_table(results: Iterable[RuleResult]) -> str:
     """Return a table of each rule's outcome, with its note and its findings."""
     rows = []
     for result in results:
-        messages = [finding.message for finding in result.findings]
+        messages = [str(finding) for finding in result.findings]
         notes = " ".join([result.note, *messages])
         rows.append((inline(result.rule), result.outcome, inline(notes, _LONG)))
     return table(("Rule", "Result", "Notes"), rows)

@@ -35,6 +35,8 @@ class Spend(BaseModel):
     dollars: float | None
     calls_without_tokens: int
     calls_without_cost: int
+    cached_tokens: int | None = None
+    """Those of `tokens` that providers read from their caches, which costs less."""
 
     @classmethod
     def of(cls, calls: Iterable[Usage]) -> "Spend":
@@ -47,12 +49,14 @@ class Spend(BaseModel):
                 tokens.append((call.input_tokens or 0) + (call.output_tokens or 0))
             if call.dollars is not None:
                 dollars.append(call.dollars)
+        cached = [call.cached_tokens for call in calls if call.cached_tokens is not None]
         return cls(
             calls=len(calls),
             tokens=sum(tokens) if tokens else None,
             dollars=round(sum(dollars), 6) if dollars else None,
             calls_without_tokens=len(calls) - len(tokens),
             calls_without_cost=len(calls) - len(dollars),
+            cached_tokens=sum(cached) if cached else None,
         )
 
     def __str__(self) -> str:
@@ -64,9 +68,12 @@ class Spend(BaseModel):
     def _describe_tokens(self) -> str:
         if self.tokens is None:
             return "tokens unknown"
+        amount = f"{self.tokens:,} tokens"
+        if self.cached_tokens:
+            amount += f" ({self.cached_tokens:,} cached)"
         if self.calls_without_tokens:
-            return f"at least {self.tokens:,} tokens"
-        return f"{self.tokens:,} tokens"
+            return f"at least {amount}"
+        return amount
 
     def _describe_cost(self) -> str:
         if self.dollars is None:
