@@ -217,12 +217,14 @@ def _task_file(task: PlannedTask, titles: _PhaseTitles, readbefore: str) -> str:
     """Return the text of a task file. `readbefore` is the name of the file that applies to every task."""
     fields = {
         "Depends on": depends_text([name for name in map(line, task.depends_on) if name]),
-        "Estimated complexity": _complexity(task),
         "Type": _TYPES.get(task.type, task.type.title()),
         "Risk": task.risk.title(),
         "Phase": _phase_name(task.phase or 1, titles) if titles is not None else "",
         "Covers": line(", ".join(task.covers)),
     }
+    # A default that the planner did not choose would read as its judgement.
+    for name in {"type", "risk"} - task.model_fields_set:
+        del fields[name.title()]
     sections = {
         "Objective": prose(task.objective),
         "Non-goals": bullets(task.non_goals),
@@ -239,14 +241,6 @@ def _task_file(task: PlannedTask, titles: _PhaseTitles, readbefore: str) -> str:
     }
     header = "\n".join(f"**{name}**: {value}" for name, value in fields.items() if value)
     return f"# Task {task.id}: {line(task.title)}\n\n{header}\n\n{parts(sections)}\n"
-
-
-def _complexity(task: PlannedTask) -> str:
-    if len(task.files) <= 2:
-        return "Low"
-    if len(task.files) <= 5:
-        return "Medium"
-    return "High"
 
 
 def _proof(commands: list[str]) -> str:
