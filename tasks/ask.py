@@ -20,6 +20,7 @@ from epcv.errors import Stopped
 from epcv.roles.prompts import render, schema_of
 from epcv.run.checkout.held import Checkout, Undone
 from epcv.run.context import Run
+from epcv.run.conversation import Conversation
 from epcv.run.job import Job
 from epcv.run.limits import RateLimitBackoff, require_budget
 from epcv.run.outcomes import wait_in_task
@@ -60,10 +61,21 @@ class Asking:
     role: RoleName
     checkout: Checkout
     job: Job | None = None
+    conversation: Conversation | None = None
+    """Set for the coder, whose conversation goes on from one call to the next."""
 
     @property
     def task(self) -> Task | None:
         return self.job.task if self.job else None
+
+
+@dataclass(frozen=True)
+class _Prompts:
+    """The two ways to put a question."""
+
+    whole: str
+    follow_up: str
+    """Only what is new, for a conversation that has been told the rest."""
 
 
 def ask(
@@ -75,10 +87,15 @@ def ask(
     """
     run = asking.run
     role = run.roles[asking.role]
+    root = asking.checkout.workspace.root
+    listed = ""
     correction = ""
     for _ in range(1 + MOST_REPEATS):
-        prompt = render(brief, role, reply_type, asking.checkout.workspace.root, correction, **matter)
-        text, changed_code = _call_until_answered(asking, prompt, reply_type)
+        whole = render(brief, role, reply_type, root, correction, **matter)
+        follow_up = ""
+        if asking.conversation and asking.conversation.is_open:
+            follow_up = render("fix", role, reply_type, root, listed, **matter)
+        text, changed_code = _call_until_answered(asking, _Prompts(whole, follow_up), reply_type)
         reply, faults = _parse(text, reply_type)
         if reply and changed_code and _is_a_pass(reply):
             faults = [_CHANGED_CODE]
@@ -109,7 +126,7 @@ def _parse(text: str, reply_type: type[R]) -> tuple[R | None, list[str]]:
         return None, [f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors()]
 
 
-def _call_until_answered(asking: Asking, prompt: str, reply_type: type[Reply]) -> tuple[str, bool]:
+def _call_until_answered(asking: Asking, prompts: _Prompts, reply_type: type[Reply]) -> tuple[str, bool]:
     """Call the agent through rate limits and crashes.
 
     Return its final message, and whether it changed existing code although it may not.
@@ -125,14 +142,14 @@ def _call_until_answered(asking: Asking, prompt: str, reply_type: type[Reply]) -
         run.pacing.require_time()
         require_budget(run)
         agent = backoff.available_agent(role)
-        result, undone = _call(asking, agent, prompt, reply_type)
+        result, undone = _continue_or_start(asking, agent, prompts, reply_type)
         failure = result.failure
         if not failure:
             return result.text, undone.code is not None and undone.code.touches_existing
-        if failure.kind == "rate_limit":
-            backoff.limited(agent, failure.retry_after)
-            continue
         message = mask(clip(failure.message.strip(), 2000))
+        if failure.kind == "rate_limit":
+            backoff.limited(agent, failure.retry_after, message)
+            continue
         if failure.kind in ("unauthorised", "missing"):
             raise Stopped(f"The {role}'s agent cannot be used: {message}")
         if failure.kind == "timeout" and asking.job and role != "explorer":
@@ -158,13 +175,32 @@ def _agents(asking: Asking) -> list[AgentSettings]:
     return agents
 
 
-def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Reply]) -> tuple[AgentResult, Undone]:
+def _continue_or_start(
+    asking: Asking, agent: AgentSettings, prompts: _Prompts, reply_type: type[Reply]
+) -> tuple[AgentResult, Undone]:
+    """Call the agent in the conversation that it has had so far. If there is none, or that fails, start a new one."""
+    conversation = asking.conversation
+    earlier = conversation.resumable_by(agent) if conversation else None
+    if conversation and earlier:
+        result, undone = _call(asking, agent, prompts.follow_up, reply_type, resume=earlier)
+        if not result.failure or result.failure.kind != "crash":
+            return result, undone
+        conversation.forget()
+        cause = mask(one_line(result.failure.message))
+        asking.run.say(f"The {asking.role}'s conversation cannot be continued, so it starts afresh: {cause}")
+    return _call(asking, agent, prompts.whole, reply_type)
+
+
+def _call(
+    asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Reply], resume: str | None = None
+) -> tuple[AgentResult, Undone]:
     """Call the agent once, and undo whatever its role may not change."""
     run = asking.run
     role = run.roles[asking.role]
     workspace = asking.checkout.workspace
     task = asking.task
     task_id = task.id if task else None
+    conversation = asking.conversation
     back_to = None if role.writes else workspace.snapshots.tree
     with (
         run.host.agent_slot(run),
@@ -181,13 +217,17 @@ def _call(asking: Asking, agent: AgentSettings, prompt: str, reply_type: type[Re
             runner=run.runner,
             on_activity=lambda text: run.display.activity(task, mask(text)),
             on_output=add_to_transcript,
+            keep_in=conversation.folder if conversation and agent.resume else None,
+            resume=resume,
         )
         started = time.monotonic()
         result = agent_for(agent).call(call)
-        if _reached_model(result):
+        if _reached_model(result, resumed=resume is not None):
             seconds = round(time.monotonic() - started, 1)
             with run.store.update(only=()) as state:
                 state.calls.append(Call(role=role.name, task=task_id, seconds=seconds, **result.usage.model_dump()))
+    if conversation and not result.failure:
+        conversation.remember(agent, result.conversation)
     if asking.job and role.writes:
         asking.job.note_tampering(undone.protected)
     return result, undone
@@ -202,8 +242,10 @@ def _variables(asking: Asking) -> dict[str, str]:
     return variables
 
 
-def _reached_model(result: AgentResult) -> bool:
+def _reached_model(result: AgentResult, *, resumed: bool) -> bool:
     """Return whether the call counts towards the spend. One that was turned away with no usage does not."""
-    if not result.failure or result.failure.kind in ("timeout", "crash"):
+    if not result.failure or result.failure.kind == "timeout":
+        return True
+    if result.failure.kind == "crash" and not resumed:
         return True
     return result.usage != Usage()

@@ -5,7 +5,7 @@ from epcv.change.state import Failure
 from epcv.run.job import Job, failure
 from epcv.run.outcomes import require_still_planned
 from epcv.tasks.phase import phase
-from epcv.tasks.verify import gather_evidence
+from epcv.tasks.verify import gather_evidence, judge_new_concerns
 
 
 @phase
@@ -21,7 +21,7 @@ def commit(job: Job) -> Failure | None:
         if job.layout.conflicts:
             return failure("merge", job.layout.conflict_note())
         # Where the tip has moved, the combined code is new and must pass the rules again.
-        failed = gather_evidence(job)
+        failed = gather_evidence(job) or judge_new_concerns(job)
         if failed:
             return failed
         if job.workspace.for_a_job:
@@ -31,5 +31,5 @@ def commit(job: Job) -> Failure | None:
             job.defer()
             return None
         deferred = [run.plan.task(task_id) for task_id in run.state.carried]
-        run.commits.land(run.checkouts.home.workspace, job.tree, [*deferred, job.task], job.reply.summary)
+        run.commits.land(run.checkouts.home.workspace, job.tree, [*deferred, job.task], job.reply.commit_body)
     return None

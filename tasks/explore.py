@@ -3,6 +3,7 @@
 from epcv.change.interview import most_questions, within_limit
 from epcv.change.replies import ExplorerReply
 from epcv.formats.drafting import write_answers, write_exploration
+from epcv.run import briefing
 from epcv.run.context import Run
 from epcv.run.gates.views import SPECIFICATION_FILE, text_of
 from epcv.run.job import Job
@@ -65,6 +66,7 @@ def explore_failure(job: Job) -> None:
             "diagnose",
             ExplorerReply,
             task=job.task,
+            shown=briefing.task_text(job.task),
             context=job.run.plan.context,
             failures=job.record.failures,
         )

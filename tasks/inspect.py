@@ -10,6 +10,7 @@ from epcv.change.state import Finding, RuleResult, State, people_have_said
 from epcv.errors import Stopped
 from epcv.evidence.checks.runner import CheckRunner
 from epcv.evidence.phase_counts import phase_counts
+from epcv.run import briefing
 from epcv.run.checkout.held import Checkout
 from epcv.run.coding import at_tip
 from epcv.run.context import Run
@@ -90,7 +91,9 @@ def _ask_inspector(
         "inspect",
         InspectorReply,
         lambda reply: _faults_in_reopenings(reply, finished),
-        specification=run.plan.specification or run.request,
+        words=briefing.persons_words(run),
+        specification=run.plan.specification_beside_context,
+        asked_for=list(dict.fromkeys(words for task in tasks for words in state.tasks[task.id].asked_for)),
         context=run.plan.context,
         phase={"number": number, "title": record.title},
         tasks=[dict(state.tasks[task.id]) | {"id": task.id, "criteria": criteria_of(task)} for task in tasks],

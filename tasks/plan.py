@@ -9,6 +9,7 @@ from epcv.change.state import Finding, Planning, PlanOrder, State, people_have_s
 from epcv.evidence.checks.commands import all_checks
 from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
 from epcv.formats.drafting.ralph import write_ralph
+from epcv.run import briefing
 from epcv.run.context import Run
 from epcv.run.gates.views import SPECIFICATION_FILE, text_of
 from epcv.run.lookup.status import EXPLORATION_FILE
@@ -17,7 +18,8 @@ from epcv.run.verification.tip import verify_in_run
 from epcv.tasks.ask import Asking, ask
 from epcv.tasks.explore import LONGEST_DRAFT
 from epcv.tasks.phase import phase
-from epcv.workspace.masking import masked
+from epcv.text import clip
+from epcv.workspace.masking import mask, masked
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,9 @@ def plan(run: Run) -> None:
             planning=planning,
             order=order,
             red=red,
+            warnings=briefing.earlier_warnings(state),
+            findings=briefing.open_findings(state),
+            inspections=[text_of(folder / item.report) for item in state.phases.values() if item.status == "failed"],
             notes=[*planning.notes, *people_have_said(state)],
             checks=[check.run for check in all_checks(run.config)],
             serve=run.config.serve,
@@ -148,4 +153,8 @@ def _write(run: Run, reply: PlannerReply, protected: list[str]) -> None:
     plan_sync.mark()
     with run.store.update() as state:
         assert state.planning and state.planning.order
-        state.planning.order.written = True
+        order = state.planning.order
+        order.written = True
+        if order.scope == "amendment":
+            for task_id in state.tasks.keys() - set(order.keep):
+                state.tasks[task_id].asked_for = [clip(mask(note), briefing.LONGEST_REQUEST) for note in order.notes]

@@ -1,13 +1,14 @@
 """Verify: first the evidence rules, which are code; then, only for work that passes them, a fresh verifier."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from epcv.change.plan import criteria_as_noted, criteria_of, digest
 from epcv.change.replies import VerifierReply
-from epcv.change.state import Failure, people_have_said
+from epcv.change.state import Failure, Finding, people_have_said
 from epcv.config.evidence import EvidenceSettings
 from epcv.evidence.examine import Evidence, examine
+from epcv.run import briefing
 from epcv.run.job import Job, failure
 from epcv.tasks.ask import Asking, TimedOut, ask
 from epcv.tasks.phase import phase
@@ -26,6 +27,13 @@ def verify(job: Job) -> Failure | None:
     if not failed:
         job.keep(job.tree, "verified")
     return failed
+
+
+def judge_new_concerns(job: Job) -> Failure | None:
+    """Ask the verifier again if the work, moved onto a newer tip, has a concern that it has not accepted."""
+    if job.task.action == "terminal" or not job.record.open_concerns():
+        return None
+    return _ask_verifier(job)
 
 
 def gather_evidence(job: Job) -> Failure | None:
@@ -69,37 +77,56 @@ def _examination(job: Job, tree: str) -> str:
 
 
 def _ask_verifier(job: Job) -> Failure | None:
+    """Have the work judged. A verifier that passes it with no word on a concern is asked once more."""
     job.step("verify")
+    try:
+        reply = _verdict(job)
+        if reply.verdict != "FAIL" and job.record.open_concerns():
+            reply = _verdict(job, passed_over=job.record.open_concerns())
+    except TimedOut as error:
+        return failure("verifier", str(error))
+    open_concerns = job.record.open_concerns()
+    if reply.verdict == "FAIL":
+        failed = _as_failure(reply)
+        failed.findings += open_concerns
+        return failed
+    if open_concerns:
+        return Failure(source="concerns", findings=open_concerns)
+    return None
+
+
+def _verdict(job: Job, passed_over: Sequence[Finding] = ()) -> VerifierReply:
+    """Ask a fresh verifier, and record its reply."""
     run = job.run
     record = job.record
     criteria_count = len(criteria_of(job.task))
     rejections = [item for item in record.failures if item.source == "verifier"]
     diff = job.workspace.git.diff(job.layout.before, job.tree, options=["-M", "--text"])
-    try:
-        reply = ask(
-            Asking(run, "verifier", job.checkout, job),
-            "verify",
-            VerifierReply,
-            lambda reply: list(_gaps(reply, criteria_count)),
-            task=job.task,
-            context=run.plan.context,
-            specification=run.plan.specification_beside_context,
-            earlier=[f"{item.reason}\n{item.findings[0].detail}" for item in rejections],
-            notes=[*people_have_said(run.state, job.task.phase), *record.notes],
-            results=record.evidence,
-            green=not record.work or record.work.green,
-            diff=_bounded(diff),
-        )
-    except TimedOut as error:
-        return failure("verifier", str(error))
+    reply = ask(
+        Asking(run, "verifier", job.checkout, job),
+        "verify",
+        VerifierReply,
+        lambda reply: list(_gaps(reply, criteria_count)),
+        words=briefing.persons_words(run),
+        context=run.plan.context,
+        specification=run.plan.specification_beside_context,
+        asked_for=record.asked_for,
+        task=job.task,
+        shown=briefing.task_text(job.task, with_proof=False),
+        earlier=[f"{item.reason}\n{item.findings[0].detail}" for item in rejections],
+        notes=[*people_have_said(run.state, job.task.phase), *record.notes],
+        results=record.evidence,
+        concerns=record.concerns(),
+        passed_over=list(dict.fromkeys(concern.path for concern in passed_over)),
+        green=not record.work or record.work.green,
+        diff=_bounded(diff),
+    )
     if _has_unmet(reply):
         reply.verdict = "FAIL"
     with run.store.update_task(job.task.id) as record:
         record.verdict = masked(reply)
         record.collect_warnings()
-    if reply.verdict == "FAIL":
-        return _as_failure(reply)
-    return None
+    return reply
 
 
 def _as_failure(reply: VerifierReply) -> Failure:

@@ -4,11 +4,13 @@ The model is shown each reply's schema, with the descriptions of its fields. A c
 notes for programmers are comments here.
 """
 
+import re
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from epcv.change.plan import Risk
+from epcv.paths import normal_path
 from epcv.workspace.masking import Verbatim
 
 Complexity = Literal["simple", "moderate", "complex"]
@@ -108,7 +110,18 @@ class ChangedTest(Reply):
 class CoderReply(Reply):
     status: Literal["done", "blocked", "already_done"]
     summary: str
+    description: str = Field(
+        default="",
+        description="Only in a fix round, if the first summary no longer fits the whole work: a new one.",
+    )
     changed_tests: list[ChangedTest] = Field(default=[], description="Existing tests whose old form no longer passes.")
+
+    @property
+    def commit_body(self) -> str:
+        """What the task's work does. The summary of a coder that was blocked does not say that."""
+        if self.description or self.status == "blocked":
+            return self.description
+        return self.summary
 
 
 # The verifier's judgement of one acceptance criterion, counted from 1.
@@ -126,13 +139,32 @@ class Layers(Reply):
     security: str = Field(min_length=1)
 
 
+# The verifier's reason for letting the concerns in one file stand.
+class Acceptance(Reply):
+    path: Verbatim
+    reason: str = Field(min_length=1)
+
+
 class VerifierReply(Reply):
     verdict: Literal["PASS", "PASS_WITH_WARNINGS", "FAIL"]
     summary: str
     criteria: list[Criterion] = []
     layers: Layers | None = Field(default=None, description="Required for a pass.")
     warnings: list[str] = []
+    accepted: list[Acceptance] = Field(default=[], description="For a pass: each file that has a concern, and why.")
     fix: str = Field(default="", description="For FAIL: what the coder must do, with files and lines.")
+
+    def reason_to_accept(self, path: str) -> str:
+        """Return why the verifier accepts the concerns in a file, or nothing if it does not."""
+        if self.verdict == "FAIL":
+            return ""
+        reasons = []
+        for acceptance in self.accepted:
+            # A model may copy the concern's place, line and all.
+            named = re.sub(r":\d+$", "", acceptance.path)
+            if path in (acceptance.path, normal_path(named)):
+                reasons.append(acceptance.reason)
+        return " ".join(dict.fromkeys(reasons))
 
 
 # A task that the inspector sends back, and what must be fixed.

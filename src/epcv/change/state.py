@@ -74,7 +74,7 @@ class Failure(Record):
 
     @property
     def reason(self) -> str:
-        return self.findings[0].message
+        return str(self.findings[0])
 
     @property
     def blocks(self) -> bool:
@@ -131,6 +131,8 @@ class TaskRecord(Record):
     """It failed in a supervised run, and nobody has decided what follows."""
     notes: list[str] = []
     """Guidance for the coder, from people, inspectors and explorers."""
+    asked_for: list[str] = []
+    """For a task of an amendment: the words with which a reviewer asked for that."""
     explored_round: int | None = None
     failures: list[Failure] = []
     work: Work | None = None
@@ -145,9 +147,29 @@ class TaskRecord(Record):
     ended: datetime | None = None
     flow_run_id: str | None = None
 
+    def concerns(self) -> list[Finding]:
+        return [finding for rule in self.evidence for finding in rule.findings if finding.level == "concern"]
+
+    def open_concerns(self) -> list[Finding]:
+        """Return the concerns that the verifier has not accepted."""
+        return [concern for concern in self.concerns() if not self._reason_to_accept(concern)]
+
     def rule_warnings(self) -> list[str]:
-        found = [str(finding) for rule in self.evidence for finding in rule.findings if finding.level == "warning"]
+        """Return what a reviewer should see of the rules' findings: the concerns first, and then the warnings."""
+        found = []
+        for concern in self.concerns():
+            reason = self._reason_to_accept(concern)
+            if reason:
+                found.append(f"{concern} The verifier accepted this: {reason}")
+            else:
+                found.append(str(concern))
+        found += [str(finding) for rule in self.evidence for finding in rule.findings if finding.level == "warning"]
         return list(dict.fromkeys([*self.standing_warnings, *found]))
+
+    def _reason_to_accept(self, concern: Finding) -> str:
+        if not self.verdict:
+            return ""
+        return self.verdict.reason_to_accept(concern.path)
 
     def collect_warnings(self) -> None:
         self.warnings = self.rule_warnings()

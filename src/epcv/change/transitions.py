@@ -174,6 +174,7 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
         run=old.run + 1,
         first=True,
         standing_warnings=old.standing_warnings,
+        asked_for=old.asked_for,
     )
     if old.landed:
         new.standing_warnings = old.rule_warnings()

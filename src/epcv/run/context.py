@@ -83,6 +83,8 @@ class Run:
     pacing: Pacing
     limited_until: dict[str, float] = field(default_factory=dict)
     """When each agent's rate limit ends. A limit holds back every job that uses the agent."""
+    limit_messages: dict[str, str] = field(default_factory=dict)
+    """What each of those agents last said of its limit."""
 
     @property
     def store(self) -> Store:

@@ -15,6 +15,7 @@ from epcv.evidence.ignored_files import save_ignored
 from epcv.run.checkout.held import Checkout
 from epcv.run.checkout.setup import install_again, new_dependencies
 from epcv.run.context import Run
+from epcv.run.conversation import delete_conversation
 from epcv.run.layout import Layout, lay_out
 from epcv.text import one_line, slug
 from epcv.workspace.masking import mask, masked
@@ -261,6 +262,8 @@ class Job:
             self.checkout.note_installed(self.tree)
         if status == "running":
             self._interrupt()
+        else:
+            delete_conversation(self.run.store, self.task.id)
 
         if not is_done:
             workspace.restore(workspace.head_tree, known=self.tree)

@@ -8,6 +8,7 @@ from epcv.change.spend import Spend
 from epcv.config.agent import AgentSettings
 from epcv.errors import RateLimited, Stopped
 from epcv.run.context import Run
+from epcv.text import one_line
 
 FIRST_BACK_OFF = 5
 LONGEST_BACK_OFF = 900
@@ -39,8 +40,9 @@ class RateLimitBackoff:
         self._waited = 0.0
         self._limits_met = 0
 
-    def limited(self, agent: AgentSettings, retry_after: float | None) -> None:
+    def limited(self, agent: AgentSettings, retry_after: float | None, message: str = "") -> None:
         """Note that `agent` has met a limit. Where it does not say for how long, each wait is twice the last."""
+        self._run.limit_messages[_account(agent)] = one_line(message, 400)
         if retry_after is None:
             seconds = min(FIRST_BACK_OFF * 2**self._limits_met, LONGEST_BACK_OFF)
         else:
@@ -62,8 +64,10 @@ class RateLimitBackoff:
             if wait <= 0:
                 return agent
             if run.options.until and ends >= run.options.until.timestamp():
-                raise Stopped(f"The {role}'s agent is rate-limited until {_clock(ends)}, which is past the deadline.")
-            run.say(f"The {role}'s agent is rate-limited. Waiting until {_clock(ends)}; this costs no fix round.")
+                too_late = f"The {role}'s agent is rate-limited until {_clock(ends)}, which is past the deadline."
+                raise Stopped(self._with_its_words(too_late, agent))
+            waiting = f"The {role}'s agent is rate-limited. Waiting until {_clock(ends)}; this costs no fix round."
+            run.say(self._with_its_words(waiting, agent))
             self._wait_until(ends)
             self._waited += wait
 
@@ -73,11 +77,17 @@ class RateLimitBackoff:
         for agent in self._agents:
             if self._limit_ends(agent) <= latest:
                 return agent
-        soonest = min(self._limit_ends(agent) for agent in self._agents)
-        raise RateLimited(
-            f"The {role}'s agent is rate-limited until {_clock(soonest)}, which is past max_wait.",
-            datetime.fromtimestamp(soonest, UTC),
-        )
+        soonest = min(self._agents, key=self._limit_ends)
+        ends = self._limit_ends(soonest)
+        too_long = f"The {role}'s agent is rate-limited until {_clock(ends)}, which is past max_wait."
+        raise RateLimited(self._with_its_words(too_long, soonest), datetime.fromtimestamp(ends, UTC))
+
+    def _with_its_words(self, sentence: str, agent: AgentSettings) -> str:
+        """Add what the provider said, from which a person can tell a limit that waiting will not cure."""
+        words = self._run.limit_messages.get(_account(agent))
+        if not words:
+            return sentence
+        return f"{sentence} It said: {words}"
 
     def _limit_ends(self, agent: AgentSettings) -> float:
         return self._run.limited_until.get(_account(agent), 0)
