@@ -79,3 +79,10 @@ class Agent(Block, ABC):
     @abstractmethod
     def cannot_honour(self, role: Role) -> list[str]:
         """Return the settings of the role that this agent does not enforce."""
+
+    def payer(self, role: Role, root: Path) -> str | None:
+        """Return the login or key that will pay for a call, or None if that is unknown. This starts nothing.
+
+        It completes "Calls are paid by", as in "the key in OPENAI_API_KEY", and never holds a secret.
+        """
+        return None
