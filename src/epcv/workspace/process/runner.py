@@ -107,7 +107,7 @@ class Runner:
         cwd: Path,
         timeout: float,
         idle_timeout: float | None = None,
-        stdin: str = "",
+        stdin: str | IO[bytes] = "",
         env: Mapping[str, str] | None = None,
         access: Access | None = None,
         separate_stderr: bool = False,
@@ -118,6 +118,7 @@ class Runner:
     ) -> Result:
         """Run to the end, or until `stop` is set, and leave none of its descendants alive.
 
+        `stdin` is the whole input, or an open file or pipe, which the caller closes.
         `access` is what it may write when the sandbox is on; without one it is never sandboxed.
         A program that cannot be started gives exit code 127, as in a shell.
         """
@@ -126,9 +127,7 @@ class Runner:
         output = Capture(limit, on_line)
         errors = Capture(limit, on_stderr)
         stopwatch = Stopwatch()
-        with self._recorded_tree() as tree, tempfile.TemporaryFile() as input_file:
-            input_file.write(stdin.encode(errors="replace"))
-            input_file.seek(0)
+        with self._recorded_tree() as tree, _as_file(stdin) as input_file:
             try:
                 child = subprocess.Popen(
                     argv,
@@ -198,6 +197,17 @@ class Runner:
     def _record(self, tree: ProcessTree) -> None:
         if self._records:
             tree.save(self._records)
+
+
+@contextlib.contextmanager
+def _as_file(stdin: str | IO[bytes]) -> Iterator[IO[bytes]]:
+    if not isinstance(stdin, str):
+        yield stdin
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(stdin.encode(errors="replace"))
+        file.seek(0)
+        yield file
 
 
 def _not_started(message: str, separate_stderr: bool) -> Result:
