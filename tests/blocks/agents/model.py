@@ -51,6 +51,15 @@ class Request:
     body: dict
     headers: dict
     path: str
+    raw: bytes
+    """The body as it was sent."""
+
+    def added_to(self, earlier):
+        """Return the messages that follow those of an earlier request. Fail unless this request begins with it."""
+        before = wire.cacheable(earlier.body)
+        now = wire.cacheable(self.body)
+        assert now[: len(before)] == before
+        return now[len(before) :]
 
     @property
     def text(self):
@@ -76,6 +85,7 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script, self.requests, self.closing = in_turn(Say("Hello.")), [], threading.Event()
+        self.tokens = wire.Tokens()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
@@ -101,7 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
         api = next((api for ending, api in wire.ENDPOINTS.items() if path.endswith(ending)), None)
         if not api:
             return self._send(404, "{}")
-        request = Request(json.loads(body), {name.lower(): value for name, value in self.headers.items()}, path)
+        received = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(json.loads(body), received, path, body)
         self.server.requests.append(request)
         turn = self.server.script(request)
         if isinstance(turn, Hang):
@@ -115,7 +126,7 @@ class _Handler(BaseHTTPRequestHandler):
             native = "StructuredOutput" in request.tools and "Structured output provided" not in request.text
             turn = Tool("StructuredOutput", turn.value) if native else Say(json.dumps(turn.value))
         content = ("", (turn.name, turn.arguments)) if isinstance(turn, Tool) else (turn.text, None)
-        chunks = api(request.body.get("model", "model"), *content)
+        chunks = api(request.body.get("model", "model"), *content, self.server.tokens)
         if isinstance(turn, Cut):
             chunks = chunks[: wire.CHUNKS_BEFORE_A_CUT[api]]
         return self._send(200, "".join(chunks), {"Content-Type": "text/event-stream"})

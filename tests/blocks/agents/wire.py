@@ -2,8 +2,25 @@
 
 import json
 import uuid
+from dataclasses import dataclass
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 20
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """What one request is said to have used."""
+
+    input: int = INPUT_TOKENS
+    output: int = OUTPUT_TOKENS
+    cached: int = 0
+    """A part of `input`."""
+    thinking: int = 0
+    """A part of `output`."""
+
+    @property
+    def total(self):
+        return self.input + self.output
 
 
 def _id(prefix):
@@ -14,50 +31,64 @@ def _named(*events):
     return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
 
 
-def anthropic(model, text, tool):
+def anthropic(model, text, tool, tokens):
     if tool:
         block = {"type": "tool_use", "id": _id("toolu"), "name": tool[0], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(tool[1])}
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
     message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": model, "content": []}
+    # Anthropic alone counts cached tokens beside the input. It does not tell thinking from other output.
+    usage = {"input_tokens": tokens.input - tokens.cached, "cache_read_input_tokens": tokens.cached, "output_tokens": 1}
     return _named(
-        {"type": "message_start", "message": message | {"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}}},
+        {"type": "message_start", "message": message | {"usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
         {
             "type": "message_delta",
             "delta": {"stop_reason": "tool_use" if tool else "end_turn", "stop_sequence": None},
-            "usage": {"output_tokens": OUTPUT_TOKENS},
+            "usage": {"output_tokens": tokens.output},
         },
         {"type": "message_stop"},
     )
 
 
-def chat(model, text, tool):
+def chat(model, text, tool, tokens):
     head = {"id": _id("chatcmpl"), "object": "chat.completion.chunk", "created": 1, "model": model}
     delta = {"content": text}
     if tool:
         function = {"name": tool[0], "arguments": json.dumps(tool[1])}
         delta = {"tool_calls": [{"index": 0, "id": _id("call"), "type": "function", "function": function}]}
-    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+    usage = {
+        "prompt_tokens": tokens.input,
+        "prompt_tokens_details": {"cached_tokens": tokens.cached},
+        "completion_tokens": tokens.output,
+        "completion_tokens_details": {"reasoning_tokens": tokens.thinking},
+        "total_tokens": tokens.total,
+    }
     chunks = [
         {"choices": [{"index": 0, "delta": {"role": "assistant"} | delta, "finish_reason": None}]},
         {"choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if tool else "stop"}]},
-        {"choices": [], "usage": usage | {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}},
+        {"choices": [], "usage": usage},
     ]
     return [*(f"data: {json.dumps(head | chunk)}\n\n" for chunk in chunks), "data: [DONE]\n\n"]
 
 
-def responses(model, text, tool):
+def responses(model, text, tool, tokens):
     item = {"type": "message", "id": _id("msg"), "role": "assistant", "status": "completed"}
     item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
     if tool:
         item = {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), "name": tool[0]}
         item["arguments"] = json.dumps(tool[1])
     response = {"id": _id("resp"), "object": "response", "model": model}
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
+    usage = {
+        "input_tokens": tokens.input,
+        "input_tokens_details": {"cached_tokens": tokens.cached},
+        "output_tokens": tokens.output,
+        "output_tokens_details": {"reasoning_tokens": tokens.thinking},
+        "total_tokens": tokens.total,
+    }
     deltas = []
     if not tool:
         place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
@@ -74,14 +105,21 @@ def responses(model, text, tool):
     )
 
 
-def gemini(model, text, tool):
+def gemini(model, text, tool, tokens):
     part = {"functionCall": {"name": tool[0], "args": tool[1]}} if tool else {"text": text}
-    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    # Google alone counts thinking beside the output.
+    usage = {
+        "promptTokenCount": tokens.input,
+        "cachedContentTokenCount": tokens.cached,
+        "candidatesTokenCount": tokens.output - tokens.thinking,
+        "thoughtsTokenCount": tokens.thinking,
+        "totalTokenCount": tokens.total,
+    }
     chunks = [
         {"candidates": [{"content": {"role": "model", "parts": [part]}}]},
         {
             "candidates": [{"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": "STOP"}],
-            "usageMetadata": usage | {"totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS},
+            "usageMetadata": usage,
         },
     ]
     return [f"data: {json.dumps(chunk | {'modelVersion': model})}\n\n" for chunk in chunks]
@@ -107,6 +145,25 @@ def refusal(api, status, retry_after):
         return {"error": error}
     kind = {429: "rate_limit_error", 401: "authentication_error"}.get(status, "api_error")
     return {"type": "error", "error": {"type": kind, "message": message}}
+
+
+def cacheable(body):
+    """A request's tools, instructions and messages, in the order in which a provider's cache reads them."""
+    head = [body.get(key) for key in ("model", "tools", "system", "instructions", "systemInstruction")]
+    messages = body.get("messages") or body.get("input") or body.get("contents")
+    return _as_the_model_sees([*head, *messages])
+
+
+def _as_the_model_sees(value):
+    """Drop the cache markers, which move with each request, and spell a lone block of text one way."""
+    if isinstance(value, list):
+        return [_as_the_model_sees(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {key: _as_the_model_sees(item) for key, item in value.items() if not key.endswith("cache_control")}
+    if isinstance(kept.get("content"), str):
+        kept["content"] = [{"type": "text", "text": kept["content"]}]
+    return kept
 
 
 def tool_results(value):
