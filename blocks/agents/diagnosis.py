@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from epcv.blocks.agents.endpoint import Endpoint
+from epcv.blocks.agents.api.endpoint import Endpoint
+from epcv.blocks.agents.api.retirement import retirement_of
 from epcv.blocks.agents.registry import agent_for
-from epcv.blocks.agents.retirement import retirement_of
 from epcv.config.agent import AgentSettings
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.config.names import ROLE_NAMES, ROLES_FOLDER
@@ -15,7 +15,7 @@ from epcv.errors import ConfigError
 from epcv.roles.role import Role, load_role
 from epcv.workspace.process.sandbox import require_sandbox
 
-_FOR_API_ONLY = ("base_url", "api_key_env", "max_turns", "max_output_tokens")
+_FOR_API_ONLY = ("base_url", "api_key_env", "max_turns", "max_output_tokens", "context_window")
 
 
 @dataclass(frozen=True)

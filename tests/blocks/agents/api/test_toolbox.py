@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from epcv.blocks.agents.toolbox import OUTPUT_LIMIT, Toolbox
+from epcv.blocks.agents.api.toolbox import OUTPUT_LIMIT, Toolbox
 from epcv.workspace.process.sandbox import Access
 
 

@@ -10,7 +10,7 @@ from pydantic_ai.models import infer_model_profile, known_model_names
 from pydantic_ai.profiles import ModelDeprecation
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
-from epcv.blocks.agents import conversation
+from epcv.blocks.agents.api import conversation
 from epcv.blocks.agents.diagnosis import diagnose, require_agents
 from epcv.config.load import load_config
 from epcv.config.model import Config

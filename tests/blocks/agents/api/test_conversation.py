@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from epcv.blocks.agents import conversation
+from epcv.blocks.agents.api import conversation
 from epcv.change import replies
 from epcv.errors import Interrupted
 from tests.blocks.agents.bench import DONE

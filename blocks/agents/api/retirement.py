@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
-from epcv.blocks.agents.endpoint import Endpoint
+from epcv.blocks.agents.api.endpoint import Endpoint
+from epcv.blocks.agents.api.providers import is_installed
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Retirement:
 
 def retirement_of(endpoint: Endpoint) -> Retirement | None:
     """Describe the retirement of the endpoint's model, or return None if none is announced."""
+    if not is_installed(endpoint.provider):
+        return None
     # pydantic-ai and the providers' libraries take seconds to import.
     from pydantic_ai.models import infer_model_profile
 
