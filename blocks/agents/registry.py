@@ -1,5 +1,6 @@
 """The agents, by `kind`."""
 
+from epcv.blocks.agents.acp.agent import AcpAgent
 from epcv.blocks.agents.api import ApiAgent
 from epcv.blocks.agents.base import Agent
 from epcv.blocks.agents.claude import ClaudeAgent
@@ -21,8 +22,11 @@ _AGENTS: dict[AgentKind, type[Agent]] = {
     "gemini": GeminiAgent,
     "opencode": OpenCodeAgent,
     "api": ApiAgent,
+    "acp": AcpAgent,
 }
 AGENT_BLOCKS = tuple(_AGENTS.values())
+# The kinds that have no usual program, each with an example of a `command`.
+_NEED_A_COMMAND = {"command": '["python", "agent.py"]', "acp": '["goose", "acp"]'}
 
 
 def agent_for(settings: AgentSettings) -> Agent:
@@ -32,9 +36,9 @@ def agent_for(settings: AgentSettings) -> Agent:
             f"No agent is chosen. Under [agent] in {CONFIG_FILE}, set `kind` to one of {', '.join(_AGENTS)}; "
             "or let epcv propose one: epcv init"
         )
-    if settings.kind == "command" and not settings.command:
+    if settings.kind in _NEED_A_COMMAND and not settings.command:
         raise ConfigError(
-            f'kind = "command" needs a program. Under [agent] in {CONFIG_FILE}, add one, such as: '
-            'command = ["python", "agent.py"]'
+            f'kind = "{settings.kind}" needs a program. Under [agent] in {CONFIG_FILE}, add one, such as: '
+            f"command = {_NEED_A_COMMAND[settings.kind]}"
         )
     return _AGENTS[settings.kind](settings=settings)

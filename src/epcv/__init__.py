@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from epcv import _compat
 
 if TYPE_CHECKING:
+    from epcv.blocks.agents.acp.agent import AcpAgent
     from epcv.blocks.agents.api import ApiAgent
     from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
     from epcv.blocks.agents.claude import ClaudeAgent
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from epcv.roles.role import Role
 
 __all__ = [
+    "AcpAgent",
     "Agent",
     "AgentCall",
     "AgentFailure",
@@ -107,6 +109,7 @@ _LOCATIONS = {
     "deployed_nightly": "epcv.flows.nightly:nightly",
     # The blocks.
     "Repository": "epcv.blocks.repository:Repository",
+    "AcpAgent": "epcv.blocks.agents.acp.agent:AcpAgent",
     "ApiAgent": "epcv.blocks.agents.api:ApiAgent",
     "ClaudeAgent": "epcv.blocks.agents.claude:ClaudeAgent",
     "CodexAgent": "epcv.blocks.agents.codex:CodexAgent",
