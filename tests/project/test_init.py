@@ -8,6 +8,8 @@ from epcv.cli.commands.init import init
 from epcv.cli.setup import offer_init
 from epcv.config.load import load_config
 from epcv.errors import ConfigError, Refused
+from epcv.project.proposal import proposed_settings
+from epcv.workspace.git.commands import Git
 
 PYTEST = {"tests/test_a.py": "def test_a(): pass"}
 UNITTEST = {"tests/test_a.py": "class A(unittest.TestCase): pass"}
@@ -70,6 +72,13 @@ def test_a_project_in_a_folder_is_checked_and_set_up_there(repo):
         ("go vet ./...", "."),
     ]
     assert config.setup == ["cd './web app' && npm ci"]
+
+
+def test_the_proposed_settings_are_those_that_init_writes(repo):
+    repo.write(PYTEST | {"api/go.mod": ""})
+    settings = proposed_settings(Git.require(repo.root))
+    assert [check.cwd for check in settings.checks] == [".", "api", "api"]
+    assert settings.checks == proposed(repo, {}).checks
 
 
 def test_a_worktree_gets_its_own_environment_and_the_ignored_settings(repo):

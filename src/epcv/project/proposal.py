@@ -2,37 +2,29 @@
 
 import json
 import os
-import shlex
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from epcv.config.evidence import Check, EvidenceSettings
 from epcv.config.model import CONFIG_FILE
 from epcv.errors import ConfigError
-from epcv.project import node, python, toolchains
-from epcv.project.survey import Folder, Found
+from epcv.project import local
+from epcv.project.choice import LeftOut
+from epcv.project.detection import detect
+from epcv.project.survey import Folder
 from epcv.workspace.git.commands import Git
 
-LANGUAGES = (python.detect, node.detect, toolchains.go, toolchains.rust)
 AGENT_PROGRAMS = ("claude", "codex", "opencode", "gemini", "copilot")
 API_MODELS = {"ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5", "OPENAI_API_KEY": "openai/gpt-6.1-sol"}
 NO_CHECKS = (
     f"No checks were found, so nothing will be tested. Add your test command to `checks` in {CONFIG_FILE}, "
     "or go on without any by setting: allow_no_checks = true"
 )
-_NOT_THE_PRODUCT = {
-    "doc",
-    "docs",
-    "example",
-    "examples",
-    "fixtures",
-    "node_modules",
-    "test",
-    "tests",
-    "third_party",
-    "vendor",
-}
+NO_TESTS = f"No test command is among the checks. If the project has tests, add it to `checks` in {CONFIG_FILE}."
+_MOST_LEFT_OUT = 25
+_LONGEST_QUOTE = 70
 _PRIVATE_FILES = (".env", ".env.local", ".env.test")
 
 
@@ -47,6 +39,10 @@ class Proposal:
     agent: str | None = None
     model: str | None = None
     other_agents: list[str] = field(default_factory=list)
+    notes: dict[tuple[str, str], str] = field(default_factory=dict)
+    """What to know about some of the checks."""
+    left_out: list[LeftOut] = field(default_factory=list)
+    has_tests: bool = True
 
     def gaps(self) -> list[str]:
         """Return a message for each thing that the user must still fill in."""
@@ -62,6 +58,12 @@ class Proposal:
         elif self.agent == "api" and not self.model:
             gaps.append(f"Set `model` under [agent], and the provider's key ({keys}).")
         return gaps
+
+    def warnings(self) -> list[str]:
+        """Return its gaps, and what the user should know although a run can start."""
+        if self.checks and not self.has_tests:
+            return [NO_TESTS, *self.gaps()]
+        return self.gaps()
 
     def toml(self) -> str:
         """Render the proposal as a commented epcv.toml."""
@@ -82,11 +84,18 @@ class Proposal:
         if self.checks:
             yield "checks = ["
             for command, place in self.checks:
+                if note := self.notes.get((command, place)):
+                    yield f"    # {note}"
                 yield f"    {_check(command, place)},"
             yield "]"
         else:
             yield "checks = []"
             yield "# allow_no_checks = true  # Go on although nothing will be tested."
+        if self.left_out:
+            yield "# Found, and left out:"
+            yield from map(_comment, self.left_out[:_MOST_LEFT_OUT])
+        if rest := self.left_out[_MOST_LEFT_OUT:]:
+            yield f"#   and {len(rest)} more"
         yield '\n# Paths that no agent may change, in .gitignore syntax, such as "migrations/**".'
         yield "protect = []"
 
@@ -132,18 +141,22 @@ def propose(git: Git, agent: str | None = None) -> Proposal:
     return proposal
 
 
+def proposed_settings(git: Git) -> EvidenceSettings:
+    """Return the evidence settings that `epcv init` would write for a repository."""
+    checks = [Check(run=command, cwd=place or ".") for command, place in propose(git).checks]
+    return EvidenceSettings(checks=checks)
+
+
 def _add_commands(proposal: Proposal, root: Folder) -> None:
-    # A project's own `make test` knows better than a guess from its language.
-    targets = toolchains.make(root).checks | toolchains.just(root).checks
-    proposal.checks = [(command, "") for command in targets.values()]
-    for place, found in _parts(root):
-        for purpose, command in found.checks.items():
-            if purpose not in targets:
-                proposal.checks.append((command, place))
-        for command in found.setup:
-            if place:
-                command = f"cd {shlex.quote(f'./{place}')} && {command}"
-            proposal.setup.append(command)
+    detected = detect(root)
+    for step in detected.checks:
+        check = (local.command(step), step.folder.place)
+        proposal.checks.append(check)
+        if step.note:
+            proposal.notes[check] = step.note
+    proposal.has_tests = any("test" in (step.named_purpose, *step.purposes) for step in detected.checks)
+    proposal.setup = detected.setup
+    proposal.left_out = detected.left_out
 
 
 def _add_agent(proposal: Proposal, chosen: str | None) -> None:
@@ -158,20 +171,13 @@ def _add_agent(proposal: Proposal, chosen: str | None) -> None:
     proposal.other_agents = [name for name in available if name != proposal.agent]
 
 
-def _parts(root: Folder) -> Iterator[tuple[str, Found]]:
-    """Yield what each language has at the root or, if it has no checks there, in the folders just below it."""
-    tops = {file.partition("/")[0] for file in root.files if "/" in file and not file.startswith(".")}
-    subfolders = {name: root.below(name) for name in sorted(tops - _NOT_THE_PRODUCT) if name.isprintable()}
-    for detect in LANGUAGES:
-        at_root = detect(root)
-        if at_root:
-            yield "", at_root
-            if at_root.checks:
-                continue
-        for name, folder in subfolders.items():
-            found = detect(folder)
-            if found and found.checks:
-                yield name, found
+def _comment(entry: LeftOut) -> str:
+    """Render what was left out as one line. A project's text must not end the comment, or control a terminal."""
+    text = entry.text
+    if len(text) > _LONGEST_QUOTE:
+        text = f"{text[:_LONGEST_QUOTE]}..."
+    line = f"`{text}` ({entry.source}): {entry.reason}" if entry.source else f"`{text}`: {entry.reason}"
+    return "#   " + "".join(character if character.isprintable() else " " for character in line)
 
 
 def _check(command: str, place: str) -> str:

@@ -1,25 +1,15 @@
 """Checks for a Python project."""
 
 import re
-import shlex
 import shutil
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
+from epcv.project.python_environment import environment, requirement_files
 from epcv.project.survey import Folder, Found, table
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini", "pytest.ini")
-_TOOL_EXTRAS = ("dev", "test", "tests", "testing", "lint")
-
-
-class _Environment(NamedTuple):
-    """How the project's Python and tools are run and installed."""
-
-    python: str
-    tool_prefix: str
-    """What goes before a tool's name, such as `uv run ` or `.venv/bin/`."""
-    setup: list[str]
 
 
 def detect(folder: Folder) -> Found | None:
@@ -27,17 +17,18 @@ def detect(folder: Folder) -> Found | None:
     tests = sorted(file for file in folder.files if _is_test(file))
     if not _top_level(tests) and not folder.has(*_MANIFESTS):
         return None
-    project = folder.data("pyproject.toml")
-    tools = table(project, "tool")
-    environment = _environment(folder, project)
+    tools = table(folder.data("pyproject.toml"), "tool")
+    own = environment(folder)
 
-    found = Found(setup=environment.setup)
+    found = Found()
+    if own.folder == folder:
+        found.setup = own.setup
     if tests:
-        found.checks["test"] = _test_command(folder, tests, environment.python)
+        found.checks["test"] = _test_command(folder, tests, own.python())
     if "ruff" in tools or folder.has("ruff.toml", ".ruff.toml"):
-        found.checks["lint"] = f"{environment.tool_prefix}ruff check ."
+        found.checks["lint"] = f"{own.prefix()}ruff check ."
     if mypy := _mypy_command(folder, tools):
-        found.checks["types"] = environment.tool_prefix + mypy
+        found.checks["types"] = own.prefix() + mypy
     return found
 
 
@@ -88,50 +79,6 @@ def _is_test(file: str) -> bool:
     return name == "tests.py" or fnmatchcase(name, "test_*.py") or fnmatchcase(name, "*_test.py")
 
 
-def _requirement_files(folder: Folder) -> list[str]:
-    return sorted(
-        file for file in folder.files if re.fullmatch(r"(\w+[-_])?requirements([-_](dev|tests?))?\.txt", file)
-    )
-
-
 def _names_pytest(folder: Folder) -> bool:
-    named = any("pytest" in folder.text(name) for name in (*_MANIFESTS, *_requirement_files(folder)))
+    named = any("pytest" in folder.text(name) for name in (*_MANIFESTS, *requirement_files(folder)))
     return named or folder.has("pytest.ini", "conftest.py", "tests/conftest.py")
-
-
-def _environment(folder: Folder, project: Any) -> _Environment:
-    """Return the environment of the project's package manager, or else its virtual environment, or else none."""
-    extras = [name for name in _TOOL_EXTRAS if name in table(project, "project", "optional-dependencies")]
-    if folder.has("uv.lock"):
-        flags = "".join(f" --extra {name}" for name in extras)
-        return _managed(f"uv run{flags}", f"uv sync{flags}")
-    if folder.has("poetry.lock") or "poetry" in table(project, "tool"):
-        flags = "".join(f" -E {name}" for name in extras)
-        return _managed("poetry run", f"poetry install{flags}")
-    if folder.has("pdm.lock"):
-        return _managed("pdm run", "pdm install")
-    if folder.has("Pipfile"):
-        return _managed("pipenv run", "pipenv install --dev")
-    for venv in (".venv", "venv"):
-        if (folder.path / venv / "bin" / "python").exists():
-            return _virtual_environment(venv, _pip_arguments(folder, project, extras))
-    return _Environment("python3", "", [])
-
-
-def _managed(run: str, install: str) -> _Environment:
-    return _Environment(f"{run} python", f"{run} ", [install])
-
-
-def _virtual_environment(venv: str, pip_arguments: list[str]) -> _Environment:
-    setup = [f"python3 -m venv {venv}"]
-    if pip_arguments:
-        setup.append(f"{venv}/bin/pip install {' '.join(pip_arguments)}")
-    return _Environment(f"{venv}/bin/python", f"{venv}/bin/", setup)
-
-
-def _pip_arguments(folder: Folder, project: Any, extras: list[str]) -> list[str]:
-    arguments = [f"-r {name}" for name in _requirement_files(folder)]
-    if table(project, "project") or folder.has("setup.py"):
-        package = f".[{','.join(extras)}]" if extras else "."
-        arguments.append(f"-e {shlex.quote(package)}")
-    return arguments

@@ -2,19 +2,20 @@
 
 import json
 import os
-import re
+import posixpath
 import tomllib
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-Purpose = Literal["test", "lint", "types"]
+import yaml
 
-# A check must end by itself and change nothing.
-UNFIT_FOR_A_CHECK = re.compile(
-    r"(?<![\w-])(--watch(All)?(?!=false| false)|--fix|--write|--ui|--looponfail|nodemon|watchexec|ptw"
-    r"|(cargo|vitest) watch|cypress open)(?![\w-])"
-)
+from epcv.files import read_text
+
+Purpose = Literal["test", "lint", "format", "types", "build", "docs"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Folder:
     path: Path
     files: frozenset[str]
     """Those that git does not ignore, relative to `path`."""
+    place: str = ""
+    """Its path from the repository's root: empty for the root."""
+    parent: "Folder | None" = field(default=None, repr=False, compare=False)
 
     def has(self, *names: str) -> bool:
         """Return whether any of these files is in the folder."""
@@ -31,9 +35,44 @@ class Folder:
 
     def below(self, name: str) -> "Folder":
         """Return a subfolder."""
-        prefix = f"{name}/"
-        files = frozenset(file.removeprefix(prefix) for file in self.files if file.startswith(prefix))
-        return Folder(self.path / name, files)
+        return self._subfolders.get(name) or Folder(self.path / name, frozenset(), self.name_of(name), self)
+
+    @cached_property
+    def _subfolders(self) -> dict[str, "Folder"]:
+        files = defaultdict(set)
+        for file in self.files:
+            name, slash, rest = file.partition("/")
+            if slash:
+                files[name].add(rest)
+        return {name: Folder(self.path / name, frozenset(files[name]), self.name_of(name), self) for name in files}
+
+    def at(self, path: str) -> "Folder | None":
+        """Return the folder that `cd path` leads to, or None if the repository has no such folder."""
+        if posixpath.isabs(path):
+            return None
+        folder = self
+        for name in posixpath.normpath(path).split("/"):
+            if name == "..":
+                if not folder.parent:
+                    return None
+                folder = folder.parent
+            elif name != ".":
+                folder = folder.below(name)
+        return folder if folder.files else None
+
+    def upwards(self) -> Iterator["Folder"]:
+        """Yield this folder, and then each one above it."""
+        yield self
+        if self.parent:
+            yield from self.parent.upwards()
+
+    def name_of(self, file: str) -> str:
+        """Return a file's path from the repository's root."""
+        return posixpath.join(self.place, file)
+
+    def first(self, *names: str) -> str:
+        """Return the first of these files that the folder has, or ""."""
+        return next((name for name in names if name in self.files), "")
 
     def text(self, name: str) -> str:
         """Return a file's text, or "" if it cannot be read: a proposal is a guess, and no reason to fail."""
@@ -41,18 +80,41 @@ class Folder:
         if not os.path.isfile(self.path / name):
             return ""
         try:
-            return (self.path / name).read_text(encoding="utf-8-sig", errors="replace")
+            return read_text(self.path / name)
         except OSError:
             return ""
 
     def data(self, name: str) -> Any:
-        """Parse a JSON or TOML file. One that is missing or invalid gives an empty table."""
-        try:
-            if name.endswith(".json"):
-                return json.loads(self.text(name))
-            return tomllib.loads(self.text(name))
-        except ValueError:
-            return {}
+        """Parse a JSON, YAML or TOML file. One that is missing or invalid gives an empty table."""
+        return _parsed(posixpath.splitext(name)[1], self.text(name))
+
+
+@lru_cache(maxsize=256)
+def _parsed(suffix: str, text: str) -> Any:
+    try:
+        if suffix == ".json":
+            return json.loads(text)
+        if suffix in (".yml", ".yaml"):
+            # GitLab allows a header document before the pipeline.
+            return next(filter(None, reversed(list(yaml.load_all(text, _Loader)))), {})
+        return tomllib.loads(text)
+    except (ValueError, RecursionError, yaml.YAMLError):
+        return {}
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads every scalar as typed, so `on` and `3.10` stay text, and GitLab's `!reference` as a table."""
+
+
+def _tagged(loader: yaml.SafeLoader, node: yaml.Node) -> Any:
+    if isinstance(node, yaml.SequenceNode):
+        return {node.tag: loader.construct_sequence(node)}
+    return node.value if isinstance(node, yaml.ScalarNode) else {}
+
+
+_Loader.add_constructor("!reference", _tagged)
+for _kind in ("bool", "int", "float", "timestamp", "value", "binary"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _tagged)
 
 
 @dataclass
@@ -70,3 +132,21 @@ def table(data: Any, *keys: str) -> dict[str, Any]:
     if isinstance(data, dict):
         return data
     return {}
+
+
+def items(value: Any) -> list[Any]:
+    """Return a list as it is, and any other value as a list of one. Nothing gives an empty list."""
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def strings(value: Any) -> list[str]:
+    """Return the strings of a value that may be one string or a list of them."""
+    return [item for item in items(value) if isinstance(item, str)]
+
+
+def string(data: Any, *keys: str) -> str:
+    """Return the string under those keys, or "" if anything else is there."""
+    value = table(data, *keys[:-1]).get(keys[-1])
+    return value if isinstance(value, str) else ""

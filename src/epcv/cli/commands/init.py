@@ -26,8 +26,8 @@ def init(
     if not (git.root / CONFIG_FILE).exists():
         proposal = propose(git, agent)
         write_proposal(proposal, git.root, ask=is_terminal() and not yes)
-        for gap in proposal.gaps():
-            warn(gap)
+        for warning in proposal.warnings():
+            warn(warning)
         say('Next: epcv doctor, then epcv run "what should change"')
     elif agent:
         raise Refused(f'{git.root / CONFIG_FILE} exists and is never overwritten. Set kind = "{agent}" under [agent].')

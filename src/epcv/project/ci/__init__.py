@@ -1,0 +1,1 @@
+"""Reads the commands that a project's CI runs."""
