@@ -9,6 +9,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from epcv.blocks.agents.base import AgentCall, AgentResult
+from epcv.blocks.agents.credentials import Credentials
 from epcv.blocks.agents.registry import agent_for
 from epcv.blocks.agents.reply import last_json_object
 from epcv.change.plan import Task
@@ -201,6 +202,8 @@ def _call(
     task = asking.task
     task_id = task.id if task else None
     conversation = asking.conversation
+    program = agent_for(agent)
+    credentials = Credentials(program, role, run.change.git.root, run.config)
     back_to = None if role.writes else workspace.snapshots.tree
     with (
         run.host.agent_slot(run),
@@ -213,7 +216,7 @@ def _call(
             reply_schema=schema_of(reply_type),
             workspace=workspace.root,
             checkout=run.change.git.root,
-            env=_variables(asking),
+            env=_variables(asking) | dict.fromkeys(credentials.withheld()),
             runner=run.runner,
             on_activity=lambda text: run.display.activity(task, mask(text)),
             on_output=add_to_transcript,
@@ -221,7 +224,7 @@ def _call(
             resume=resume,
         )
         started = time.monotonic()
-        result = agent_for(agent).call(call)
+        result = program.call(call)
         if _reached_model(result, resumed=resume is not None):
             seconds = round(time.monotonic() - started, 1)
             with run.store.update(only=()) as state:

@@ -25,7 +25,8 @@ class AgentCall:
     workspace: Path
     checkout: Path
     """The user's checkout. It differs from the workspace when that is a worktree, which lacks ignored files."""
-    env: Mapping[str, str]
+    env: Mapping[str, str | None]
+    """Changes to the environment of whatever the agent starts. None removes a variable."""
     runner: Runner
     on_activity: Callable[[str], None]
     """Takes a short line on what the agent is doing now."""
@@ -60,6 +61,21 @@ class AgentResult:
     """The id by which this conversation can be resumed. None if the agent cannot do that."""
 
 
+@dataclass(frozen=True)
+class Login:
+    """A way to pay for an agent's calls."""
+
+    description: str
+    """Completes "Its calls are paid by", and never holds a secret."""
+    variable: str | None = None
+    """The environment variable that holds it, if one does."""
+
+    @classmethod
+    def key(cls, variable: str) -> "Login":
+        """Return the login that is the key or token in an environment variable."""
+        return cls(f"the key in {variable}", variable)
+
+
 class Agent(Block, ABC):
     """A coding agent. A subclass implements `call`, `obstacle` and `cannot_honour`."""
 
@@ -80,9 +96,17 @@ class Agent(Block, ABC):
     def cannot_honour(self, role: Role) -> list[str]:
         """Return the settings of the role that this agent does not enforce."""
 
-    def payer(self, role: Role, root: Path) -> str | None:
-        """Return the login or key that will pay for a call, or None if that is unknown. This starts nothing.
+    def logins(self, role: Role, root: Path) -> list[Login]:
+        """Return the ways in which it can pay here, in the order that it prefers. Empty if they are unknown.
 
-        It completes "Calls are paid by", as in "the key in OPENAI_API_KEY", and never holds a secret.
+        This starts nothing. `credentials.py` decides which of them the agent gets.
         """
-        return None
+        return []
+
+    def settings_files(self, root: Path) -> list[Path]:
+        """Return the agent's own settings files, which need not exist. It gets the credentials that they name."""
+        return []
+
+    def limitations(self, role: Role, *, sandbox: bool) -> list[str]:
+        """Return a sentence for each way in which the program's own settings will hinder the role, with the fix."""
+        return []

@@ -4,8 +4,9 @@ import json
 import os
 from pathlib import Path
 
-from epcv.blocks.agents.base import AgentCall, AgentFailure
+from epcv.blocks.agents.base import AgentCall, AgentFailure, Login
 from epcv.blocks.agents.limits import kind_of_status, wait_until
+from epcv.blocks.agents.logins import claude_logins
 from epcv.blocks.agents.program import (
     LONGEST_OWN_WAIT,
     Event,
@@ -44,18 +45,35 @@ class ClaudeAgent(ProgramAgent):
     login = "Log in again with `claude auth login`, or check ANTHROPIC_API_KEY and the account's credit."
 
     def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
-        arguments = ["--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
+        arguments = ["--print", "--output-format", "stream-json", "--verbose"]
+        if call.resume:
+            arguments.append(f"--resume={call.resume}")
+        elif not call.keep_in:
+            arguments.append("--no-session-persistence")
         arguments += ["--json-schema", json.dumps(call.reply_schema), *_permission_options(call.role)]
         arguments += model_option(model)
         env = {
             "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "4"),
             # Path patterns start at the current directory, which a `cd` would otherwise move.
             "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+            # It would wait ten minutes for a server that the model left running, and then take another turn.
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
         }
         return Launch(arguments, _Reader(Transcript(call)), env)
 
     def own_folders(self) -> list[Path]:
         return [folder("CLAUDE_CONFIG_DIR", ".claude"), Path.home() / ".claude.json"]
+
+    def settings_files(self, root: Path) -> list[Path]:
+        account = folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        return [account, root / ".mcp.json", *self._layers_of_settings(root)]
+
+    def logins(self, role: Role, root: Path) -> list[Login]:
+        return claude_logins(self.own_folders()[0], self._layers_of_settings(root))
+
+    def _layers_of_settings(self, root: Path) -> list[Path]:
+        user = self.own_folders()[0] / "settings.json"
+        return [user, root / ".claude/settings.json", root / ".claude/settings.local.json"]
 
     def gaps(self, role: Role) -> list[str]:
         rules = role.permissions.by_tool()
@@ -118,6 +136,7 @@ class _Reader(Reader):
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
         self._messages: dict[str, Event] = {}
+        self._reply = ""
         self._error: str | None = None
         self._limit_resets: float | None = None
         self._retry_delay: float | None = None
@@ -134,6 +153,10 @@ class _Reader(Reader):
             case "rate_limit_event":
                 limit = event["rate_limit_info"]
                 self._limit_resets = limit.get("resetsAt") if limit["status"] == "rejected" else None
+            case "system" if event["subtype"] == "init":
+                self.conversation = event["session_id"]
+                if event.get("apiKeySource", "none") != "none":
+                    self.transcript.note(f"Claude Code pays with a key, from {event['apiKeySource']}.")
             case "system" if event["subtype"] == "api_retry":
                 self._take_retry(event)
             case "result":
@@ -148,7 +171,8 @@ class _Reader(Reader):
         # Stands in for the result's totals if the call is ended early. One message can arrive as several events.
         self._messages[message["id"]] = message["usage"]
         inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-        self.usage = spent(_total(self._messages, *inputs), _total(self._messages, "output_tokens"))
+        cached = _total(self._messages, "cache_read_input_tokens")
+        self.usage = spent(_total(self._messages, *inputs), _total(self._messages, "output_tokens"), cached=cached)
 
     def _take_retry(self, event: Event) -> None:
         self._retry_delay = event["retry_delay_ms"] / 1000
@@ -165,7 +189,10 @@ class _Reader(Reader):
 
     def _take_result(self, event: Event) -> None:
         if structured := event.get("structured_output"):
-            self.text = json.dumps(structured)
+            self._reply = json.dumps(structured)
+        # A turn that follows the reply, such as one about a finished shell, does not replace it.
+        if self._reply and not event.get("is_error"):
+            self.text = self._reply
         else:
             self.text = event.get("result") or ""
         self.finished = True
@@ -174,7 +201,8 @@ class _Reader(Reader):
             self.failure = self._failure_of(event)
         if models := event.get("modelUsage"):
             inputs = _total(models, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-            self.usage = spent(inputs, _total(models, "outputTokens"), event.get("total_cost_usd"))
+            cached = _total(models, "cacheReadInputTokens")
+            self.totals = spent(inputs, _total(models, "outputTokens"), event.get("total_cost_usd"), cached=cached)
 
     def _failure_of(self, result: Event) -> AgentFailure:
         kind = kind_of_status(_STATUS_OF_ERROR.get(self._error or "") or result.get("api_error_status"))

@@ -7,8 +7,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from epcv.blocks.agents.base import AgentCall, AgentFailure
+from epcv.blocks.agents.base import AgentCall, AgentFailure, Login
+from epcv.blocks.agents.launch import access_for
 from epcv.blocks.agents.limits import kind_of_status, wait_in_error, wait_until
+from epcv.blocks.agents.logins import codex_logins, setting
 from epcv.blocks.agents.program import (
     LONGEST_OWN_WAIT,
     Event,
@@ -24,12 +26,13 @@ from epcv.blocks.agents.program import (
 from epcv.blocks.agents.transcript import Transcript
 from epcv.roles.role import Role
 from epcv.workspace.process.runner import Result
+from epcv.workspace.process.sandbox import caches_in
 
 # Codex's error events have no code: only these sentences of its own, which the model cannot write.
 _STATUS = re.compile(r"(?:unexpected status|last status:) (\d{3})")
 _LIMITED = re.compile(
     r"You.ve hit your usage limit|Selected model is at capacity|We.re currently experiencing high demand"
-    r"|(?i:rate limit (?:reached|exceeded))"
+    r"|Policy-restricted capacity is unavailable|(?i:rate limit (?:reached|exceeded))"
 )
 _UNAUTHORISED = re.compile(
     r"Your access token could not be refreshed|Missing environment variable|Not logged in|Quota exceeded"
@@ -51,12 +54,38 @@ class CodexAgent(ProgramAgent):
     def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
         schema = scratch / "reply.json"
         schema.write_text(json.dumps(strict_schema(call.reply_schema)))
-        arguments = ["exec", "--json", "--ephemeral", "--sandbox", _sandbox_mode(call), "--output-schema", str(schema)]
-        arguments += ["--config", 'approval_policy="never"', *model_option(model), "-"]
-        return Launch(arguments, _Reader(Transcript(call)))
+        arguments = ["exec", "--json", "--sandbox", _sandbox_mode(call), "--output-schema", str(schema)]
+        arguments += ["--config", 'approval_policy="never"', *model_option(model)]
+        env = {}
+        if _sandbox_mode(call) == "workspace-write":
+            # Its sandbox leaves the temporary folder writable, and the home folder not.
+            env = caches_in(scratch)
+            for path in access_for(call, self.settings).writable:
+                arguments += ["--add-dir", str(path)]
+        if call.resume:
+            arguments += ["resume", call.resume]
+        elif not call.keep_in:
+            arguments.append("--ephemeral")
+        return Launch([*arguments, "-"], _Reader(Transcript(call)), env)
 
     def own_folders(self) -> list[Path]:
         return [folder("CODEX_HOME", ".codex")]
+
+    def settings_files(self, root: Path) -> list[Path]:
+        return [self.own_folders()[0] / "config.toml", root / ".codex/config.toml"]
+
+    def logins(self, role: Role, root: Path) -> list[Login]:
+        return codex_logins(self.own_folders()[0])
+
+    def limitations(self, role: Role, *, sandbox: bool) -> list[str]:
+        config = self.own_folders()[0] / "config.toml"
+        has_network = setting([config], "sandbox_workspace_write", "network_access")
+        if sandbox or has_network or not role.permissions.bash.usable:
+            return []
+        return [
+            "Codex's own sandbox lets commands open no socket, so it cannot install packages or run tests that use "
+            f"a local server. To allow that, set `network_access = true` under [sandbox_workspace_write] in {config}."
+        ]
 
     def gaps(self, role: Role) -> list[str]:
         rules = role.permissions.by_tool()
@@ -141,6 +170,8 @@ class _Reader(Reader):
     def take(self, event: Event) -> None:
         self._cancel_timer()
         match event["type"]:
+            case "thread.started":
+                self.conversation = event["thread_id"]
             case "item.started" if event["item"]["type"] == "command_execution":
                 self.transcript.tool("shell", {"command": event["item"]["command"]})
             case "item.completed":
@@ -151,7 +182,9 @@ class _Reader(Reader):
                 self.failure = _failure(event["error"]["message"])
             case "turn.completed":
                 self.finished = True
-                self.usage = spent(event["usage"]["input_tokens"], event["usage"]["output_tokens"])
+                usage = event["usage"]
+                cached = usage.get("cached_input_tokens", 0)
+                self.totals = spent(usage["input_tokens"], usage["output_tokens"], cached=cached)
 
     def conclude(self, result: Result) -> None:
         self._cancel_timer()
@@ -175,7 +208,7 @@ class _Reader(Reader):
 
         Codex obeys any Retry-After in silence, and does not say how long that is.
         """
-        self.transcript.trouble(message)
+        self.note_retry(message)
         failure = _failure(message)
         if failure.kind == "rate_limit":
             self._give_up_timer = threading.Timer(LONGEST_OWN_WAIT, self.give_up, [failure])

@@ -87,7 +87,7 @@ class CommandAgent(Agent):
 def _usage(reported: object) -> Usage:
     """Read the `usage` of a reply. A figure that is absent or senseless is unknown, and does not spoil the reply."""
     figures = reported if isinstance(reported, dict) else {}
-    tokens = {name: _amount(figures.get(name)) for name in ("input_tokens", "output_tokens")}
+    tokens = {name: _amount(figures.get(name)) for name in ("input_tokens", "cached_tokens", "output_tokens")}
     counts = {name: int(count) for name, count in tokens.items() if count is not None}
     return Usage(**counts, dollars=_amount(figures.get("dollars")))
 

@@ -7,8 +7,9 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-from epcv.blocks.agents.base import AgentCall, AgentFailure
+from epcv.blocks.agents.base import AgentCall, AgentFailure, Login
 from epcv.blocks.agents.limits import kind_of_status, wait_in_error, wait_until
+from epcv.blocks.agents.logins import copilot_logins
 from epcv.blocks.agents.program import (
     Event,
     Launch,
@@ -34,6 +35,7 @@ _TOOLS = {
     "webfetch": ["web_fetch"],
 }
 _STATUS_OF_ERROR = {"authentication": 401, "authorization": 403, "rate_limit": 429, "quota": 429}
+_UNUSABLE_LOGIN = re.compile(r"(?:No authentication information found|Classic Personal Access Tokens).*", re.IGNORECASE)
 # Copilot matches a program's name, with the subcommand for git and gh, and never the arguments.
 _COMMAND_NAME = re.compile(r"((?:git|gh) \w[\w-]*|\w[\w.-]*) ?\*")
 
@@ -51,11 +53,20 @@ class CopilotAgent(ProgramAgent):
         usage = scratch / "usage.json"
         arguments = ["--output-format", "json", "--no-ask-user", "--usage-output-file", str(usage)]
         arguments += [*model_option(model), *_permission_options(call.role)]
-        return Launch(arguments, _Reader(Transcript(call), usage))
+        if call.resume:
+            arguments.append(f"--resume={call.resume}")
+        # It would wait ten minutes for a server that the model left running.
+        return Launch(arguments, _Reader(Transcript(call), usage), {"COPILOT_TASK_WAIT_TIMEOUT_SECONDS": "1"})
 
     def own_folders(self) -> list[Path]:
         cache = folder("XDG_CACHE_HOME", "Library/Caches" if sys.platform == "darwin" else ".cache")
         return [folder("COPILOT_HOME", ".copilot"), cache / "copilot"]
+
+    def settings_files(self, root: Path) -> list[Path]:
+        return [self.own_folders()[0] / "mcp-config.json", root / ".mcp.json", root / ".github/mcp.json"]
+
+    def logins(self, role: Role, root: Path) -> list[Login]:
+        return copilot_logins(self.own_folders()[0])
 
     def gaps(self, role: Role) -> list[str]:
         bash = role.permissions.bash
@@ -123,25 +134,27 @@ class _Reader(Reader):
                 output = data.get("result", {}).get("content")
                 self.transcript.result(output or data.get("error", {}).get("message", ""))
             case "model.call_failure":
-                self.transcript.trouble(f"The request failed: {data.get('errorMessage') or data.get('statusCode')}")
+                self.note_retry(f"The request failed: {data.get('errorMessage') or data.get('statusCode')}")
                 empty = [quota for quota in data.get("quotaSnapshots", {}).values() if quota.get("hasQuota") is False]
                 self._quota_resets = empty[0].get("resetDate") if empty else None
             case "session.error":
                 self._fail(data)
             case "result":
+                self.conversation = event.get("sessionId")
                 self.finished = event["exitCode"] == 0
                 if self.finished and self.text:
                     self.failure = None
 
     def conclude(self, result: Result) -> None:
-        # Without any login it ends before its first event.
-        if not result.ok and not self.failure and "Error: No authentication information found" in result.stderr:
-            self.failure = AgentFailure("unauthorised", "There is no login.")
+        # Without a login that it can use, it ends before its first event.
+        if not result.ok and not self.failure and (refusal := _UNUSABLE_LOGIN.search(result.stderr)):
+            self.failure = AgentFailure("unauthorised", refusal[0])
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             models = json.loads(self._usage_file.read_bytes())["modelMetrics"].values()
             input_tokens = sum(model["usage"]["inputTokens"] for model in models)
             output_tokens = sum(model["usage"]["outputTokens"] for model in models)
-            self.usage = spent(input_tokens, output_tokens)
+            cached = sum(model["usage"].get("cacheReadTokens", 0) for model in models)
+            self.totals = spent(input_tokens, output_tokens, cached=cached)
 
     def _fail(self, data: Event) -> None:
         self.transcript.trouble(data["message"])

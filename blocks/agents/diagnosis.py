@@ -7,6 +7,7 @@ from typing import Literal
 
 from epcv.blocks.agents.api.endpoint import Endpoint
 from epcv.blocks.agents.api.retirement import retirement_of
+from epcv.blocks.agents.credentials import Credentials
 from epcv.blocks.agents.registry import agent_for
 from epcv.config.agent import AgentSettings
 from epcv.config.model import CONFIG_FILE, Config
@@ -62,11 +63,11 @@ def _by_role(config: Config, root: Path) -> Iterator[tuple[str, Diagnosis]]:
         except ConfigError as error:
             yield name, Diagnosis("error", str(error))
             continue
-        for found in (*_role_file(role), *_agent(settings, role, root)):
+        for found in (*_role_file(role), *_agent(settings, role, root, config)):
             yield name, found
         if not fallback:
             continue
-        for found in _agent(fallback, role, root):
+        for found in _agent(fallback, role, root, config):
             # A fallback that cannot work need not stop a run that may never want it.
             if found.level == "error":
                 found = Diagnosis("warning", found.message)
@@ -84,7 +85,7 @@ def _role_file(role: Role) -> Iterator[Diagnosis]:
         yield Diagnosis("warning", f"{role.source} leaves it no way to edit files. {fix}")
 
 
-def _agent(settings: AgentSettings, role: Role, root: Path) -> Iterator[Diagnosis]:
+def _agent(settings: AgentSettings, role: Role, root: Path, config: Config) -> Iterator[Diagnosis]:
     try:
         agent = agent_for(settings)
     except ConfigError as error:
@@ -92,10 +93,12 @@ def _agent(settings: AgentSettings, role: Role, root: Path) -> Iterator[Diagnosi
         return
     if obstacle := agent.obstacle(role, root):
         yield Diagnosis("error", obstacle)
-    elif settings.kind == "api":
-        yield Diagnosis("ok", "The api agent is set up.")
     else:
-        yield Diagnosis("ok", f"The {settings.kind} agent is installed.")
+        state = "set up" if settings.kind == "api" else "installed"
+        yield Diagnosis("ok", f"The {settings.kind} agent is {state}.")
+        yield from _payer(settings, Credentials(agent, role, root, config))
+    for limitation in agent.limitations(role, sandbox=config.sandbox):
+        yield Diagnosis("warning", limitation)
     if settings.kind == "api":
         yield from _retired_models(settings, role)
     for gap in agent.cannot_honour(role):
@@ -106,6 +109,21 @@ def _agent(settings: AgentSettings, role: Role, root: Path) -> Iterator[Diagnosi
             yield Diagnosis(
                 "warning", f"`{key}` does nothing for the {settings.kind} agent. Remove it from {CONFIG_FILE}."
             )
+
+
+def _payer(settings: AgentSettings, credentials: Credentials) -> Iterator[Diagnosis]:
+    """Say which login or key pays. It is a warning if a key pays although there is a login, such as a subscription."""
+    payer = credentials.payer
+    if not payer:
+        if settings.kind not in ("api", "command"):
+            yield Diagnosis("ok", f"epcv cannot tell which login or key the {settings.kind} agent will use.")
+        return
+    message = f"The {settings.kind} agent's calls are paid by {payer.description}."
+    stored = [login.description for login in credentials.unused if not login.variable]
+    if payer.variable and stored:
+        yield Diagnosis("warning", f"{message} To use {stored[0]} instead, unset {payer.variable}.")
+    else:
+        yield Diagnosis("ok", message)
 
 
 def _retired_models(settings: AgentSettings, role: Role) -> Iterator[Diagnosis]:

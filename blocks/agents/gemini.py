@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
-from epcv.blocks.agents.base import AgentCall, AgentFailure
+from epcv.blocks.agents.base import AgentCall, AgentFailure, Login
 from epcv.blocks.agents.launch import exit_message
 from epcv.blocks.agents.limits import kind_of_status, wait_in_error
+from epcv.blocks.agents.logins import gemini_logins, setting
 from epcv.blocks.agents.program import (
     Event,
     Launch,
@@ -19,6 +20,7 @@ from epcv.blocks.agents.program import (
     with_patterns,
 )
 from epcv.blocks.agents.transcript import Transcript
+from epcv.change.spend import Usage
 from epcv.roles.permissions import Rules, wildcard_regex
 from epcv.roles.role import Role
 from epcv.workspace.process.runner import Result
@@ -60,13 +62,54 @@ class GeminiAgent(ProgramAgent):
             if (own / "policies").is_dir():
                 arguments.append(f"--policy={own / 'policies'}")
         arguments += model_option(model)
-        return Launch(arguments, _Reader(Transcript(call)))
+        message = call.prompt
+        # In its input, it takes `@word` for a file's name and rewrites the text around it. It leaves a session alone.
+        if call.resume:
+            arguments.append(f"--resume={call.resume}")
+            message = _with_at_signs_escaped(message)
+        elif "@" in message:
+            session = scratch / "session.json"
+            session.write_text(_session_that_begins_with(message), encoding="utf-8")
+            arguments.append(f"--session-file={session}")
+            message = "Begin."
+        return Launch(arguments, _Reader(Transcript(call)), stdin=message)
 
     def own_folders(self) -> list[Path]:
         return [folder("GEMINI_CLI_HOME", "") / ".gemini"]
 
+    def settings_files(self, root: Path) -> list[Path]:
+        return [self.own_folders()[0] / "settings.json", root / ".gemini/settings.json"]
+
+    def logins(self, role: Role, root: Path) -> list[Login]:
+        return gemini_logins(self.settings_files(root))
+
+    def limitations(self, role: Role, *, sandbox: bool) -> list[str]:
+        file = self.own_folders()[0] / "settings.json"
+        lists_files = setting([file], "context", "includeDirectoryTree") is not False
+        if not (role.writes and self.settings.resume and lists_files):
+            return []
+        return [
+            "Gemini CLI lists the project's files anew at the start of a resumed conversation, so after the coder has "
+            "added one, a fix round misses the cache. "
+            f"To avoid that, set `context.includeDirectoryTree` to false in {file}."
+        ]
+
     def gaps(self, role: Role) -> list[str]:
         return tuning_settings(role) + with_patterns(role, "read", "glob", "grep", "edit", "webfetch")
+
+
+def _session_that_begins_with(prompt: str) -> str:
+    """Return a session for `--session-file`. Gemini CLI replaces its ids when it imports it."""
+    message = {"id": "prompt", "type": "user", "content": [{"text": prompt}]}
+    return json.dumps({"sessionId": "epcv", "projectHash": "epcv", "messages": [message]})
+
+
+def _with_at_signs_escaped(message: str) -> str:
+    """Escape each `@` in a later message, which can only come as input. The backslashes reach the model."""
+    if "@" not in message:
+        return message
+    escaped = message.replace("@", "\\@")
+    return f"In this message only, a backslash has been added before each at sign.\n\n{escaped}"
 
 
 def _policy(role: Role) -> str:
@@ -114,6 +157,8 @@ class _Reader(Reader):
 
     def take(self, event: Event) -> None:
         match event["type"]:
+            case "init":
+                self.conversation = event["session_id"]
             case "message" if event["role"] == "assistant":
                 self.text += event["content"]
             case "tool_use":
@@ -128,7 +173,7 @@ class _Reader(Reader):
             case "result":
                 self.finished = event["status"] == "success"
                 self._error = event.get("error", {}).get("message") or self._error
-                self.usage = spent(event["stats"]["input_tokens"], event["stats"]["output_tokens"])
+                self.usage = _usage(event["stats"])
 
     def conclude(self, result: Result) -> None:
         self.transcript.said(self.text)
@@ -139,3 +184,9 @@ class _Reader(Reader):
         if self._error and any(sign in self._error for sign in _BAD_KEY):
             kind = "unauthorised"
         self.failure = AgentFailure(kind, message, wait_in_error(message))
+
+
+def _usage(stats: Event) -> Usage:
+    # Its `output_tokens` leaves out thinking, which is paid for as output.
+    output_tokens = max(stats["output_tokens"], stats.get("total_tokens", 0) - stats["input_tokens"])
+    return spent(stats["input_tokens"], output_tokens, cached=stats.get("cached", 0))

@@ -7,12 +7,43 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
+from epcv.blocks.agents.base import AgentFailure
+
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d)(?:ec(?:ond)?|in(?:ute)?|our|ay)?s?(?![a-z])"
 _STATED_WAIT = re.compile(rf"(?:retry|try again|resets?) (?:in|after) ((?:{_AMOUNT}[, ]*(?:and )?)+)", re.IGNORECASE)
+# Limits that come with the status of a rate limit, or of a bad request, and that no wait lifts.
+_LASTING_LIMIT = re.compile(
+    # Google, for a model that the plan lacks. Its passing limits have the same words and another number.
+    r"limit: 0(?!\d|\.\d)|spend(?:ing)? cap|credits are depleted"
+    # Anthropic.
+    r"|(?:usage credits|extra usage) (?:are |is )?required|requires usage credits|credit balance is too low"
+    r"|seat type doesn.t include|usage allocation has been disabled|usage limit is set to \$0(?![\d.]*[1-9])"
+    # OpenAI. Its sentence about the quota is also Google's for any limit, so the link has to tell them apart.
+    r"|insufficient_quota|exceeded your current quota.*platform\.openai\.com|request too large for"
+    r"|insufficient (?:balance|credits)",
+    re.IGNORECASE,
+)
+_LASTING_LIMIT_FIX = "Waiting will not lift this limit. Choose another `model`, or change the account's plan or credit."
+
+Kind = Literal["rate_limit", "unauthorised", "crash"]
 
 
-def kind_of_status(status: object) -> Literal["rate_limit", "unauthorised", "crash"]:
+def with_fix(failure: AgentFailure, login_fix: str) -> AgentFailure:
+    """Return the failure with what a person must do about it, if waiting or another try cannot help."""
+    if is_lasting_limit(failure.message):
+        return AgentFailure("unauthorised", f"{failure.message}\n{_LASTING_LIMIT_FIX}")
+    if failure.kind == "unauthorised":
+        return AgentFailure("unauthorised", f"{failure.message}\n{login_fix}")
+    return failure
+
+
+def is_lasting_limit(message: str) -> bool:
+    """Return whether a provider's error is a limit that only a person can lift."""
+    return _LASTING_LIMIT.search(message) is not None
+
+
+def kind_of_status(status: object) -> Kind:
     """Return the kind of failure that an HTTP status stands for.
 
     503 and 529 mean an overloaded provider, which passes as a rate limit does. 402 is an account without credit.

@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from epcv.blocks.agents.base import AgentCall, AgentFailure
+from epcv.blocks.agents.base import AgentCall, AgentFailure, Login
 from epcv.blocks.agents.limits import kind_of_status, wait_in_headers, wait_until
+from epcv.blocks.agents.logins import opencode_logins
 from epcv.blocks.agents.program import (
     LONGEST_OWN_WAIT,
     Event,
@@ -49,11 +50,24 @@ class OpenCodeAgent(ProgramAgent):
         plugin.write_text(_RETRY_PLUGIN)
         config = {"agent": {name: _agent_settings(call.role)}, "plugin": [plugin.as_uri()], "snapshot": False}
         arguments = ["run", "--format", "json", "--auto", "--agent", name, "--title", name, *model_option(model)]
+        if call.resume:
+            arguments.append(f"--session={call.resume}")
         return Launch(arguments, _Reader(Transcript(call)), _variables(config, scratch))
 
     def own_folders(self) -> list[Path]:
         usual = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
         return [folder(f"XDG_{kind}_HOME", path) / "opencode" for kind, path in usual.items()]
+
+    def settings_files(self, root: Path) -> list[Path]:
+        places = (self.own_folders()[0], root, root / ".opencode")
+        return [place / name for place in places for name in ("opencode.json", "opencode.jsonc")]
+
+    def logins(self, role: Role, root: Path) -> list[Login]:
+        # Settings that are given in variables can name any provider and key.
+        if os.environ.get("OPENCODE_CONFIG") or os.environ.get("OPENCODE_CONFIG_CONTENT"):
+            return []
+        data = self.own_folders()[1]
+        return opencode_logins(self.settings.model or role.model, data, self.settings_files(root))
 
     def gaps(self, role: Role) -> list[str]:
         return []
@@ -122,6 +136,7 @@ class _Reader(Reader):
     """Follows the JSON events of `opencode run`, and those of the retry plugin."""
 
     _input = 0
+    _cached = 0
     _output = 0
     _cut_steps = 0
     _dollars = 0.0
@@ -130,6 +145,7 @@ class _Reader(Reader):
         part = event.get("part", {})
         match event["type"]:
             case "step_start":
+                self.conversation = event.get("sessionID")
                 self.text = ""
                 self.finished = False
                 self.failure = None
@@ -142,7 +158,7 @@ class _Reader(Reader):
             case "step_finish":
                 self._end_step(part)
             case "retry":
-                self.transcript.trouble(f"Retry {event['attempt']}: {event['message']}")
+                self.note_retry(f"Retry {event['attempt']}: {event['message']}")
                 wait = wait_until(event["next"] / 1000) or 0
                 # Its own back-off stays below this; only a provider's Retry-After exceeds it.
                 if wait > LONGEST_OWN_WAIT:
@@ -158,9 +174,10 @@ class _Reader(Reader):
             self.give_up(AgentFailure("crash", f"The model's stream was cut short {_CUT_STEPS} times in a row."))
         tokens = part["tokens"]
         self._input += tokens["input"] + sum(tokens.get("cache", {}).values())
+        self._cached += tokens.get("cache", {}).get("read", 0)
         self._output += tokens["output"] + tokens.get("reasoning", 0)
         self._dollars += part.get("cost", 0)
-        self.usage = spent(self._input, self._output, self._dollars)
+        self.usage = spent(self._input, self._output, self._dollars, cached=self._cached)
 
     def _fail(self, name: str, data: Event) -> None:
         message = data.get("message", name)

@@ -12,6 +12,8 @@ from typing import Any, ClassVar
 
 from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
 from epcv.blocks.agents.launch import IDLE_TIMEOUT, access_for, could_not_start, exit_message, locate, timeout_failure
+from epcv.blocks.agents.limits import is_lasting_limit, with_fix
+from epcv.blocks.agents.totals import growth, keep_totals, kept_totals
 from epcv.blocks.agents.transcript import Transcript
 from epcv.change.spend import Usage
 from epcv.config.model import CONFIG_FILE
@@ -30,7 +32,11 @@ class Reader(ABC):
         self.transcript = transcript
         self.text = ""
         self.usage = Usage()
+        self.totals: Usage | None = None
+        """Takes the place of `usage`, where the program's figures cover the conversation's earlier calls too."""
         self.failure: AgentFailure | None = None
+        self.conversation: str | None = None
+        """The program's id for this conversation."""
         self.finished = False
         """The program reported a proper end. Exit code 0 does not show that."""
         self.stop = threading.Event()
@@ -46,6 +52,12 @@ class Reader(ABC):
         """End the program, which would go on retrying."""
         self.failure = failure
         self.stop.set()
+
+    def note_retry(self, message: str) -> None:
+        """Record an error that the program will retry, and end the program if no retry can help."""
+        self.transcript.trouble(message)
+        if is_lasting_limit(message):
+            self.give_up(AgentFailure("unauthorised", message))
 
     def read(self, line: str) -> None:
         """Pass one line of the program's output to `take`, or to the transcript if it is no event."""
@@ -65,6 +77,8 @@ class Launch:
     arguments: list[str]
     reader: Reader
     env: dict[str, str] = field(default_factory=dict)
+    stdin: str | None = None
+    """What the program reads, if that is not the prompt as it stands."""
 
 
 class ProgramAgent(Agent, ABC):
@@ -98,11 +112,11 @@ class ProgramAgent(Agent, ABC):
             reader = launch.reader
             own = self.own_folders()
             if call.runner.sandbox:
-                _create_missing(own)
+                create_missing(own)
             result = call.runner.run(
                 [*argv, *launch.arguments],
                 cwd=call.workspace,
-                stdin=call.prompt,
+                stdin=call.prompt if launch.stdin is None else launch.stdin,
                 env={**call.env, **launch.env},
                 timeout=self.settings.timeout,
                 idle_timeout=self._idle_timeout,
@@ -113,7 +127,8 @@ class ProgramAgent(Agent, ABC):
                 stop=reader.stop,
             )
             reader.conclude(result)
-        return AgentResult(reader.text, reader.usage, self._failure(reader, result))
+        conversation = reader.conversation if call.keep_in else None
+        return AgentResult(reader.text, _usage_of_call(call, reader), self._failure(reader, result), conversation)
 
     def obstacle(self, role: Role, root: Path) -> str | None:
         if locate(self._command, root, root):
@@ -145,10 +160,7 @@ class ProgramAgent(Agent, ABC):
         if could_not_start(result):
             return self._missing()
         if failure := reader.failure:
-            message = f"{self.program}: {exit_message(failure.message)}"
-            if failure.kind == "unauthorised":
-                message += f"\n{self.login}"
-            return replace(failure, message=message)
+            return with_fix(replace(failure, message=f"{self.program}: {exit_message(failure.message)}"), self.login)
         if reader.finished and result.ok:
             return None
         if result.timed_out:
@@ -164,16 +176,28 @@ class ProgramAgent(Agent, ABC):
         )
 
 
+def _usage_of_call(call: AgentCall, reader: Reader) -> Usage:
+    """Return what this call alone has used, and keep the conversation's totals for the next."""
+    if reader.totals is None:
+        return reader.usage
+    before = kept_totals(call.keep_in, call.resume) if call.resume else Usage()
+    if call.keep_in and reader.conversation:
+        keep_totals(call.keep_in, reader.conversation, reader.totals)
+    return growth(before, reader.totals)
+
+
 def folder(variable: str, usual: str) -> Path:
     """Return the folder that an environment variable names, or else the usual one under the home folder."""
     return Path(os.environ.get(variable) or Path.home() / usual)
 
 
-def spent(input_tokens: int, output_tokens: int, dollars: float | None = None) -> Usage:
+def spent(input_tokens: int, output_tokens: int, dollars: float | None = None, *, cached: int = 0) -> Usage:
     """Return the usage for a program's figures. The programs write 0 for what they do not know."""
     if not input_tokens and not output_tokens:
         return Usage(dollars=dollars or None)
-    return Usage(input_tokens=input_tokens, output_tokens=output_tokens, dollars=dollars or None)
+    return Usage(
+        input_tokens=input_tokens, cached_tokens=cached or None, output_tokens=output_tokens, dollars=dollars or None
+    )
 
 
 def model_option(model: str | None) -> list[str]:
@@ -212,8 +236,8 @@ def with_patterns(role: Role, *tools: str) -> list[str]:
     return [f"{tool} patterns" for tool in tools if rules[tool].patterns]
 
 
-def _create_missing(paths: list[Path]) -> None:
-    # The sandbox can only open up what exists.
+def create_missing(paths: list[Path]) -> None:
+    """Create the folders among these paths, because the sandbox can only open up what exists."""
     for path in paths:
         if path.suffix != ".json":
             with contextlib.suppress(OSError):

@@ -25,6 +25,9 @@ class Resumable:
         self.settings = settings
         return self
 
+    def logins(self, role, root):
+        return []
+
     def call(self, call):
         self.calls.append(call)
         if call.resume and self.forgets:

@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
-from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
+from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult, Login
 from epcv.blocks.agents.copilot import CopilotAgent
 from epcv.blocks.agents.gemini import GeminiAgent
 from epcv.blocks.agents.launch import IDLE_TIMEOUT, access_for, could_not_start, exit_message, locate, timeout_failure
+from epcv.blocks.agents.limits import with_fix
 from epcv.blocks.agents.opencode import OpenCodeAgent
-from epcv.blocks.agents.program import ProgramAgent, _create_missing, tuning_settings, with_patterns
+from epcv.blocks.agents.program import ProgramAgent, create_missing, tuning_settings, with_patterns
 from epcv.blocks.agents.transcript import Transcript
 from epcv.config.model import CONFIG_FILE
 from epcv.roles.role import Role
@@ -38,7 +39,7 @@ class AcpAgent(Agent):
         known = self._known_program()
         own = known.own_folders() if known else []
         if call.runner.sandbox:
-            _create_missing(own)
+            create_missing(own)
         access = access_for(call, self.settings, *own)
         env = dict(call.env)
         if model := self.settings.model or call.role.model:
@@ -73,6 +74,14 @@ class AcpAgent(Agent):
             gaps.append(f"the model {model} unless the program offers it as a choice")
         return gaps
 
+    def logins(self, role: Role, root: Path) -> list[Login]:
+        known = self._known_program()
+        return known.logins(role, root) if known else []
+
+    def settings_files(self, root: Path) -> list[Path]:
+        known = self._known_program()
+        return known.settings_files(root) if known else []
+
     @property
     def _idle_timeout(self) -> float:
         return self.settings.idle_timeout or IDLE_TIMEOUT
@@ -99,11 +108,9 @@ class AcpAgent(Agent):
         if not failure:
             failure = _failure_of_exit(client, result)
         message = f"{PurePath(self.settings.command[0]).name}: {exit_message(failure.message)}"
-        if failure.kind == "unauthorised":
-            return replace(failure, message=f"{message}\n{self._how_to_log_in(client)}")
         if failure.kind == "crash" and not client.greeting:
             return AgentFailure("missing", f"{message}\n{self._not_acp}")
-        return replace(failure, message=message)
+        return with_fix(replace(failure, message=message), self._how_to_log_in(client))
 
     def _timed_out(self, client: "Client", result: Result) -> AgentFailure:
         failure = timeout_failure(result.timed_out or "total", self.settings.timeout, self._idle_timeout)

@@ -62,7 +62,7 @@ def offer_in(session: schema.LoadSessionResponse, listed: object) -> ModelOffer 
 
 
 def _names_in(option: schema.SessionConfigOptionSelect) -> dict[str, str]:
-    names = {}
+    names: dict[str, str] = {}
     for entry in option.options:
         choices = entry.options if isinstance(entry, schema.SessionConfigSelectGroup) else [entry]
         names |= {choice.value: choice.name for choice in choices}

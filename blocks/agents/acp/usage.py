@@ -1,15 +1,13 @@
 """Works out one call's usage from figures that agents count in different ways. A doubtful figure stays unknown."""
 
-import contextlib
-import hashlib
 import math
 from pathlib import Path
 
 from acp import schema
 from pydantic import ValidationError
 
+from epcv.blocks.agents.totals import keep_totals, kept_totals
 from epcv.change.spend import Usage
-from epcv.files import write_atomically
 
 _TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
 _NOTHING_YET = Usage(input_tokens=0, cached_tokens=0, output_tokens=0, dollars=0)
@@ -51,17 +49,13 @@ class Meter:
 
     def recall(self, folder: Path | None, session: str) -> None:
         """Find the totals that a resumed session had before this call: as just reported, or as they were kept."""
-        kept = Usage()
-        if folder:
-            with contextlib.suppress(OSError, ValueError):
-                kept = Usage.model_validate_json(_record(folder, session).read_bytes())
+        kept = kept_totals(folder, session)
         self._totals_before = kept.model_copy(update=self._totals.model_dump(exclude_none=True))
 
     def keep(self, folder: Path, session: str) -> None:
         """Keep the session's totals for the call that resumes it."""
         totals = self._totals_before.model_copy(update=self._totals.model_dump(exclude_none=True))
-        with contextlib.suppress(OSError):
-            write_atomically(_record(folder, session), totals.model_dump_json().encode())
+        keep_totals(folder, session, totals)
 
     @property
     def usage(self) -> Usage:
@@ -107,7 +101,3 @@ def _tokens(figures: schema.Usage | schema.CumulativeUsage) -> Usage:
         if uncounted == thoughts:
             output_tokens += thoughts
     return Usage(input_tokens=input_tokens, cached_tokens=figures.cached_read_tokens, output_tokens=output_tokens)
-
-
-def _record(folder: Path, session: str) -> Path:
-    return folder / f"acp-{hashlib.sha256(session.encode(errors='replace')).hexdigest()[:16]}.json"

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from epcv.blocks.agents.api.aws import aws_obstacle
+from epcv.blocks.agents.api.aws import aws_login, aws_obstacle
 from epcv.blocks.agents.api.endpoint import Endpoint
 from epcv.blocks.agents.api.providers import PROVIDERS, first_set, install_command, is_installed
-from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult
+from epcv.blocks.agents.base import Agent, AgentCall, AgentFailure, AgentResult, Login
 from epcv.config.model import CONFIG_FILE
 from epcv.proxies import unusable_proxy
 from epcv.roles.role import Role
@@ -40,6 +40,17 @@ class ApiAgent(Agent):
 
     def cannot_honour(self, role: Role) -> list[str]:
         return [f"{tool} patterns" for tool in ("glob", "grep") if getattr(role.permissions, tool).patterns]
+
+    def logins(self, role: Role, root: Path) -> list[Login]:
+        model = self.settings.model or role.model
+        if not model:
+            return []
+        endpoint = Endpoint.of(model, self.settings)
+        if endpoint.key:
+            return [Login.key(endpoint.key_variable)]
+        if endpoint.provider == "bedrock" and not self.obstacle(role, root) and (login := aws_login()):
+            return [Login(login)]
+        return []
 
     def _endpoint(self, model: str | None) -> Endpoint | AgentFailure:
         """Return the model's endpoint, or why it cannot be called."""

@@ -94,8 +94,7 @@ class Conversation:
         # Prices are the providers' own, which say nothing about another server's model of the same name.
         if self._usage.cost and self._endpoint.is_providers_own:
             dollars = float(self._usage.cost)
-        usage = spent(self._usage.input_tokens, self._usage.output_tokens, dollars)
-        return usage.model_copy(update={"cached_tokens": self._usage.cache_read_tokens or None})
+        return spent(self._usage.input_tokens, self._usage.output_tokens, dollars, cached=self._usage.cache_read_tokens)
 
     def _save(self) -> str | None:
         """Keep the conversation for a later call, if that is wanted and the model has answered. Return its id."""

@@ -8,7 +8,7 @@ from epcv.blocks.agents.api.endpoint import Endpoint
 from epcv.blocks.agents.api.retirement import retirement_of
 from epcv.blocks.agents.base import AgentFailure
 from epcv.blocks.agents.launch import exit_message
-from epcv.blocks.agents.limits import kind_of_status, wait_in_error
+from epcv.blocks.agents.limits import kind_of_status, wait_in_error, with_fix
 from epcv.config.model import CONFIG_FILE
 
 # As llama.cpp, LM Studio, Ollama and gateways put it. pydantic-ai knows the providers' own words.
@@ -50,14 +50,13 @@ def failure_of(error: Exception, endpoint: Endpoint) -> AgentFailure:
         kind = "unauthorised"
     if endpoint.provider == "bedrock" and _is_aws_login_error(error):
         kind = "unauthorised"
-    if kind == "unauthorised":
-        message += f"\nCheck {_credentials(endpoint)}, and the account's credit."
-    elif isinstance(error, errors.ModelConnectionError | errors.ModelNotFoundError):
+    if isinstance(error, errors.ModelConnectionError | errors.ModelNotFoundError):
         place = endpoint.base_url or endpoint.provider
         message += f"\nCheck that {place} can be reached and serves {endpoint.model} (`base_url`, `model`)."
     if _status(error) == 404 and (retirement := retirement_of(endpoint)):
         message += f"\n{retirement.message}"
-    return AgentFailure(kind, message, getattr(error, "retry_after", None) or wait_in_error(message))
+    failure = AgentFailure(kind, message, getattr(error, "retry_after", None) or wait_in_error(message))
+    return with_fix(failure, f"Check {_credentials(endpoint)}, and the account's credit.")
 
 
 def output_limit_failure(limit: int | None) -> AgentFailure:

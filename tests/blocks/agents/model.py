@@ -42,6 +42,13 @@ class Cut:
     text: str = '{"status": "done", "summary": "Only half'
 
 
+@dataclass
+class TooLong:
+    """The response reaches the limit of output tokens, as it does when thinking uses them all."""
+
+    text: str = ""
+
+
 class Hang:
     pass
 
@@ -58,7 +65,9 @@ class Request:
         """Return the messages that follow those of an earlier request. Fail unless this request begins with it."""
         before = wire.cacheable(earlier.body)
         now = wire.cacheable(self.body)
-        assert now[: len(before)] == before
+        for was, is_now in zip(before, now, strict=False):
+            assert was == is_now, f"\n{was}\n{is_now}"
+        assert len(now) > len(before)
         return now[len(before) :]
 
     @property
@@ -72,6 +81,7 @@ class Request:
     @property
     def tools(self):
         offered = [one for tool in self.body.get("tools") or [] for one in tool.get("functionDeclarations", [tool])]
+        offered += [tool.get("toolSpec", {}) for tool in self.body.get("toolConfig", {}).get("tools", [])]
         return {tool.get("function", tool).get("name") for tool in offered}
 
 
@@ -123,18 +133,23 @@ class _Handler(BaseHTTPRequestHandler):
                 turn.status, json.dumps(turn.body or wire.refusal(api, turn.status, turn.retry_after)), headers
             )
         if isinstance(turn, Reply):
-            native = "StructuredOutput" in request.tools and "Structured output provided" not in request.text
+            just_given = "Structured output provided" in str(request.body.get("messages", [])[-1:])
+            native = "StructuredOutput" in request.tools and not just_given
             turn = Tool("StructuredOutput", turn.value) if native else Say(json.dumps(turn.value))
         content = ("", (turn.name, turn.arguments)) if isinstance(turn, Tool) else (turn.text, None)
         chunks = api(request.body.get("model", "model"), *content, self.server.tokens)
         if isinstance(turn, Cut):
             chunks = chunks[: wire.CHUNKS_BEFORE_A_CUT[api]]
-        return self._send(200, "".join(chunks), {"Content-Type": "text/event-stream"})
+        if isinstance(turn, TooLong):
+            chunks = [chunk.replace('"end_turn"', '"max_tokens"').replace('"stop"', '"length"') for chunk in chunks]
+        stream = b"".join(chunks) if api is wire.bedrock else "".join(chunks)
+        return self._send(200, stream, {"Content-Type": "text/event-stream"})
 
-    def _send(self, status, text, headers=None):
+    def _send(self, status, content, headers=None):
+        data = content.encode() if isinstance(content, str) else content
         self.send_response(status)
-        usual = {"Content-Type": "application/json", "Content-Length": len(text.encode())}
+        usual = {"Content-Type": "application/json", "Content-Length": len(data)}
         for name, value in (usual | (headers or {})).items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(data)

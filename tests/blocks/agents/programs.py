@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tests.blocks.agents.model import Tool
@@ -13,6 +13,9 @@ TOOLS = Path(__file__).parents[3] / ".tools/agents"
 KEY = "dummy-key-for-the-loopback-model"
 PROGRAMS = ("opencode", "claude", "codex", "copilot", "gemini")
 BUILT_IN = ("api-anthropic", "api-openai")
+ACP = ("acp-copilot", "acp-gemini")
+"""Programs that are called through the Agent Client Protocol."""
+AGENTS = PROGRAMS + BUILT_IN + ACP
 
 
 @dataclass
@@ -63,6 +66,7 @@ def _copilot(url):
 def _gemini(url):
     config = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "context": {"includeDirectoryTree": False},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
@@ -79,6 +83,21 @@ def _api_openai(url):
     return Setup({"kind": "api", "model": "openai/mock-model", "base_url": f"{url}/v1"}, {"OPENAI_API_KEY": KEY})
 
 
+def _acp_copilot(url):
+    setup = _copilot(url)
+    return replace(setup, settings={"kind": "acp", "command": ["copilot", "--acp", "--model", "mock-model"]})
+
+
+def _acp_gemini(url):
+    setup = _gemini(url)
+    return replace(setup, settings={"kind": "acp", "command": ["gemini", "--acp"], "model": "gemini-2.5-pro"})
+
+
+def program_of(name):
+    """The program that an agent of the matrix starts."""
+    return name.removeprefix("acp-")
+
+
 def set_up(name, url, home):
     """Fill `home`, and give the settings and the whole environment."""
     setup = globals()[f"_{name.replace('-', '_')}"](url)
@@ -88,7 +107,8 @@ def set_up(name, url, home):
         (home / path).write_text(text)
     programs = TOOLS / "node_modules/.bin"
     # Without this, a program of the same name further along PATH would be run.
-    assert name in BUILT_IN or (programs / name).exists(), "Install the programs first: tests/blocks/agents/install.sh"
+    is_installed = name in BUILT_IN or (programs / program_of(name)).exists()
+    assert is_installed, "Install the programs first: tests/blocks/agents/install.sh"
     needed = [Path(found).parent for tool in ("node", "git", "bwrap") if (found := shutil.which(tool))]
     path = os.pathsep.join(map(str, [programs, Path(sys.executable).parent, *needed, "/usr/bin", "/bin"]))
     setup.env |= {"HOME": str(home), "PATH": path, "LANG": "C.UTF-8"}
@@ -103,7 +123,7 @@ def shell(name, command):
         "codex": Tool("exec_command", {"cmd": command, "login": False}),
         "copilot": Tool("bash", {"command": command, "description": "Run it"}),
         "gemini": Tool("run_shell_command", {"command": command}),
-    }.get(name, Tool("shell", {"command": command}))
+    }.get(program_of(name), Tool("shell", {"command": command}))
 
 
 def write(name, path, text):
@@ -117,4 +137,4 @@ def write(name, path, text):
         ),
         "copilot": Tool("create", {"path": str(path), "file_text": text}),
         "gemini": Tool("write_file", {"file_path": str(path), "content": text}),
-    }.get(name, Tool("write", {"path": str(path), "content": text}))
+    }.get(program_of(name), Tool("write", {"path": str(path), "content": text}))

@@ -37,7 +37,7 @@ def test_copilot_states_when_its_quota_resets(bench):
 def test_exit_0_without_a_proper_end_is_a_crash_of_unknown_cost(bench, kind):
     result = replay(bench, kind, "429 rate limit", [], {"type": "new"}, {"type": "assistant"}, exit_code=0)
     assert result.failure.kind == "crash"
-    assert result.usage.model_dump() == {"input_tokens": None, "output_tokens": None, "dollars": None}
+    assert result.usage.model_dump(exclude_none=True) == {}
     assert "429 rate limit" in bench.transcript
 
 
@@ -86,3 +86,9 @@ def test_a_strict_schema_requires_everything_and_lets_optional_fields_be_null():
     task = schema["$defs"]["PlannedTask"]["properties"]
     assert task["title"]["type"] == "string" and {"type": "null"} in task["type"]["anyOf"]
     assert '"default"' not in json.dumps(schema)
+
+
+def test_a_later_turn_does_not_replace_claude_codes_reply(bench):
+    reply = {"type": "result", "structured_output": {"status": "done", "summary": "Added."}}
+    later = {"type": "result", "result": "The server has stopped."}
+    assert json.loads(replay(bench, "claude", reply, later, exit_code=0).text)["summary"] == "Added."

@@ -1,7 +1,9 @@
-"""One model turn, as each of the four wire APIs streams it."""
+"""One model turn, as each wire API streams it."""
 
 import json
+import struct
 import uuid
+import zlib
 from dataclasses import dataclass
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 20
@@ -125,7 +127,36 @@ def gemini(model, text, tool, tokens):
     return [f"data: {json.dumps(chunk | {'modelVersion': model})}\n\n" for chunk in chunks]
 
 
+def bedrock(model, text, tool, tokens):
+    events = [("messageStart", {"role": "assistant"})]
+    delta = {"text": text}
+    if tool:
+        start = {"toolUse": {"toolUseId": _id("tooluse"), "name": tool[0]}}
+        events.append(("contentBlockStart", {"contentBlockIndex": 0, "start": start}))
+        delta = {"toolUse": {"input": json.dumps(tool[1])}}
+    usage = {"inputTokens": tokens.input - tokens.cached, "outputTokens": tokens.output, "totalTokens": tokens.total}
+    events += [
+        ("contentBlockDelta", {"contentBlockIndex": 0, "delta": delta}),
+        ("contentBlockStop", {"contentBlockIndex": 0}),
+        ("messageStop", {"stopReason": "tool_use" if tool else "end_turn"}),
+        ("metadata", {"usage": usage | {"cacheReadInputTokens": tokens.cached}, "metrics": {"latencyMs": 1}}),
+    ]
+    return [_aws_event(name, payload) for name, payload in events]
+
+
+def _aws_event(name, payload):
+    """One message of AWS's binary event stream."""
+    headers = b""
+    for key, value in {":message-type": "event", ":event-type": name}.items():
+        headers += bytes([len(key)]) + key.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+    body = json.dumps(payload).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(body), len(headers))
+    message = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + body
+    return message + struct.pack(">I", zlib.crc32(message))
+
+
 ENDPOINTS = {
+    "/converse-stream": bedrock,
     "/messages": anthropic,
     "/chat/completions": chat,
     "/responses": responses,
@@ -160,7 +191,13 @@ def _as_the_model_sees(value):
         return [_as_the_model_sees(item) for item in value]
     if not isinstance(value, dict):
         return value
-    kept = {key: _as_the_model_sees(item) for key, item in value.items() if not key.endswith("cache_control")}
+    kept = {}
+    for key, item in value.items():
+        if item is not None and not key.endswith("cache_control"):
+            kept[key] = _as_the_model_sees(item)
+    # Copilot saves a tool's arguments as data, and spaces them differently when it resumes.
+    if isinstance(kept.get("arguments"), str):
+        kept["arguments"] = json.loads(kept["arguments"])
     if isinstance(kept.get("content"), str):
         kept["content"] = [{"type": "text", "text": kept["content"]}]
     return kept
@@ -173,4 +210,5 @@ def tool_results(value):
     if not isinstance(value, dict):
         return []
     answers = value.get("type") in ("tool_result", "function_call_output") or value.get("role") == "tool"
-    return [json.dumps(value)] if answers or "functionResponse" in value else tool_results(list(value.values()))
+    answers = answers or "functionResponse" in value or "toolResult" in value
+    return [json.dumps(value)] if answers else tool_results(list(value.values()))

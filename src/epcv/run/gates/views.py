@@ -18,6 +18,7 @@ from epcv.formats.drafting import read_requirements
 from epcv.formats.markup.markdown import code_span
 from epcv.formats.registry import read_plan
 from epcv.run.display import GateView
+from epcv.run.gates.agent_limits import unwritable_files_notice
 from epcv.run.lookup.status import EXPLORATION_FILE
 from epcv.run.plan.removals import without_removed
 from epcv.text import clip, fenced, inline
@@ -122,6 +123,9 @@ def describe_plan(plan: Plan, config: Config, kept: list[str]) -> Iterator[str]:
             files = inline(", ".join(task.files), 600) or "no listed file"
             yield f"**Task {inline(task.id)}** changes {files}:"
             yield "\n".join(f"- {paragraph(criterion, 600)}" for criterion in task.criteria)
+    notice = unwritable_files_notice([task for task in plan.tasks if task.id not in kept], config)
+    if notice:
+        yield f"**{inline(notice, 2000)}**"
     if plan.do_not_touch:
         yield f"**Do not touch:** {inline(', '.join(plan.do_not_touch), 2000)}"
     yield "## Commands that approval allows"

@@ -108,7 +108,7 @@ class Runner:
         timeout: float,
         idle_timeout: float | None = None,
         stdin: str | IO[bytes] = "",
-        env: Mapping[str, str] | None = None,
+        env: Mapping[str, str | None] | None = None,
         access: Access | None = None,
         separate_stderr: bool = False,
         on_line: Listener | None = None,
@@ -119,6 +119,7 @@ class Runner:
         """Run to the end, or until `stop` is set, and leave none of its descendants alive.
 
         `stdin` is the whole input, or an open file or pipe, which the caller closes.
+        `env` changes epcv's own environment, and None there removes a variable.
         `access` is what it may write when the sandbox is on; without one it is never sandboxed.
         A program that cannot be started gives exit code 127, as in a shell.
         """

@@ -26,12 +26,7 @@ _READ_ONLY = "--ro-bind"
 _WRITABLE = "--bind"
 _HIDDEN = "--tmpfs"
 # These tools refuse to work with a cache that they cannot write.
-_PRIVATE_FOLDERS = {
-    "TMPDIR": "/tmp",
-    "GOCACHE": "/tmp/.go",
-    "UV_CACHE_DIR": "/tmp/.uv",
-    "npm_config_cache": "/tmp/.npm",
-}
+_CACHES = {"GOCACHE": ".go", "UV_CACHE_DIR": ".uv", "npm_config_cache": ".npm"}
 
 
 @dataclass(frozen=True)
@@ -67,9 +62,14 @@ def sandboxed(argv: Sequence[str], cwd: Path, access: Access) -> list[str]:
     for path, kind in mounts.items():
         if kind == _HIDDEN:
             options += ["--remount-ro", str(path)]
-    for name, value in _PRIVATE_FOLDERS.items():
+    for name, value in {"TMPDIR": str(_TMP), **caches_in(_TMP)}.items():
         options += ["--setenv", name, value]
     return [_bubblewrap(), *options, "--chdir", str(cwd.resolve()), "--", *argv]
+
+
+def caches_in(folder: Path) -> dict[str, str]:
+    """Return the environment variables that move the caches of build tools into a writable folder."""
+    return {variable: str(folder / name) for variable, name in _CACHES.items()}
 
 
 def _mounts(argv: Sequence[str], access: Access) -> dict[Path, str]:
