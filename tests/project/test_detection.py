@@ -95,7 +95,8 @@ CASES = {
         },
         ["uv run --group t pyright"],
     ),
-    "nox": ({"noxfile.py": NOX, "src/a.py": ""}, ["mypy src"]),
+    "nox, with its tools at hand": ({"noxfile.py": NOX, "src/a.py": "", "requirements.txt": "mypy"}, ["mypy src"]),
+    "nox, for the tools that only it has": ({"noxfile.py": NOX, "src/a.py": ""}, ["nox -s typing"]),
     "hatch": (
         {"pyproject.toml": "[tool.hatch.envs.default.scripts]\ntest = 'pytest {args:tests}'"},
         ["hatch run test"],

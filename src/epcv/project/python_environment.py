@@ -32,7 +32,7 @@ class Environment:
 
     def has(self, program: str, package: str) -> bool:
         """Return whether a tool can be run in it."""
-        return bool(shutil.which(program)) or self._asks_for(package)
+        return bool(shutil.which(program)) or any(_asks_for(folder, package) for folder in self.folder.upwards())
 
     def python(self, packages: Iterable[str] = ()) -> str:
         """Return the command for its interpreter, with these packages at hand."""
@@ -50,12 +50,14 @@ class Environment:
         """Return the commands that install those of these packages that `setup` does not."""
         return []
 
-    def _asks_for(self, package: str) -> bool:
-        files = [*_DECLARING_FILES, *filter(_REQUIREMENTS.search, self.folder.files)]
-        files += filter(_CI_FILE.match, self.folder.files)
-        mention = re.compile(rf"""(?im)(^[ \t]*|["'\[]|\[tool\.|pip3? install .*){re.escape(package)}(?![\w-])""")
-        has_settings = self.folder.has(*_SETTINGS_FILES.get(package, ()))
-        return has_settings or any(mention.search(self.folder.text(file)) for file in files)
+
+def _asks_for(folder: Folder, package: str) -> bool:
+    """Return whether a folder's files name a package as a dependency, or hold its settings."""
+    if folder.has(*_SETTINGS_FILES.get(package, ())):
+        return True
+    files = [*_DECLARING_FILES, *filter(_REQUIREMENTS.search, folder.files), *filter(_CI_FILE.match, folder.files)]
+    mention = re.compile(rf"""(?im)(^[ \t]*|["'\[]|\[tool\.|pip3? install .*){re.escape(package)}(?![\w-])""")
+    return any(mention.search(folder.text(file)) for file in files)
 
 
 @dataclass

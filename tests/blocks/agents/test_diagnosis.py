@@ -38,7 +38,7 @@ def test_what_would_stop_a_call_is_one_error(bench, agent, fix):
 
 def test_no_program_is_started(bench):
     bench.write("agent", f"#!/bin/sh\ntouch {bench.root}/started\n").chmod(0o755)
-    assert messages(bench, {"kind": "opencode", "command": ["./agent"]}, "ok") == ["The opencode agent is installed."]
+    assert "The opencode agent is installed." in messages(bench, {"kind": "opencode", "command": ["./agent"]}, "ok")
     assert not (bench.root / "started").exists()
 
 

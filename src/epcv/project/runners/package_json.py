@@ -66,7 +66,9 @@ def _resolve(start: Folder, words: list[str]) -> Task | None:
     if name.startswith("/"):
         return _matching(folder, [name])
     arguments = [word for word in words[words.index(name) + 1 :] if word != "--"]
-    return _script(folder, "test" if name == "t" else name, arguments)
+    if name == "t" and "run" not in words:
+        name = "test"
+    return _script(folder, name, arguments)
 
 
 def _script(folder: Folder, name: str, arguments: list[str]) -> Task | None:

@@ -33,7 +33,7 @@ def use(bench, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("model", "variables", "path", "header"),
+    ("name", "variables", "path", "header"),
     [
         (
             "google/gemini-2.5-pro",
@@ -65,8 +65,8 @@ def use(bench, monkeypatch):
     ],
     ids=["google", "bedrock key", "bedrock login", "azure", "azure dated", "openrouter", "ollama"],
 )
-def test_a_provider_completes_a_tool_call_and_a_reply(bench, use, model, variables, path, header):
-    use(model, variables)
+def test_a_provider_completes_a_tool_call_and_a_reply(bench, use, name, variables, path, header):
+    use(name, variables)
     bench.model.tokens = Tokens(cached=60)
     bench.script(Tool("shell", {"command": "cat README.md; env"}), Reply(DONE))
     result = bench.call()
@@ -80,7 +80,7 @@ def test_a_provider_completes_a_tool_call_and_a_reply(bench, use, model, variabl
 
 
 @pytest.mark.parametrize(
-    ("model", "variables", "fix"),
+    ("name", "variables", "fix"),
     [
         ("google/gemini-2.5-pro", {}, "GOOGLE_API_KEY is not set"),
         ("azure/prod", {"AZURE_OPENAI_API_KEY": KEY}, "AZURE_OPENAI_ENDPOINT"),
@@ -90,8 +90,8 @@ def test_a_provider_completes_a_tool_call_and_a_reply(bench, use, model, variabl
         ("mistrall/large", {"OPENAI_API_KEY": KEY}, "knows no provider"),
     ],
 )
-def test_doctor_names_what_a_provider_lacks(bench, use, model, variables, fix):
-    use(model, variables)
+def test_doctor_names_what_a_provider_lacks(bench, use, name, variables, fix):
+    use(name, variables)
     [error] = [found for found in diagnose(Config(agent=bench.settings), bench.root) if found.level == "error"]
     assert fix in error.message
 
@@ -104,12 +104,12 @@ def test_a_missing_extra_is_named_with_the_command_that_adds_it(bench, use, monk
     assert "epcv[google]" in failure.message and "install 'pydantic-ai-slim[google]'" in failure.message
 
 
-@pytest.mark.parametrize("model", ["google/gemma-3-27b", "ollama/qwen3"])
-def test_a_gateways_own_names_stay_whole(use, model):
-    use(model, {})
+@pytest.mark.parametrize("name", ["google/gemma-3-27b", "ollama/qwen3"])
+def test_a_gateways_own_names_stay_whole(use, name):
+    use(name, {})
     settings = AgentSettings(base_url="https://gateway.example/v1", api_key_env="GATEWAY_KEY")
-    endpoint = Endpoint.of(model, settings)
-    assert (endpoint.provider, endpoint.model) == ("openai", model)
+    endpoint = Endpoint.of(name, settings)
+    assert (endpoint.provider, endpoint.model) == ("openai", name)
 
 
 def test_anthropics_models_get_cache_markers_through_openrouter(bench, use):
