@@ -1,20 +1,14 @@
 """The tasks of a phase. `run/scheduler.py` chooses each, and `rounds.py` runs it as a subflow."""
 
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
-from epcv.change.plan import Task
 from epcv.flows.artifacts import publish_progress
 from epcv.flows.rounds import run_rounds
 from epcv.run.context import Run
-from epcv.run.scheduler import run_job, run_phase
+from epcv.run.scheduler import run_phase
 
 
 def run_tasks(run: Run, phase: int) -> None:
     """Run every task of the phase that can be run, and keep the progress in the Prefect UI current."""
     with ThreadPoolExecutor(run.jobs, thread_name_prefix="subflow") as subflows:
         run_phase(run, phase, lambda job: run_rounds(job, subflows), lambda: publish_progress(run))
-
-
-def run_task(run: Run, task: Task, subflows: Executor) -> None:
-    """Run one task, with its subflow on a thread of `subflows`."""
-    run_job(run, task, lambda job: run_rounds(job, subflows))

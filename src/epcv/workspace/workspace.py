@@ -19,6 +19,10 @@ from epcv.workspace.saved import Saved, SavedWork
 from epcv.workspace.snapshots import Snapshots
 from epcv.workspace.writer import Writer
 
+PRIVATE_FOLDER = "epcv/.checkout"
+"""In git's directory for a working tree: epcv's lock, notes and indexes for that tree."""
+
+
 __all__ = ["CHANGES", "PAUSE_FILE", "ExcludedPaths", "Saved", "Workspace", "changes_folder"]
 
 # The settings that decide what git sees of a file, with git's defaults.
@@ -59,7 +63,7 @@ class Workspace:
         self.excluded = excluded or ExcludedPaths()
 
         self.git = Git(self.root)
-        self.private = self.git.directory / "epcv" / ".checkout"
+        self.private = self.git.directory / PRIVATE_FOLDER
         """The folder for this working tree's private index, copies and notes."""
         self.writer = Writer(self.git, change, tell)
         self.snapshots = Snapshots(self.git, self.private / "index", self.omits, self.writer, self._spare_users_files)

@@ -47,4 +47,7 @@ MOVED = {
         "*": "epcv.flows.worker",
         "ensure_pool": "epcv._compat.adapters.flow_clients:ensure_pool",
     },
+    "epcv.flows.task_loop": {
+        "run_task": "epcv._compat.adapters.task_loop:run_task",
+    },
 }

@@ -19,7 +19,7 @@ from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.git_files import Watchers
 from epcv.workspace.guard import Guard, Watch
 from epcv.workspace.process.runner import Runner
-from epcv.workspace.workspace import ExcludedPaths, Saved, Workspace
+from epcv.workspace.workspace import PRIVATE_FOLDER, ExcludedPaths, Saved, Workspace
 
 CLAIM_FILE = "claim.json"
 WATCH_FILE = "watch.json"
@@ -49,7 +49,7 @@ class Watching:
 
 def checkout_lock(git: Git) -> Path:
     """Return the lock that a run holds while it works in this checkout."""
-    return git.directory / "epcv" / ".checkout" / "run.lock"
+    return git.directory / PRIVATE_FOLDER / "run.lock"
 
 
 def new_records_folder(change: Change) -> Path:

@@ -23,7 +23,7 @@ from epcv.workspace.git.worktrees import (
 )
 from epcv.workspace.kept import signature, smallest_within
 from epcv.workspace.snapshots import Snapshots
-from epcv.workspace.workspace import Workspace
+from epcv.workspace.workspace import PRIVATE_FOLDER, Workspace
 
 # An untracked file larger than this is data, which an explorer has no use for.
 _LARGEST_UNTRACKED = 2**20
@@ -133,7 +133,7 @@ class WorktreePool:
         for checkout in self._idle:
             checkout.release()
         for root, directory in sorted(registered_worktrees(self._git, self.folder).items(), reverse=True):
-            if (root / ".git").exists() and (directory / "epcv/.checkout" / CLAIM_FILE).exists():
+            if (root / ".git").exists() and (directory / PRIVATE_FOLDER / CLAIM_FILE).exists():
                 recover(root, self.context.warn, shared=False)
             if root.name == "home" and (root / ".git").exists():
                 if keep_home:

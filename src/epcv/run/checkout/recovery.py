@@ -22,11 +22,10 @@ from epcv.workspace.kept import KeptFiles
 from epcv.workspace.process.tree import end_orphans
 from epcv.workspace.refs import Refs, RefWatch, operation_files, operation_under_way
 from epcv.workspace.submodules import restore_submodules
-from epcv.workspace.workspace import Workspace
+from epcv.workspace.workspace import PRIVATE_FOLDER, Workspace
 from epcv.workspace.writer import GIT_PREFIX
 
 Note = TypeVar("Note", Claim, Watching)
-_PRIVATE = "epcv/.checkout"
 
 
 def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
@@ -34,7 +33,7 @@ def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
 
     A `shared` one is a person's checkout. Where it is unclear whose an edit is, it is stashed and never committed.
     """
-    private = Git(root).directory / _PRIVATE
+    private = Git(root).directory / PRIVATE_FOLDER
     claim = _read(private / CLAIM_FILE, Claim)
     if not claim:
         return
@@ -87,7 +86,7 @@ def end_dead_runs(git: Git, change: str) -> None:
         _catch_up_index(git)
     # A claim is judged by the time of its run's death, which is in those records.
     common = git.common_directory
-    files = [common / _PRIVATE / CLAIM_FILE, *common.glob(f"worktrees/*/{_PRIVATE}/{CLAIM_FILE}")]
+    files = [common / PRIVATE_FOLDER / CLAIM_FILE, *common.glob(f"worktrees/*/{PRIVATE_FOLDER}/{CLAIM_FILE}")]
     needed = {_records_of(git, claim) for file in files if (claim := _read(file, Claim))}
     for records in dead:
         if records not in needed:
@@ -272,7 +271,7 @@ def clear_stale_locks(git: Git, change: str, since: float | None = None) -> None
     """Remove git's locks on epcv's own refs and indexes, and any that appeared `since` a run claimed this tree."""
     common = git.common_directory
     locks = [*(common / "refs/epcv" / change).rglob("*.lock"), *(common / "epcv" / change).glob("index*.lock")]
-    locks += [common / f"refs/heads/epcv/{change}.lock", *(git.directory / _PRIVATE).glob("index*.lock")]
+    locks += [common / f"refs/heads/epcv/{change}.lock", *(git.directory / PRIVATE_FOLDER).glob("index*.lock")]
     if since is not None:
         shared = [git.directory / "index.lock", git.directory / "HEAD.lock"]
         shared += [common / name for name in ("refs/stash.lock", "packed-refs.lock", "config.lock")]

@@ -33,6 +33,7 @@ from epcv.workspace.git.commands import Git
 from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.git.worktrees import reconnect_worktrees
 from epcv.workspace.process.runner import Runner
+from epcv.workspace.workspace import PRIVATE_FOLDER
 from epcv.workspace.writer import Writer
 
 __all__ = ["DESCRIPTION_FILE", "MESSAGE_FILE", "Summary", "WrapUp", "wrapping_up"]
@@ -246,7 +247,7 @@ def wrapping_up(change: Change, config: Config, tell: Callable[[str], None]) -> 
 def _require_at_rest(checkout: Git, change: Change) -> None:
     """Refuse if a run of the change was cut off in this checkout, or its branch is being rebased there."""
     with contextlib.suppress(OSError, ValueError):
-        claim = json.loads((checkout.directory / "epcv/.checkout" / CLAIM_FILE).read_bytes())
+        claim = json.loads((checkout.directory / PRIVATE_FOLDER / CLAIM_FILE).read_bytes())
         if claim.get("change") == change.name:
             raise Refused(
                 f"The last run of {change.name} was cut off, and the branch may hold unverified work. "

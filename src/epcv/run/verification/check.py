@@ -160,8 +160,7 @@ class TipCheck:
         change = self._context.change
         entries = FileEntries(change.store.folder / "index-uncommitted").of(change.git, self._uncommitted)
         tree = change.git.graft(check_runner.workspace.head_tree, entries)
-        results = check_runner.phase_end(tree, self._tasks, allow_red=False)
-        return all(finding.level != "fail" for result in results for finding in result.findings)
+        return all(finding.level != "fail" for finding in self._judge(check_runner, tree))
 
     @contextlib.contextmanager
     def _fresh_worktree(self) -> Iterator[Checkout]:
@@ -202,8 +201,8 @@ class TipCheck:
         proofs = [proof for task in self._tasks for proof in task.proof]
         return [*checks, *self._plan.checks, *proofs]
 
-    def _judge(self, check_runner: CheckRunner) -> list[Finding]:
-        results = check_runner.phase_end(check_runner.workspace.head_tree, self._tasks, allow_red=False)
+    def _judge(self, check_runner: CheckRunner, tree: str = "") -> list[Finding]:
+        results = check_runner.phase_end(tree or check_runner.workspace.head_tree, self._tasks, allow_red=False)
         return [finding for result in results for finding in result.findings]
 
     def _is_green_at_base(self, check_runner: CheckRunner, red: Finding) -> bool:
