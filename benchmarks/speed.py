@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.batches import batch, beside_small_plans
+from benchmarks.large_plans import SHAPES, dry_run_seconds, next_seconds, order_seconds
 from tests.support.project import EPCV, FOLDER, bare_environment
 
 Row = tuple[str, str, float, float]
@@ -68,7 +69,24 @@ def calls(home: Path) -> Iterator[Row]:
     yield "Full runs of the checks per task", f"{len(checks) - 1} / 50, and 1 at the start", (len(checks) - 1) / 50, 1
 
 
-MEASURES: list[Callable[[Path], Iterator[Row]]] = [parallel, overhead, many_tasks, many_files, status, calls]
+def large_plans(home: Path) -> Iterator[Row]:
+    measures = {"--dry-run": dry_run_seconds, "Running order": order_seconds, "Next task": next_seconds}
+    for shape in SHAPES:
+        for what, measure in measures.items():
+            pairs = [(measure(home, shape, 5000), measure(home, shape, 500)) for _ in range(3)]
+            many, few = (min(side) for side in zip(*pairs, strict=True))
+            yield f"{what}, {shape}, 5,000 tasks over 500", f"{many:.4f} s / {few:.4f} s", many / few, 12
+
+
+MEASURES: list[Callable[[Path], Iterator[Row]]] = [
+    parallel,
+    overhead,
+    many_tasks,
+    many_files,
+    status,
+    calls,
+    large_plans,
+]
 
 
 def main(names: list[str]) -> int:
@@ -84,7 +102,7 @@ def main(names: list[str]) -> int:
                 for what, sides, value, target in by_name[name](home):
                     missed |= value > target
                     print(
-                        f"{what:46} {value:7.2f}  {'MISS' if value > target else 'met':4} ≤ {target:<5} {sides}",
+                        f"{what:52} {value:7.2f}  {'MISS' if value > target else 'met':4} ≤ {target:<5} {sides}",
                         flush=True,
                     )
         finally:

@@ -16,6 +16,7 @@ from prefect import State, flow
 
 from epcv.change.decisions import drop_moot_gate
 from epcv.change.schedule import escalated, inspection_due, is_finished, open_phase, waiting_tasks
+from epcv.change.status import ignored_notice
 from epcv.errors import Exit, Stopped
 from epcv.flows.gates import gate
 from epcv.flows.lifecycle import as_state, lifecycle
@@ -92,6 +93,8 @@ def build(run: Run) -> None:
         notice = outline_notice(run.accept_plan(), run.change.name)
         if notice:
             run.warn(notice)
+    if notice := ignored_notice(run.state):
+        run.warn(notice)
     while not run.state.rejected:
         with run.store.update() as state:
             drop_moot_gate(state)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from prefect import State, get_run_logger
 from prefect.states import Cancelled, Completed, Failed
 
+from epcv.change.status import ignored_notice
 from epcv.errors import EpcvError, Exit, Refused, explain
 from epcv.flows.artifacts import publish_if_possible
 from epcv.flows.gates import collect_answer
@@ -94,6 +95,9 @@ def _conclude(run: Run, exit_code: Exit | None = None, stop_reason: str | None =
     except Exception as error:
         stop_reason = stop_reason or explain(error)
     result = result_of(run, exit_code, stop_reason)
+    notice = ignored_notice(run.state)
+    if notice and run.options.mode in ("run", "batch") and result.exit_code != Exit.REFUSED:
+        result = result._replace(message=f"{result.message}\n{notice}")
     run.host.finish(run, result)
     return result
 

@@ -9,7 +9,7 @@ from epcv.change.report import phase_report
 from epcv.change.state import Finding, RuleResult, State, people_have_said
 from epcv.errors import Stopped
 from epcv.evidence.checks.runner import CheckRunner
-from epcv.evidence.phase_counts import phase_counts
+from epcv.evidence.phase_counts import compare_phase_counts
 from epcv.run import briefing
 from epcv.run.checkout.held import Checkout
 from epcv.run.coding import at_tip
@@ -55,8 +55,8 @@ def _run_checks(run: Run, checkout: Checkout, landed: Sequence[Task]) -> list[Ru
     with checkout.guarded("the checks"):
         check_runner = checkout.check_runner(run.reporter.activity)
         results = check_runner.phase_end(checkout.workspace.head_tree, landed, allow_red=run.state.allow_red)
-        warnings = [warning for record in run.state.tasks.values() for warning in record.rule_warnings()]
-        results += phase_counts(check_runner, run.state.base, [task.id for task in landed], warnings)
+        declared = {path for record in run.state.tasks.values() for path in record.changed_tests}
+        results += compare_phase_counts(check_runner, run.state.base, [task.id for task in landed], declared)
         if checkout is not run.checkouts.home:
             _require_sound_worktree(run, check_runner, results)
     return [masked(result) for result in results]

@@ -44,11 +44,13 @@ def gather_evidence(job: Job) -> Failure | None:
     job.step("checks")
     job.install_if_due()
     with job.checkout.guarded("the checks") as undone:
-        evidence = examine(job.attempt())
+        attempt = job.attempt()
+        evidence = examine(attempt)
     failed = _failure_in(job, evidence, undone.protected)
 
     with job.run.store.update_task(job.task.id) as record:
         record.evidence = [masked(result) for result in evidence.results]
+        record.changed_tests = sorted({*record.changed_tests, *attempt.allowed_test_changes})
         record.attempts = job.round + 1
         record.criteria = criteria_as_noted(job.task)
         record.collect_warnings()

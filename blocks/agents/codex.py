@@ -58,9 +58,9 @@ class CodexAgent(ProgramAgent):
         arguments += ["--config", 'approval_policy="never"', *model_option(model)]
         env = {}
         if _sandbox_mode(call) == "workspace-write":
-            # Its sandbox leaves the temporary folder writable, and the home folder not.
+            # In its sandbox the home folder, with the usual caches, is read-only.
             env = caches_in(scratch)
-            for path in access_for(call, self.settings).writable:
+            for path in (scratch, *access_for(call, self.settings).writable):
                 arguments += ["--add-dir", str(path)]
         if call.resume:
             arguments += ["resume", call.resume]

@@ -55,8 +55,11 @@ class CopilotAgent(ProgramAgent):
         arguments += [*model_option(model), *_permission_options(call.role)]
         if call.resume:
             arguments.append(f"--resume={call.resume}")
+        return Launch(arguments, _Reader(Transcript(call), usage), self.unattended_variables())
+
+    def unattended_variables(self) -> dict[str, str]:
         # It would wait ten minutes for a server that the model left running.
-        return Launch(arguments, _Reader(Transcript(call), usage), {"COPILOT_TASK_WAIT_TIMEOUT_SECONDS": "1"})
+        return {"COPILOT_TASK_WAIT_TIMEOUT_SECONDS": "1"}
 
     def own_folders(self) -> list[Path]:
         cache = folder("XDG_CACHE_HOME", "Library/Caches" if sys.platform == "darwin" else ".cache")

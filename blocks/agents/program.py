@@ -95,6 +95,10 @@ class ProgramAgent(Agent, ABC):
     def launch(self, call: AgentCall, model: str | None, scratch: Path) -> Launch:
         """Build the command line. Files that the program needs go in `scratch`, never in the workspace."""
 
+    def unattended_variables(self) -> dict[str, str]:
+        """Return the variables that the program needs when nobody watches it, even as an `acp` agent."""
+        return {}
+
     @abstractmethod
     def own_folders(self) -> list[Path]:
         """Return where the program keeps settings, login and caches. They stay writable in the sandbox."""

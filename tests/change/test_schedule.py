@@ -74,3 +74,27 @@ def test_a_models_text_cannot_forge_a_trailer_or_a_field():
 def test_a_bad_template_is_refused(template):
     with pytest.raises(ConfigError, match=r"commit\.template"):
         check_template(template)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(
+    st.lists(
+        st.tuples(
+            st.sets(st.integers(0, 9), max_size=2), st.sampled_from(["pending", "pending", "done", "incomplete"])
+        ),
+        min_size=1,
+        max_size=10,
+    ),
+    st.integers(1, 3),
+    st.integers(1, 2),
+)
+def test_the_dry_runs_order_is_the_order_of_a_run(drawn, group_size, jobs):
+    tasks = [
+        Task(str(i), "", status=status, phase=1 + i // 6, depends_on=tuple(str(n) for n in needed if n < i))
+        for i, (needed, status) in enumerate(drawn)
+    ]
+    state, plan = begin(*in_sequence(tasks[i : i + group_size] for i in range(0, len(tasks), group_size)))
+    for expected in running_order(state, plan, jobs):
+        assert next_task(state, plan, open_phase(state), (), jobs) == expected
+        state.tasks[expected.id].status = "done"
+    assert open_phase(state) is None

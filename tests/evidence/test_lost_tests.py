@@ -2,7 +2,7 @@
 
 import pytest
 
-from epcv.evidence.phase_counts import phase_counts
+from epcv.evidence.phase_counts import compare_phase_counts
 from tests.evidence.lab import ADD, BROKEN_ADD, FEATURE, PYTEST, PYTEST_PROJECT, PYTHON, TEST_ADD, failed, said
 
 SLOW = {"run": PYTEST, "when": "phase"}
@@ -38,9 +38,9 @@ def land(project, task=None):
     project.before = project.workspace.head_tree
 
 
-def at_phase_end(project, base, warnings=()):
+def at_phase_end(project, base, declared=()):
     project.check_runner.phase_end(project.before, [], allow_red=False)
-    return [result.outcome for result in phase_counts(project.check_runner, base, ["01"], warnings)]
+    return [result.outcome for result in compare_phase_counts(project.check_runner, base, ["01"], declared)]
 
 
 @pytest.mark.parametrize(
@@ -80,12 +80,12 @@ def test_the_phases_end_accepts_a_loss_that_was_declared_or_is_a_persons(lab, by
     project = ready(lab, FEATURE, [SLOW])
     base = project.workspace.head
     edits = dict.fromkeys(FEATURE) if by == "task" else {"calc/more.py": ""}
-    warnings = project.examine(edits, declared=["tests/test_double.py"]).warnings
+    assert project.examine(edits, declared=["tests/test_double.py"]).green
     land(project, "01")
     if by == "person":
         project.write(dict.fromkeys(FEATURE))
         land(project)
-    assert at_phase_end(project, base, warnings) == ["warned"]
+    assert at_phase_end(project, base, ["tests/test_double.py"] if by == "task" else []) == ["warned"]
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def prd_files(done, noise):
 
 
 def speckit_files(done, noise):
-    rows = "".join(f"- [{'x' if d else ' '}] T{n:03} Café {noise}\n  - [ ] part\n" for n, d in enumerate(done, 1))
+    rows = "".join(f"- [{'x' if d else ' '}] T{n:03} Café {noise}\n  - part\n" for n, d in enumerate(done, 1))
     return {"tasks.md": f"# Tasks: Café\n\n## Phase 1: Till\n\n{rows}\n```\n- [ ] T001 Café\n```\n"}
 
 
@@ -109,4 +109,24 @@ def ralphex_files(done, noise):
     return {"till.md": f"# Café\n\n{tasks}\n## Later\n- [ ] ship\n"}
 
 
-BUILDERS = (craftsman_files, craftsman_json_files, ralph_files, prd_files, speckit_files, ralphex_files)
+def kiro_files(done, noise):
+    rows = "".join(f"  - [{'x' if d else ' '}] 1.{n} Café {noise}\n    - part\n" for n, d in enumerate(done, 1))
+    return {"tasks.md": f"# Implementation Plan\n\n- [{'x' if all(done) else ' '}] 1. The till\n{rows}"}
+
+
+def todo_files(done, noise):
+    return {"TODO.md": "# To do\n\n" + "".join(f"- [{'x' if d else ' '}] Café {noise}\n" for d in done)}
+
+
+def task_master_files(done, noise):
+    tasks = [
+        {"id": number, "title": f"Café {noise}", "status": "done" if is_done else "pending", "subtasks": []}
+        for number, is_done in enumerate(done, 1)
+    ]
+    return {"tasks.json": json.dumps({"master": {"tasks": tasks}}, indent=2, ensure_ascii=False) + "\n"}
+
+
+BUILDERS = (
+    *(craftsman_files, craftsman_json_files, ralph_files, prd_files, speckit_files),
+    *(ralphex_files, kiro_files, todo_files, task_master_files),
+)

@@ -71,7 +71,7 @@ def test_spec_kit_order_dependencies_and_failing_tests(tmp_path, text):
 
 
 def test_spec_kit_without_ids(tmp_path):
-    plan = read_plan(write(tmp_path, {"tasks.md": "### [API] Routes\n- [x] One\n  - [ ] part\n- [ ] Two\n- [a](b)\n"}))
+    plan = read_plan(write(tmp_path, {"tasks.md": "### [API] Routes\n- [x] One\n  - [x] part\n- [ ] Two\n- [a](b)\n"}))
     assert [(task.id, task.title, task.status) for task in plan.tasks] == [
         ("1", "One", "done"),
         ("2", "Two", "pending"),

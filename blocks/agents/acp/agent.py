@@ -42,6 +42,8 @@ class AcpAgent(Agent):
             create_missing(own)
         access = access_for(call, self.settings, *own)
         env = dict(call.env)
+        if known:
+            env |= known.unattended_variables()
         if model := self.settings.model or call.role.model:
             env["EPCV_MODEL"] = model
         start = partial(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from epcv.change.state import Renaming
 from epcv.workspace.git.commands import Git
 
 CHANGE_TRAILER = "Epcv-Change"
@@ -20,8 +21,11 @@ class TaskCommit:
     run: int
 
 
-def task_commits(git: Git, change: str, tip: str, base: str | None = None) -> dict[str, TaskCommit]:
+def task_commits(
+    git: Git, change: str, tip: str, base: str | None = None, renaming: Renaming | None = None
+) -> dict[str, TaskCommit]:
     """Return the newest commit of each task that has not been reverted."""
+    renaming = renaming or Renaming()
     found: dict[str, TaskCommit] = {}
     reverted: set[str] = set()
     for commit, changes, tasks, runs, body in _log(git, change, tip, base):
@@ -31,8 +35,9 @@ def task_commits(git: Git, change: str, tip: str, base: str | None = None) -> di
         if change not in changes.splitlines():
             continue
         run = max((int(word) for word in runs.split() if word.isdecimal()), default=1)
-        for task in tasks.splitlines():
-            found.setdefault(task, TaskCommit(commit, run))
+        for trailer in tasks.splitlines():
+            for task in renaming.tasks_of(trailer, run):
+                found.setdefault(task, TaskCommit(commit, run))
     return found
 
 

@@ -27,6 +27,25 @@ class Phase:
 
 
 @dataclass(frozen=True)
+class IgnoredBox:
+    """An open box of a plan's file that belongs to no task."""
+
+    line: int
+    text: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class EarlierReading:
+    """How a task read to state format 1, for a format that is read differently now. `upgrade.py` uses it."""
+
+    ticked: bool = False
+    """Its outermost box is ticked, which was all that counted."""
+    title: str = ""
+    """If ids went by position: the title of the task that it was, or was a part of."""
+
+
+@dataclass(frozen=True)
 class Task:
     """One task as the plan describes it. What has become of it is in its `TaskRecord`."""
 
@@ -52,6 +71,9 @@ class Task:
     """Its purpose is a failing test, so it is committed with the tasks that make it pass."""
     feedback: str = ""
     """What an inspector wants fixed, where the status is `incomplete`."""
+    optional: bool = False
+    """Until it is done it reads as skipped, and is run only if a person asks."""
+    earlier: EarlierReading = field(default=EarlierReading(), compare=False)
 
     def digest(self) -> str:
         """Return a digest of what the plan says of the task, without its status or feedback."""
@@ -86,6 +108,8 @@ class Capabilities:
     """A task that the plan shows as in progress goes before all others, even earlier ones."""
     starts_projects: bool = False
     """The plan may begin in an empty folder, and create the project's checks on its way."""
+    may_be_request: bool = False
+    """Nothing marks the file as a plan, so `epcv run` and `epcv plan` take it as a request."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +133,7 @@ class Plan:
     """Commands that the format itself marks as checks."""
     files: tuple[Path, ...] = field(default=(), compare=False)
     """Every file that was read for this plan, or that marking it writes."""
+    ignored: tuple[IgnoredBox, ...] = field(default=(), compare=False)
     capabilities: Capabilities = field(default=Capabilities(), compare=False)
 
     def task(self, task_id: str) -> Task:

@@ -36,7 +36,7 @@ def _adopt(subject: _Subject) -> None:
     if commit and (task.status == "done" or lacks_status_file(subject.plan)):
         transitions.adopt_committed(record, commit.run)
         return
-    record.run = commit.run + 1 if commit else 1
+    record.run = max(commit.run + 1 if commit else 1, subject.state.renaming.first_run(task.id))
     transitions.adopt(record, task)
 
 
@@ -139,6 +139,7 @@ def _follow_tasks(state: State, plan: Plan) -> None:
     """Keep one record for each of the plan's tasks, in the plan's order."""
     state.tasks = {task.id: state.tasks.get(task.id) or TaskRecord() for task in plan.tasks}
     state.carried = [task_id for task_id in state.carried if task_id in state.tasks]
+    state.ignored = list(plan.ignored)
     for task in plan.tasks:
         record = state.tasks[task.id]
         # Comparing is much cheaper than assigning, and this runs for every task before every task.

@@ -1,12 +1,13 @@
 """What is to be done next: which phase, and which task in it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 from epcv.change.plan import Plan, Task
-from epcv.change.state import PhaseRecord, State
-from epcv.change.transitions import SETTLED, STUCK, assume_done
+from epcv.change.ready import ReadyTasks
+from epcv.change.state import State
+from epcv.change.transitions import SETTLED, STUCK
 from epcv.paths import is_listed, normal_path
 
 _Graph = tuple[tuple[str, tuple[str, ...]], ...]
@@ -104,40 +105,19 @@ def next_task(state: State, plan: Plan, phase: int, running: Collection[Task], j
         jobs = 1
     if len(running) >= jobs:
         return None
-    ready = _ready_tasks(state, plan, phase, running)
+    tasks = [task for task in plan.tasks if task.phase == phase]
     chains = chain_lengths(plan) if jobs > 1 else {}
-    return min(ready, key=lambda task: (not state.tasks[task.id].first, -chains.get(task.id, 0)), default=None)
+    ready = ReadyTasks(state, tasks, set(waiting_tasks(state, phase)), chains)
+    while task := ready.take():
+        if not any(_must_wait_for(task, other) for other in running):
+            return task
+    return None
 
 
-def _ready_tasks(state: State, plan: Plan, phase: int, running: Collection[Task]) -> Iterator[Task]:
-    """Yield the phase's tasks that wait for nothing and can run beside the running ones, in the plan's order."""
-    waiting = set(waiting_tasks(state, phase))
-    busy = {task.id for task in running}
-    yet_to_end = _with_followers(waiting, plan)
-    for task in plan.tasks:
-        if task.id not in waiting or task.id in busy:
-            continue
-        if not waiting.isdisjoint(task.depends_on):
-            continue
-        if not yet_to_end.isdisjoint(task.after) and not state.tasks[task.id].out_of_turn:
-            continue
-        if not busy.isdisjoint(task.depends_on + task.after):
-            continue
-        if any(task.test_first or _overlap(task, other) for other in running):
-            continue
-        yield task
-
-
-def _with_followers(waiting: set[str], plan: Plan) -> set[str]:
-    """Return the waiting tasks and all that are ordered after one.
-
-    A task names only those just before it, so one that has ended must pass the order on.
-    """
-    found = set(waiting)
-    for task in plan.tasks:
-        if not found.isdisjoint(task.after):
-            found.add(task.id)
-    return found
+def _must_wait_for(task: Task, running: Task) -> bool:
+    if running.id in (task.id, *task.depends_on, *task.after):
+        return True
+    return task.test_first or _overlap(task, running)
 
 
 def chain_lengths(plan: Plan) -> dict[str, int]:
@@ -177,14 +157,21 @@ def may_stay_red(state: State, plan: Plan, task: Task) -> bool:
 
 def running_order(state: State, plan: Plan, jobs: int = 1) -> list[Task]:
     """Return the order in which the waiting tasks would start, if each passed."""
-    trial = state.fork(list(state.tasks))
-    trial.carried = []
-    trial.phases = {number: PhaseRecord() for number in trial.phases}
-    order = []
-    while (phase := open_phase(trial)) is not None:
-        task = next_task(trial, plan, phase, (), jobs)
-        if not task:
+    chains = chain_lengths(plan) if jobs > 1 else {}
+    tasks_of: dict[int, list[Task]] = {number: [] for number in state.phases}
+    for task in plan.tasks:
+        tasks_of[task.phase].append(task)
+    phases = {}
+    for number, tasks in tasks_of.items():
+        waiting = {task.id for task in tasks if state.tasks[task.id].status in ("pending", "running")}
+        phases[number] = ReadyTasks(state, tasks, waiting, chains)
+
+    order: list[Task] = []
+    for task_id, record in state.tasks.items():
+        if record.out_of_turn and record.status == "pending":
+            order += phases[record.phase].finish_in_order(until=task_id)
+    for ready in phases.values():
+        order += ready.finish_in_order()
+        if ready.waiting:
             break
-        assume_done(trial.tasks[task.id])
-        order.append(task)
     return order

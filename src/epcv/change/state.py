@@ -5,14 +5,15 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from epcv.change.plan import PlanStatus, TaskStatus
+from epcv.change.plan import IgnoredBox, PlanStatus, TaskStatus
 from epcv.change.replies import CoderReply, Complexity, Question, VerifierReply
 from epcv.change.spend import Call
 from epcv.errors import Refused
 from epcv.text import some
 from epcv.workspace.masking import Verbatim
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""`upgrade.py` brings a state of version 1 up to this."""
 
 GateKind = Literal["interview", "direction", "plan", "phase", "escalation"]
 Place = Literal["checkout", "worktree"]
@@ -141,6 +142,8 @@ class TaskRecord(Record):
     warnings: list[str] = []
     standing_warnings: list[str] = []
     """The rules' warnings on its earlier commits, which are still on the branch."""
+    changed_tests: list[Verbatim] = []
+    """The existing tests that its coders changed and declared."""
     criteria: list[str] = []
     evidence: list[RuleResult] = []
     verdict: VerifierReply | None = None
@@ -288,6 +291,24 @@ class LogEntry(Record, frozen=True):
     details: str = ""
 
 
+class Renaming(Record):
+    """How to read the trailers of the commits that were made while the plan's ids went by position."""
+
+    ids: dict[str, list[str]] = {}
+    """For each earlier id, the tasks that stand for it now."""
+    last_run: int = 0
+    """No such commit has a higher Epcv-Run. A task that now has one of those ids begins above it."""
+
+    def tasks_of(self, trailer: str, run: int) -> list[str]:
+        """Return the tasks that a commit's Epcv-Task trailer means."""
+        if run < self.first_run(trailer):
+            return self.ids[trailer]
+        return [trailer]
+
+    def first_run(self, task_id: str) -> int:
+        return self.last_run + 1 if task_id in self.ids else 0
+
+
 class State(Record):
     version: int = FORMAT_VERSION
     generation: int = 0
@@ -329,6 +350,9 @@ class State(Record):
     gate: Gate | None = None
     tasks: dict[str, TaskRecord] = {}
     phases: dict[int, PhaseRecord] = {}
+    ignored: list[IgnoredBox] = []
+    """The plan's open boxes that belong to no task, as it last read."""
+    renaming: Renaming = Field(default_factory=Renaming)
     carried: list[str] = []
     """Tasks whose work waits for the checks to turn green."""
     calls: list[Call] = []

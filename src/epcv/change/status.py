@@ -1,16 +1,18 @@
 """Where a change stands, as `epcv status` tells it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from epcv.change.decisions import apply_answer, is_moot
 from epcv.change.history import TaskCommit
 from epcv.change.plan import TaskStatus
 from epcv.change.schedule import escalated, open_phase
-from epcv.change.spend import Spend
+from epcv.change.spend import Call, Spend
 from epcv.change.state import Gate, State, Verification
 from epcv.change.transitions import SETTLED
+from epcv.text import some
 
 Standing = Literal["new", "running", "waiting", "approved", "paused", "done", "failed", "rejected"]
 NO_COMMIT = "its commit is no longer on the branch, or was reverted"
@@ -104,7 +106,16 @@ class Status:
 
     def spend(self, task_id: str | None = None) -> Spend:
         """Return what one task has cost, or with None the whole change."""
-        return Spend.of(call for call in self.state.calls if task_id in (None, call.task))
+        if task_id is None:
+            return Spend.of(self.state.calls)
+        return Spend.of(self._calls_by_task.get(task_id, []))
+
+    @cached_property
+    def _calls_by_task(self) -> dict[str | None, list[Call]]:
+        calls: dict[str | None, list[Call]] = {}
+        for call in self.state.calls:
+            calls.setdefault(call.task, []).append(call)
+        return calls
 
     def as_json(self) -> dict[str, Any]:
         """Return what `epcv status --json` prints."""
@@ -115,6 +126,7 @@ class Status:
             "state": self.standing,
             "verified": self.verified,
             "warnings": self.change_warnings,
+            "ignored": [asdict(box) for box in state.ignored],
             "gate": self.gate.kind if self.gate else None,
             "branch": state.branch,
             "flow_run_id": state.flow_run_id,
@@ -172,3 +184,14 @@ def _has_work_left(state: State) -> bool:
     if state.planning and state.planning.order:
         return True
     return open_phase(state) is not None or bool(escalated(state))
+
+
+def ignored_notice(state: State) -> str:
+    """Return one line on the plan's open boxes that belong to no task, or nothing if there are none."""
+    if not state.ignored:
+        return ""
+    lines = some([str(box.line) for box in state.ignored])
+    if len(state.ignored) == 1:
+        return f"Ignored: 1 open box that is no task, on line {lines}. For why: epcv status {state.change}"
+    count = len(state.ignored)
+    return f"Ignored: {count} open boxes that are no tasks, on lines {lines}. For why: epcv status {state.change}"

@@ -1,6 +1,6 @@
 """Every change to the status of a task or a phase. No other module assigns one."""
 
-from epcv.change.plan import Task, TaskStatus
+from epcv.change.plan import Plan, Task, TaskStatus
 from epcv.change.state import PhaseRecord, State, TaskRecord, Work, now
 from epcv.text import one_line
 
@@ -23,6 +23,18 @@ def adopt(record: TaskRecord, task: Task) -> None:
         record.warnings.append(UNVERIFIED)
     if task.status in STUCK:
         record.reason = f"The plan marks it {task.status}"
+    if task.status == "skipped" and task.optional:
+        record.reason = "Optional: `epcv batch --optional` runs it"
+
+
+def include_optional(state: State, plan: Plan) -> None:
+    """Make the optional tasks pending, as a person has asked."""
+    for task in plan.tasks:
+        record = state.tasks[task.id]
+        if task.optional and record.status == "skipped":
+            record.status = "pending"
+            record.reason = None
+            open_again(phase_of(state, task.id))
 
 
 def adopt_committed(record: TaskRecord, run: int) -> None:
@@ -106,11 +118,6 @@ def complete_without_work(state: State, task_id: str) -> None:
     state.record("Completed", task=task_id, details=ALREADY_COMPLETE)
 
 
-def assume_done(record: TaskRecord) -> None:
-    """Mark a task as done in a copy of the state, to see what would be run after it."""
-    record.status = "done"
-
-
 def tick(state: State, task_id: str, *, actor: str) -> None:
     """Mark a task as done on a person's word, with a warning that nothing has verified it."""
     record = state.tasks[task_id]
@@ -175,6 +182,7 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
         first=True,
         standing_warnings=old.standing_warnings,
         asked_for=old.asked_for,
+        changed_tests=old.changed_tests if old.landed else [],
     )
     if old.landed:
         new.standing_warnings = old.rule_warnings()

@@ -7,6 +7,7 @@ from epcv.change.plan import Plan, Task
 from epcv.change.report import table
 from epcv.change.schedule import running_order
 from epcv.change.state import State
+from epcv.change.transitions import include_optional
 from epcv.cli.output import show_markdown, warn
 from epcv.evidence.checks.commands import allowed_commands
 from epcv.formats.registry import read_plan
@@ -20,7 +21,7 @@ from epcv.text import fenced, inline
 from epcv.workspace.git.commands import Git
 
 
-def show_what_would_run(text: str, jobs: int, max_steps: int | None) -> None:
+def show_what_would_run(text: str, jobs: int, max_steps: int | None, optional: bool = False) -> None:
     """Print the tasks that `epcv batch` would run, in order, and every command."""
     cwd = Path.cwd()
     state = look_up(text, cwd, warn).state
@@ -32,6 +33,8 @@ def show_what_would_run(text: str, jobs: int, max_steps: int | None) -> None:
     else:
         plan = without_forgotten(read_plan(cwd / state.plan), state)
         config = config_or_defaults(cwd)
+    if optional:
+        include_optional(state, plan)
     require_runnable(plan, state)
     order = running_order(state, plan, jobs)[:max_steps]
     commands = [*config.setup, *allowed_commands(config, replace(plan, tasks=tuple(order)))]
@@ -49,6 +52,9 @@ def _report(state: State, plan: Plan, order: list[Task], commands: list[str]) ->
     left_out = [f"{task_id} ({record.status})" for task_id, record in state.tasks.items() if record.status != "pending"]
     if left_out:
         parts.append(f"Not run: {inline(', '.join(left_out), 2000)}")
+    if state.ignored:
+        boxes = [(box.line, inline(box.text, 80), inline(box.reason)) for box in state.ignored]
+        parts += ["## Ignored", "These open boxes belong to no task.", table(("Line", "Box", "Why"), boxes)]
     if notice := inline(outline_notice(plan, state.change), 1000):
         parts.append(notice)
     parts.append("## Commands that would run")

@@ -83,7 +83,8 @@ class Launch:
 
     def start(self, change: Change, config: Config, request: Request | None = None) -> None:
         """Run or submit a change. One that has nothing left to run is only verified and reported."""
-        if self.options.mode in ("run", "batch") and _is_finished_and_not_checked_out(change):
+        may_be_finished = self.options.mode in ("run", "batch") and not self.options.optional
+        if may_be_finished and _is_finished_and_not_checked_out(change):
             self._conclude_without_switching(change, config)
         if self.options.mode == "verify" and not self.options.task and _has_no_task_waiting(change):
             status = _verified(change, config)

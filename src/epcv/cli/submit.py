@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from epcv.change.state import Answer, Gate
+from epcv.change.transitions import include_optional
 from epcv.cli.output import say, warn
 from epcv.config.model import Config
 from epcv.errors import Refused, ServiceError
@@ -135,7 +136,10 @@ def submit(change: Change, config: Config, options: Options, request: Request | 
         deployment = pool.require_deployment(api, "change" if options.supervised else "batch", place)
         with _opened_for_pool(api, change, config, request, options.base) as run:
             if not options.supervised:
-                run.accept_plan()
+                plan = run.accept_plan()
+                if options.optional:
+                    with run.store.update() as state:
+                        include_optional(state, plan)
             handover.hand_over(run, place, f"Hand {change.name} to the pool", queued=run.state.queued, warn=warn)
         repository = deployment["parameters"].get("repository") or place.url
         parameters = _flow_parameters(change, repository, options)

@@ -13,7 +13,7 @@ from epcv.evidence.originals.tests import changed_test_files
 from epcv.evidence.ruling import Ruling
 
 DECLARED = "An existing test was changed, as declared: "
-"""The start of the warning about a declared change. It is stored, and the phase's end looks for it."""
+"""The start of the warning about a declared change."""
 
 SKIP = re.compile(
     r"(?i:(?<![a-z_])skip(if|unless|test|now|f)?(?![a-z_]))|importorskip|xfail|expectedFailure|\.todo\b"

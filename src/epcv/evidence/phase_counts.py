@@ -1,6 +1,6 @@
 """At a phase's end: the checks that its tasks did not run have lost no tests since the phase began."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from epcv.change.history import TASK_TRAILER
 from epcv.change.plan import Task
@@ -10,17 +10,16 @@ from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.checks.runner import CheckRunner
 from epcv.evidence.classify import Kind
-from epcv.evidence.lost_tests import DECLARED, compare_counts
+from epcv.evidence.lost_tests import compare_counts
 from epcv.workspace.git.commands import FileChange, Git
-from epcv.workspace.masking import mask
 
 
-def phase_counts(
-    check_runner: CheckRunner, base: str | None, tasks: Collection[str], warnings: Iterable[str]
+def compare_phase_counts(
+    check_runner: CheckRunner, base: str | None, tasks: Collection[str], declared: Collection[str]
 ) -> list[RuleResult]:
     """Compare the counts of the deferred checks at HEAD with those before the first commit of these tasks.
 
-    Call it after `CheckRunner.phase_end`. `warnings` are the rules' on all tasks: they name what was declared.
+    Call it after `CheckRunner.phase_end`. `declared` are the tests that any task has changed and declared.
     """
     git = check_runner.workspace.git
     end = check_runner.workspace.head_tree
@@ -33,10 +32,9 @@ def phase_counts(
 
     # A new run has not seen the phase's start, and only a check that counts tests is worth running there.
     counting = [check for check in deferred if _has_reported(check_runner, check, [start, end])]
-    all_warnings = "\n".join(warnings)
     allowed = []
     for change in git.changes(start, end):
-        if change.path in changed_by_people or _was_declared(change.path, all_warnings):
+        if change.path in changed_by_people or change.path in declared:
             allowed.append(change)
 
     phase = _as_one_attempt(check_runner, start, end, allowed)
@@ -54,11 +52,6 @@ def _has_reported(check_runner: CheckRunner, check: Check, trees: list[str]) -> 
     """Whether a check is known to have counted its tests on any of these trees."""
     outcomes = [check_runner.recall(check, tree) for tree in trees]
     return any(outcome and outcome.report for outcome in outcomes)
-
-
-def _was_declared(path: str, warnings: str) -> bool:
-    # The warnings were masked when they were stored, so the text to find in them is masked too.
-    return mask(f"{DECLARED}{path} (") in warnings
 
 
 def _as_one_attempt(check_runner: CheckRunner, start: str, end: str, allowed: list[FileChange]) -> Attempt:

@@ -13,18 +13,20 @@ from epcv.errors import PlanError
 from epcv.formats.base import Format, Mark
 from epcv.formats.craftsman.folder import has_task_files
 from epcv.formats.craftsman.tracker import COPY_NOTICE, PROGRESS_FILE, is_copy
-from epcv.formats.source import find, load, names_in, pick
+from epcv.formats.source import find, load, names_in, pick, prose_hint
 
 FORMATS = {
     "craftsman": "epcv.formats.craftsman.format:Craftsman",
     "ralph": "epcv.formats.ralph.format:Ralph",
+    "task-master": "epcv.formats.task_master:TaskMaster",
     "prd": "epcv.formats.prd.format:Prd",
-    "spec-kit": "epcv.formats.checklist.speckit:SpecKit",
+    "spec-kit": "epcv.formats.checklist.format:SpecKit",
     "ralphex": "epcv.formats.ralphex.format:Ralphex",
+    "checklist": "epcv.formats.checklist.format:Checklist",
 }
 """The first that detects a path reads it. Each is imported when it is reached, so that `epcv status` starts fast."""
 
-_USUAL_NAMES = ("PLAN.md", "prd.json", "tasks.md")
+_USUAL_NAMES = ("PLAN.md", "prd.json", "tasks.md", "tasks.json")
 _PLAN_OF_STATUS_FILE = {"status.md": "PLAN.md", "progress.txt": "prd.json"}
 _CRAFTSMAN_NAME = re.compile(r"\d\d[-._].*|progress\.(?:md|json)", re.IGNORECASE)
 
@@ -83,22 +85,21 @@ def _detect(path: Path) -> _Found | None:
 def _locate(path: Path) -> _Found | None:
     if path.is_dir():
         return _locate_in_folder(path)
-    for candidate in _candidates(path):
-        found = _detect(candidate)
-        if found:
-            return found
-    return None
-
-
-def _candidates(file: Path) -> list[Path]:
-    """Return where the plan that a file belongs to may be, the likeliest place first."""
     # A Craftsman folder's own 02-plan.md can look like a plan in another format.
-    if _CRAFTSMAN_NAME.fullmatch(file.name):
-        return [file.parent, file]
+    if _CRAFTSMAN_NAME.fullmatch(path.name) and (folder := _detect(path.parent)):
+        return folder
+    found = _detect(path)
+    if found and found.format.name != "checklist":
+        return found
+    return _plan_with_status_file(path) or found or _detect(path.parent)
+
+
+def _plan_with_status_file(file: Path) -> _Found | None:
+    """Return the plan whose statuses are in this file, if there is one."""
     plan_name = _PLAN_OF_STATUS_FILE.get(file.name.lower())
     if plan_name and (plan_file := find(file.parent, plan_name)):
-        return [file, plan_file, file.parent]
-    return [file, file.parent]
+        return _detect(plan_file)
+    return None
 
 
 def _locate_in_folder(folder: Path) -> _Found | None:
@@ -110,6 +111,8 @@ def _locate_in_folder(folder: Path) -> _Found | None:
         file = pick(folder, names, name)
         if file and (found := _detect(file)):
             plans.append(found)
+    # A file that merely has boxes gives way to any other plan.
+    plans = [plan for plan in plans if plan.format.name != "checklist"] or plans
     # Beside spec-kit's tasks.md, plan.md is the design.
     if any(plan.format.name == "spec-kit" for plan in plans):
         plans = [plan for plan in plans if plan.path.name != "plan.md"]
@@ -129,4 +132,7 @@ def _why_no_plan(path: Path) -> str:
     if path.is_file() and not load(path).text.strip():
         return f"{path} is empty, so it holds no plan."
     tried = "".join(f"\n- {_format(name).description}" for name in FORMATS)
-    return f"{path} holds no plan that epcv can read. It looked for:{tried}"
+    message = f"{path} holds no plan that epcv can read. It looked for:{tried}"
+    if path.is_file():
+        return f"{message}\n{prose_hint(path)}"
+    return message

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import stat
 import time
 from collections.abc import Callable, Iterable
@@ -130,6 +131,14 @@ def status_file_of(path: Path, usual_name: str, name: str) -> Path:
 def refusal(document: Document, offset: int, cause: str) -> PlanError:
     """Return an error that names the file, and the line that holds `offset`."""
     return PlanError(f"{document.path}:{document.line_at(offset)}: {cause}")
+
+
+def prose_hint(path: Path) -> str:
+    """Return the sentence that tells a person what to do with a plan in prose."""
+    shown = os.path.relpath(path)
+    if shown.startswith(os.pardir):
+        shown = str(path)
+    return f"If it is a plan in prose, have its steps made into tasks with: epcv plan {shlex.quote(shown)}"
 
 
 def refuse_conflicts(document: Document) -> None:

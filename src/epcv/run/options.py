@@ -37,6 +37,8 @@ class Options:
     """Nobody typed the command, so edits to an approved plan are not accepted."""
     on_worker: bool = False
     """A worker of a pool has the run. What it does differently is in its `Host`."""
+    optional: bool = False
+    """Run the plan's optional tasks too."""
 
     @property
     def supervised(self) -> bool:

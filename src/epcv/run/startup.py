@@ -187,6 +187,9 @@ def _admit(run: Run) -> None:
     else:
         run.plan_sync.read_commits()
     plan = run.plan_sync.sync()
+    if plan and options.optional:
+        with run.store.update() as state:
+            transitions.include_optional(state, plan)
     if options.amendment:
         amend(run, options.amendment)
 

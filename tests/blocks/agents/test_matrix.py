@@ -174,6 +174,7 @@ def test_bash_patterns_hold(bench, name, rules):
 @pytest.mark.parametrize("name", ["opencode", "claude", *BUILT_IN, *ACP])
 def test_edit_patterns_hold(bench, name):
     bench.role_file("coder", 'permission:\n  edit: {"**/*.key": deny}')
+    (bench.root / "sub").mkdir()
     bench.use(name).script(*(write(name, bench.root / "sub" / file, "x\n") for file in ("a.key", "a.txt")), Reply(DONE))
     assert_answered(bench, bench.call())
     assert [path.name for path in (bench.root / "sub").iterdir()] == ["a.txt"]

@@ -186,14 +186,14 @@ def cacheable(body):
 
 
 def _as_the_model_sees(value):
-    """Drop the cache markers, which move with each request, and spell a lone block of text one way."""
+    """Drop the cache markers and Copilot's own notes, which no model reads, and spell a lone text one way."""
     if isinstance(value, list):
         return [_as_the_model_sees(item) for item in value]
     if not isinstance(value, dict):
         return value
     kept = {}
     for key, item in value.items():
-        if item is not None and not key.endswith("cache_control"):
+        if item is not None and not key.endswith("cache_control") and key != "__copilotMessageSource":
             kept[key] = _as_the_model_sees(item)
     # Copilot saves a tool's arguments as data, and spaces them differently when it resumes.
     if isinstance(kept.get("arguments"), str):

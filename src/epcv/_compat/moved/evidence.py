@@ -114,7 +114,7 @@ MOVED = {
         "*": "epcv.paths",
     },
     "epcv.evidence.phase_counts": {
-        "phase_counts(bench)": "check_runner",
+        "phase_counts": "epcv._compat.adapters.phase_counts:phase_counts",
     },
     "epcv.evidence.precommit": {
         "*": "epcv.evidence.rules.precommit",

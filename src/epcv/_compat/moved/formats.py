@@ -103,12 +103,13 @@ MOVED = {
         "natural": "epcv.formats.source:natural_key",
     },
     "epcv.formats.speckit": {
-        "*": "epcv.formats.checklist.speckit",
+        "*": "epcv.formats.checklist.format",
     },
     "epcv.formats.speckit_headings": {
-        "*": "epcv.formats.checklist.lines",
+        "*": "epcv.formats.checklist.headings",
     },
     "epcv.formats.speckit_lines": {
-        "*": "epcv.formats.checklist.lines",
+        "*": "epcv.formats.checklist.items",
+        "find_items": "epcv._compat.adapters.checklists:find_items",
     },
 }

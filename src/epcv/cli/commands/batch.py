@@ -16,6 +16,7 @@ def batch(
     hitl: arg.Hitl = False,
     allow_red: arg.AllowRed = False,
     until: arg.Until = None,
+    optional: Annotated[bool, Option("--optional", help="Run the plan's optional tasks too.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the tasks, their order and every command.")] = False,
     no_wait: arg.NoWait = False,
     detach: arg.Detach = False,
@@ -26,7 +27,7 @@ def batch(
     if dry_run:
         from epcv.cli.dry_run import show_what_would_run
 
-        show_what_would_run(plan, jobs, max_steps)
+        show_what_would_run(plan, jobs, max_steps, optional)
         return
     from epcv.cli.launch import Launch, Options, deadline
 
@@ -38,6 +39,7 @@ def batch(
         base=base,
         hitl=hitl,
         allow_red=allow_red,
+        optional=optional,
         until=deadline(until),
         wait=not no_wait,
     )

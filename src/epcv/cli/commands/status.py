@@ -114,6 +114,11 @@ def _describe(status: "Status") -> None:
     rows = [_task_row(status, task_id) for task_id in state.tasks]
     if rows:
         show_table(("Task", "Phase", "Title", "Status", "Attempts", "Commit", "Notes"), rows)
+    if state.ignored:
+        say("Ignored, as these open boxes belong to no task:")
+        show_table(
+            ("Line", "Box", "Why"), [(str(box.line), one_line(box.text, 60), box.reason) for box in state.ignored]
+        )
     for warning in state.warnings:
         say(f"Warning: {warning}")
     if status.verification or (status.has_branch and is_finished(state)):

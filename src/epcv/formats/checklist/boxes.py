@@ -1,13 +1,13 @@
 """What the formats that keep their statuses in Markdown check boxes have in common."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from epcv.files import Document
 from epcv.formats.markup import markdown
-from epcv.formats.markup.markdown import FENCE, Line
+from epcv.formats.markup.markdown import Line
+from epcv.formats.open_boxes import as_a_person_sees_it, suspect_blocks
 from epcv.formats.source import id_key, refusal
-from epcv.text import plain
 
 TASK_HEADING = re.compile(
     r" {0,3}#{2,4}[^\w#\n]*(?:(?:task|iteration)[^\S\n]+#?|(?=T\d{2}))"
@@ -18,8 +18,7 @@ TASK_HEADING = re.compile(
 _PHASE = re.compile(
     r"\W*(?:phase|fase)\s+(?:\d+(?:\.\d+)*[a-z]?|[a-z]|[ivx]+)\b\**\s*(?:[:：.—–-]\s*)?(.*)", re.IGNORECASE
 )
-_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
-_MARKED_BOX = re.compile(r"^(\s*(?:(?:[-*+]|\d+[.)])\s*)?)\[(?:[xX]|[^\w\s\]]\ufe0f?(?=\]\s))\]")
+_MARKED_BOX = re.compile(r"^(\s*(?:(?:[-*+]|\d+[.)])\s*)?)\[(?:[xX]|(?:[^\w\s\]]\ufe0f?)?(?=\]\s))\]")
 _DEFERRED = re.compile(
     r"(?:(?:possible|potential) )?(?:future|later|deferred|post completion|post mvp)"
     r"(?: (?:ideas?|work|improvements?|enhancements?|tasks?|items?|considerations?|features?))?"
@@ -90,24 +89,11 @@ def refuse_hidden_tasks(
         return id_key(task["id"].strip("* ")) not in known
 
     for line in lines:
-        if line.kind == "text" and is_missed(_as_a_person_sees_it(line.text)):
+        if line.kind == "text" and is_missed(as_a_person_sees_it(line.text)):
             cause = "this task is quoted, indented or has invisible characters, so it would be missed. Retype it."
             raise refusal(document, line.start, cause)
-    for body in _suspect_blocks(lines):
+    for body in suspect_blocks(lines):
         for line in body:
             if is_missed(line.text):
                 cause = f"this code block is not closed, so it hides the task on line {document.line_at(line.start)}."
                 raise refusal(document, body[0].start - 1, f"{cause} End it with ```.")
-
-
-def _as_a_person_sees_it(text: str) -> str:
-    return _INVISIBLE.sub("", plain(text)).lstrip(" \t>")
-
-
-def _suspect_blocks(lines: Sequence[Line]) -> Iterator[list[Line]]:
-    """Yield each code block that may be no code at all: one missing fence pairs the others wrongly."""
-    has_unpaired_fence = any(line.kind == "text" and FENCE.match(line.text) for line in lines)
-    for info, body in markdown.blocks(lines):
-        holds_a_fence = any(line.text.lstrip().startswith("```") for line in body)
-        if has_unpaired_fence or (holds_a_fence and info not in ("md", "markdown")):
-            yield body

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from epcv.change.plan import Capabilities, Phase, Plan, PlanStatus, Task
+from epcv.change.plan import Capabilities, IgnoredBox, Phase, Plan, PlanStatus, Task
 from epcv.files import Document, write_text
 from epcv.formats.base import Mark
 from epcv.formats.craftsman.depends import resolve
@@ -15,8 +15,9 @@ from epcv.formats.craftsman.folder import Folder, has_task_files, read_folder
 from epcv.formats.craftsman.progress_json import mark_json
 from epcv.formats.craftsman.rows import add_rows, mark_rows
 from epcv.formats.craftsman.task import PhaseName, TaskFile, parse_task_file, phase_of
-from epcv.formats.craftsman.tracker import Entry, parse_tracker
+from epcv.formats.craftsman.tracker import PROGRESS_FILE, Entry, parse_tracker
 from epcv.formats.markup import markdown
+from epcv.formats.open_boxes import ignored_boxes
 from epcv.formats.protected import protected_in
 from epcv.formats.source import check_count, id_key, natural_key, parsed, text_of
 from epcv.text import inline
@@ -66,6 +67,7 @@ class Craftsman:
         labels = _phase_labels(sources, outlines)
         phases = _phases(sources, labels, outlines)
         do_not_touch = [pattern for file in folder.context for pattern in parsed(file, _do_not_touch)]
+        overviews = [file for file in (folder.design, folder.progress) if file and file.exists()]
         other_files = [*folder.context, folder.design, folder.specification, folder.progress, folder.progress_json]
         return Plan(
             format=self.name,
@@ -78,6 +80,7 @@ class Craftsman:
             design=text_of(folder.design),
             do_not_touch=tuple(dict.fromkeys(do_not_touch)),
             files=(*folder.task_files.values(), *(file for file in other_files if file)),
+            ignored=tuple(box for file in overviews for box in parsed(file, _ignored)),
             capabilities=Capabilities(task_files=True, status_file=True),
         )
 
@@ -248,3 +251,12 @@ def _title(folder: Folder) -> str:
 def _document_title(document: Document) -> str:
     lines = markdown.scan(document.text[:4000])
     return markdown.unescape(markdown.plan_title(lines))
+
+
+def _ignored(document: Document) -> tuple[IgnoredBox, ...]:
+    """Return the open boxes of the design or of PROGRESS.md. One in a table there is a task's status."""
+    lines = markdown.scan(document.text)
+    rows = {line.start for line in lines if "|" in line.text and not markdown.BULLET.match(line.text)}
+    if document.path.name.lower() != PROGRESS_FILE.lower():
+        rows = set()
+    return ignored_boxes(document, lines, rows, lambda _: f"it is in {document.path.name}, and in no task's file")

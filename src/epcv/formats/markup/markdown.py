@@ -18,6 +18,7 @@ RULE = re.compile(r"\s*([-*_])(?:\s*\1){2,}\s*$")
 """A horizontal rule."""
 CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 """Inline code. Group 2 is its content."""
+_CODE_OR_ODD_SPACE = re.compile(rf"{CODE_SPAN.pattern}|[\xa0\u2000-\u200a\u202f\u205f\u3000]")
 _HEADING = re.compile(r"\s{0,3}(#{1,6})(?:\s+|(?=(?:task|phase)\s))(.*)", re.IGNORECASE)
 _FIELD = re.compile(
     r"\s*(?:[-*+]\s+)?[*_]{0,2}([^\W\d_][\w ()-]{0,30}?)\s?(?:[*_]{1,2}\s*[:：]|[:：](?:[*_]{2})?)\s*(.*)"
@@ -46,12 +47,17 @@ class Line(NamedTuple):
 
 
 def scan(text: str) -> list[Line]:
-    """Split `text` into lines. A fence or comment that never closes is plain text, so that it hides nothing."""
+    """Split `text` into lines. A fence or comment that never closes is plain text, so that it hides nothing.
+
+    Outside code, a no-break space or the like reads as a space. Every character keeps its offset.
+    """
     rows = text.split("\n")
     kinds = _code_and_comments(rows)
     lines = []
     start = 0
     for index, row in enumerate(rows):
+        if index not in kinds and not row.isascii():
+            row = _with_plain_spaces(row)
         if index in kinds:
             lines.append(Line(start, row, kinds[index]))
         elif "#" in row[:4] and (heading := _HEADING.match(row)):
@@ -60,6 +66,10 @@ def scan(text: str) -> list[Line]:
             lines.append(Line(start, row))
         start += len(row) + 1
     return lines
+
+
+def _with_plain_spaces(row: str) -> str:
+    return _CODE_OR_ODD_SPACE.sub(lambda match: match[0] if match[1] else " ", row)
 
 
 def scan_unwrapped(text: str) -> list[Line]:

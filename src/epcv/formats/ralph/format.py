@@ -13,6 +13,7 @@ from epcv.formats.failing_tests import wants_failing_test
 from epcv.formats.fields import commit_type_of, risk_of
 from epcv.formats.markup import jsonc, markdown
 from epcv.formats.markup.jsonc import Array, Object, plain_key
+from epcv.formats.open_boxes import ignored_boxes
 from epcv.formats.ordering import in_phases, in_running_order, in_sequence, resolved
 from epcv.formats.ralph.status import mark_steps, read_statuses
 from epcv.formats.source import id_key, load, parsed, refusal, refuse_conflicts, refuse_duplicates, status_file_of
@@ -77,6 +78,7 @@ def _parse(document: Document) -> Plan:
         phases=phases,
         context=_text_around(document.text, start, end),
         do_not_touch=root.texts("donottouch"),
+        ignored=ignored_boxes(document, lines, (), lambda _: "it is no step of the JSON block"),
         capabilities=Capabilities(status_file=True, resumes_first=True, starts_projects=True),
     )
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
 
-from epcv.change.plan import Plan, PlanStatus, Task
+from epcv.change.plan import Capabilities, IgnoredBox, Plan, PlanStatus, Task
 from epcv.files import Document, Edit
 from epcv.formats.base import Mark
-from epcv.formats.checklist.boxes import phase_labels, unticked
+from epcv.formats.checklist.boxes import TASK_HEADING, phase_labels, unticked
 from epcv.formats.failing_tests import wants_failing_test
 from epcv.formats.markup import markdown
 from epcv.formats.markup.markdown import BULLET, Line
+from epcv.formats.open_boxes import ignored_boxes
 from epcv.formats.ordering import in_phases, in_sequence
 from epcv.formats.path_lists import paths_in
 from epcv.formats.ralphex.checks import checks_in
@@ -36,10 +37,13 @@ class _PlanFile:
 
 class Ralphex:
     name = "ralphex"
-    description = "a ralphex plan (### Task 1: headings over check boxes)"
+    description = "a ralphex plan (### Task 1: headings)"
 
     def detect(self, path: Path) -> bool:
-        if not path.is_file() or not _ANY_BOX.search(load(path).text):
+        if not path.is_file():
+            return False
+        text = load(path).text
+        if not _ANY_BOX.search(text) and not TASK_HEADING.search(text):
             return False
         return bool(parsed(path, _parse).sections)
 
@@ -99,8 +103,22 @@ def _parse(document: Document) -> _PlanFile:
         context=re.sub(r"\n{3,}", "\n\n", unticked(other_lines)),
         checks=checks_in(markdown.sections(other_lines, r"validation commands?")),
         files=(document.path,),
+        ignored=_ignored(document, lines, sections),
+        capabilities=Capabilities(may_be_request=not _ANY_BOX.search(document.text)),
     )
     return _PlanFile(document, plan, {section.id: section.lines for section in sections})
+
+
+def _ignored(document: Document, lines: list[Line], sections: list[Section]) -> tuple[IgnoredBox, ...]:
+    steps = {line.start for section in sections for line, _ in boxes_in(section.lines)}
+    in_tasks = {line.start for section in sections for line in section.lines}
+
+    def reason(line: Line) -> str:
+        if line.start in in_tasks:
+            return "it is struck through, or is not written as a list item"
+        return "it is in no task's section"
+
+    return ignored_boxes(document, lines, steps, reason)
 
 
 def _task(section: Section) -> Task:

@@ -8,6 +8,7 @@ from epcv.change.plan import digest
 from epcv.change.state import Planning, State
 from epcv.errors import PlanError, Refused
 from epcv.files import read_text
+from epcv.formats.registry import read_plan
 from epcv.run.lookup.locate import Change, change_at, change_named, exists, key_in, request_file
 from epcv.run.lookup.status import latest_state
 from epcv.text import one_line, plain, slug
@@ -93,9 +94,13 @@ def _change_of_path(path: Path) -> Change | None:
     if not Git.find(path) or path.name.lower() not in _PLAN_FILES:
         return None
     try:
-        return change_at(path)
+        change = change_at(path)
+        is_request = read_plan(path).capabilities.may_be_request
     except PlanError:
         return None
+    if change and is_request and not change.store.exists():
+        return None
+    return change
 
 
 def read_request(text: str, cwd: Path) -> str:

@@ -1,17 +1,19 @@
 """Reading where a change stands, changing nothing."""
 
 import contextlib
+import posixpath
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from epcv.change import lock
-from epcv.change.history import task_commits
+from epcv.change.history import TaskCommit, task_commits
 from epcv.change.plan import Plan
 from epcv.change.reconcile import reconcile
 from epcv.change.state import Planning, PlanOrder, State, Verification
 from epcv.change.status import Status
 from epcv.change.store import STATE_FILE, DamagedState, parse_state
+from epcv.change.upgrade import upgrade
 from epcv.config.load import load_config
 from epcv.config.model import Config
 from epcv.errors import ConfigError, PlanError
@@ -125,9 +127,7 @@ def read_status(
     tip = None
     if state.base or not change.store.exists():
         tip = change.tip()
-    commits = {}
-    if tip or state.base:
-        commits = task_commits(change.git, change.name, tip or "HEAD", state.first_base or state.base)
+    commits = _commits(change, state, tip)
 
     verification = None
     if state.gate or not _may_be_in_agents_hands(state, home, running):
@@ -135,6 +135,8 @@ def read_status(
             with _files_under(change, home) as root:
                 plan = plan_at(root / change.plan)
                 if plan:
+                    if upgrade(state, plan):
+                        commits = _commits(change, state, tip)
                     reconcile(state, without_removed(plan, state), commits)
                     state.title = state.title or plan.title
                     verification = _verification(change, state, plan, config, on_worker)
@@ -143,6 +145,12 @@ def read_status(
             if not state.gate and not running:
                 raise
     return Status(state, commits, running or state.on_worker, has_branch=bool(tip), verification=verification)
+
+
+def _commits(change: Change, state: State, tip: str | None) -> dict[str, TaskCommit]:
+    if not tip and not state.base:
+        return {}
+    return task_commits(change.git, change.name, tip or "HEAD", state.first_base or state.base, state.renaming)
 
 
 def _may_be_in_agents_hands(state: State, home: Path | None, running: bool) -> bool:
@@ -215,6 +223,10 @@ def _copy_from_branch(change: Change, root: Path) -> None:
         for path, entry in git.entries(tip, "--", f"{beside}/").items():
             if path == change.plan or path.lower().endswith(_TEXT):
                 entries[path] = entry
+        for other in (f"{beside}/specs", f"{beside}/../state.json"):
+            if not posixpath.normpath(other).startswith(".."):
+                found = git.files(tip, posixpath.normpath(other))
+                entries |= {path: entry for path, entry in found.items() if path.lower().endswith(_TEXT)}
     blobs = {path: blob for path, (mode, blob) in entries.items() if mode.startswith("100")}
     for path, data in zip(blobs, git.contents(blobs.values()), strict=True):
         target = root / path

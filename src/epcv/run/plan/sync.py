@@ -11,9 +11,10 @@ from epcv.change.held_work import Effects, Released, any_running, note_stash, ta
 from epcv.change.history import TaskCommit, task_commits
 from epcv.change.plan import Plan, PlanStatus
 from epcv.change.report import REPORT_FILE
-from epcv.change.state import State, TaskRecord
+from epcv.change.state import FORMAT_VERSION, State, TaskRecord
 from epcv.change.status import Status
 from epcv.change.store import STATE_FILE, is_state
+from epcv.change.upgrade import upgrade
 from epcv.config.model import Config
 from epcv.errors import PlanError, Stopped
 from epcv.formats.base import Mark
@@ -120,7 +121,7 @@ class PlanSync:
         """Find each task's commit on the branch."""
         tip = self.change.tip() or "HEAD"
         state = self.store.read()
-        self.commits = task_commits(self.git, self.change.name, tip, state.first_base or state.base)
+        self.commits = task_commits(self.git, self.change.name, tip, state.first_base or state.base, state.renaming)
 
     def off_branch(self) -> bool:
         """Return whether somebody has taken the working tree off the change's branch."""
@@ -160,6 +161,10 @@ class PlanSync:
         plan = plan_at(path)
         if not plan:
             return None
+        if self.store.read().version < FORMAT_VERSION:
+            with self.store.update() as state:
+                upgrade(state, plan)
+            self.read_commits()
         state = self.store.read()
         if self.trust_statuses and drop_removed(plan, state):
             return plan_at(path)

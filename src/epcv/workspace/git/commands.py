@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from epcv.errors import Refused
+from epcv.files import readable_names
 from epcv.workspace.git.gitpython import NO_GIT, RefReader
 from epcv.workspace.git.objects import objects_of
 from epcv.workspace.git.program import GitProgram, nul_separated, split_at_nuls
@@ -39,7 +40,8 @@ class Git(GitProgram):
             return None
         path = path.resolve()
         for folder in (path, *path.parents):
-            if (folder / ".git").exists():
+            # Like git, pass over an empty one. Codex's sandbox can leave one in /tmp.
+            if (folder / ".git").is_file() or readable_names(folder / ".git"):
                 return cls(folder)
         return None
 

@@ -1,0 +1,71 @@
+"""How the dry run and the scheduler grow with the number of tasks."""
+
+import json
+import subprocess
+import tempfile
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+from epcv.change.plan import Plan
+from epcv.change.reconcile import reconcile
+from epcv.change.schedule import next_task, running_order
+from epcv.change.state import State
+from epcv.formats.registry import read_plan
+from tests.support.project import EPCV, bare_environment
+
+
+def _checklist(count: int) -> str:
+    """Return a tasks.md in which every ten tasks are a phase, and each task depends on the one before."""
+    rows = []
+    for number in range(1, count + 1):
+        if number % 10 == 1:
+            rows.append(f"## Phase {number // 10 + 1}: Part {number}")
+        needs = f" (depends on T{number - 1:04})" if number > 1 else ""
+        rows.append(f"- [ ] T{number:04} Add rate {number}{needs}")
+    return "\n".join(rows)
+
+
+def _tree(count: int) -> str:
+    """Return a tasks.json of one phase, in which two tasks depend on each, so that many are ready at once."""
+    tasks = []
+    for number in range(1, count + 1):
+        needs = [number // 2] if number > 1 else []
+        tasks.append({"id": number, "title": f"Add rate {number}", "status": "pending", "dependencies": needs})
+    return json.dumps({"master": {"tasks": tasks}}, indent=1)
+
+
+SHAPES = {"checklist": ("tasks.md", _checklist), "tree": ("tasks.json", _tree)}
+
+
+def _write(home: Path, shape: str, count: int) -> Path:
+    name, text_of = SHAPES[shape]
+    path = Path(tempfile.mkdtemp(dir=home), name)
+    path.write_text(text_of(count))
+    return path
+
+
+def dry_run_seconds(home: Path, shape: str, count: int) -> float:
+    """Time the whole command."""
+    command = [*EPCV, "batch", str(_write(home, shape, count)), "--dry-run", "--jobs", "4"]
+    started = time.monotonic()
+    subprocess.run(command, cwd=home, env=bare_environment(home), capture_output=True, check=True)
+    return time.monotonic() - started
+
+
+def order_seconds(home: Path, shape: str, count: int) -> float:
+    """Time the scheduler's way through the whole plan."""
+    return _seconds(home, shape, count, lambda state, plan: running_order(state, plan, 4))
+
+
+def next_seconds(home: Path, shape: str, count: int) -> float:
+    """Time one choice of the scheduler's, as a run makes it before each task."""
+    return _seconds(home, shape, count, lambda state, plan: next_task(state, plan, 1, (), 4))
+
+
+def _seconds(home: Path, shape: str, count: int, schedule: Callable[[State, Plan], object]) -> float:
+    plan = read_plan(_write(home, shape, count))
+    state = State(change="rates", folder=".", plan=".")
+    reconcile(state, plan, {})
+    return min(timeit.repeat(lambda: schedule(state, plan), number=1, repeat=10))
