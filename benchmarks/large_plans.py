@@ -15,6 +15,8 @@ from epcv.change.state import State
 from epcv.formats.registry import read_plan
 from tests.support.project import EPCV, bare_environment
 
+_TASKS_IN_ALL = 15_000
+
 
 def _checklist(count: int) -> str:
     """Return a tasks.md in which every ten tasks are a phase, and each task depends on the one before."""
@@ -65,7 +67,15 @@ def next_seconds(home: Path, shape: str, count: int) -> float:
 
 
 def _seconds(home: Path, shape: str, count: int, schedule: Callable[[State, Plan], object]) -> float:
-    plan = read_plan(_write(home, shape, count))
-    state = State(change="rates", folder=".", plan=".")
-    reconcile(state, plan, {})
-    return min(timeit.repeat(lambda: schedule(state, plan), number=1, repeat=10))
+    """Time `schedule` on one plan. Each size goes through as many tasks, so that the processor's cache helps alike."""
+    # The sizes differ a little, or the order that is cached for one plan would serve the next.
+    plans = [read_plan(_write(home, shape, count - extra % 3)) for extra in range(_TASKS_IN_ALL // count)]
+    states = [State(change="rates", folder=".", plan=".") for _ in plans]
+    for state, plan in zip(states, plans, strict=True):
+        reconcile(state, plan, {})
+
+    def schedule_all() -> None:
+        for state, plan in zip(states, plans, strict=True):
+            schedule(state, plan)
+
+    return min(timeit.repeat(schedule_all, number=1, repeat=5)) / len(plans)

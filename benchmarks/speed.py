@@ -73,7 +73,7 @@ def large_plans(home: Path) -> Iterator[Row]:
     measures = {"--dry-run": dry_run_seconds, "Running order": order_seconds, "Next task": next_seconds}
     for shape in SHAPES:
         for what, measure in measures.items():
-            pairs = [(measure(home, shape, 5000), measure(home, shape, 500)) for _ in range(3)]
+            pairs = [(measure(home, shape, 5000), measure(home, shape, 500)) for _ in range(2)]
             many, few = (min(side) for side in zip(*pairs, strict=True))
             yield f"{what}, {shape}, 5,000 tasks over 500", f"{many:.4f} s / {few:.4f} s", many / few, 12
 

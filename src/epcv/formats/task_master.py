@@ -74,8 +74,9 @@ class TaskMaster:
 
 
 def _is_tasks_file(document: Document) -> bool:
+    start, end = jsonc.span_in(document.text)
     try:
-        root = jsonc.loads(document.text)
+        root = jsonc.loads(document.text[start:end])
     except ValueError:
         # Reading it names the fault.
         return document.path.name.lower() == "tasks.json"
@@ -90,7 +91,7 @@ def _is_tasks_file(document: Document) -> bool:
 
 
 def _parse(document: Document) -> _TasksFile:
-    return _TasksFile(document, _tags(jsonc.parse(document)))
+    return _TasksFile(document, _tags(jsonc.parse(document, *jsonc.span_in(document.text))))
 
 
 def _tags(root: object) -> dict[str, Object]:

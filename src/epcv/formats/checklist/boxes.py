@@ -18,7 +18,7 @@ TASK_HEADING = re.compile(
 _PHASE = re.compile(
     r"\W*(?:phase|fase)\s+(?:\d+(?:\.\d+)*[a-z]?|[a-z]|[ivx]+)\b\**\s*(?:[:：.—–-]\s*)?(.*)", re.IGNORECASE
 )
-_MARKED_BOX = re.compile(r"^(\s*(?:(?:[-*+]|\d+[.)])\s*)?)\[(?:[xX]|(?:[^\w\s\]]\ufe0f?)?(?=\]\s))\]")
+_MARKED_BOX = re.compile(r"^(\s*(?:(?:[-*+]|\d+[.)])\s*)?)\[(?:[xX]|[^\w\s\]]\ufe0f?(?=\]\s)|(?!\]\())\]")
 _DEFERRED = re.compile(
     r"(?:(?:possible|potential) )?(?:future|later|deferred|post completion|post mvp)"
     r"(?: (?:ideas?|work|improvements?|enhancements?|tasks?|items?|considerations?|features?))?"

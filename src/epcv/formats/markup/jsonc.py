@@ -133,6 +133,16 @@ def opening(text: str) -> str:
     return _Reader(text).peek()
 
 
+def span_in(text: str) -> tuple[int, int]:
+    """Return where the JSON starts and ends, without a title above it or a Markdown fence around it."""
+    if opening(text) in ("{", "[", ""):
+        return 0, len(text)
+    bracket = re.search(r"^[{\[]", text, re.MULTILINE)
+    if not bracket or '"' in text[: bracket.start()]:
+        return 0, len(text)
+    return bracket.start(), len(text.rstrip().removesuffix("```"))
+
+
 def loads(text: str) -> Any:
     """Parse `text`, or raise JsonError. Of a key that is given twice, the last value counts."""
     return _Reader(text).read_all()

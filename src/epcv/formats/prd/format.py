@@ -127,23 +127,13 @@ def _parse(document: Document) -> _PrdFile:
 
 def _root(document: Document) -> Any:
     """Return the file's JSON value, or what is under its `prd` key if everything is there."""
-    start, end = _json_span(document.text)
+    start, end = jsonc.span_in(document.text)
     root = jsonc.parse(document, start, end)
     if isinstance(root, Object) and not list_keys(root):
         inner = root.value("prd")
         if isinstance(inner, Object | Array):
             return inner
     return root
-
-
-def _json_span(text: str) -> tuple[int, int]:
-    """Return where the JSON starts and ends, without a title above it or a Markdown fence around it."""
-    if jsonc.opening(text) in ("{", "[", ""):
-        return 0, len(text)
-    bracket = re.search(r"^[{\[]", text, re.MULTILINE)
-    if not bracket or '"' in text[: bracket.start()]:
-        return 0, len(text)
-    return bracket.start(), len(text.rstrip().removesuffix("```"))
 
 
 def _ordered_tasks(document: Document, stories: Mapping[str, Object], labels: Mapping[str, str]) -> list[Task]:
