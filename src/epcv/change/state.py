@@ -64,6 +64,8 @@ class RuleResult(Record):
     note: str = ""
     """What was looked at, such as the commands run and their counts."""
     findings: list[Finding] = []
+    gaps: list[str] = []
+    """The sentences of the note that say what the rule could not look at."""
 
 
 class Failure(Record):

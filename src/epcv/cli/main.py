@@ -13,6 +13,7 @@ from epcv.cli.commands import (
     amend,
     approve,
     batch,
+    check,
     code,
     commit,
     demo,
@@ -46,7 +47,7 @@ from epcv.team.teammate import catch_up
 
 # The groups of `epcv --help`, in its order.
 GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Every day": [run.run, plan.plan, batch.batch, status.status, finish.finish],
+    "Every day": [check.check, run.run, plan.plan, batch.batch, status.status, finish.finish],
     "Answering a gate": [approve.approve, revise.revise, reject.reject],
     "Steering": [pause.pause, resume.resume, stop.stop, skip.skip, reset.reset, amend.amend],
     "Looking closer": [report.report, logs.logs, ui.ui],
@@ -55,7 +56,7 @@ GROUPS: dict[str, list[Callable[..., None]]] = {
     "Setting up": [init.init, doctor.doctor, demo.demo],
 }
 # These need not first fetch what workers have pushed.
-_ABOUT_NO_CHANGE = ("init", "doctor", "demo", "server", "ui", "deploy", "worker")
+_ABOUT_NO_CHANGE = ("check", "init", "doctor", "demo", "server", "ui", "deploy", "worker")
 _IN_ANY_FOLDER = ("server",)
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")

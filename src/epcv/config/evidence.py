@@ -75,6 +75,12 @@ class Serve(Settings):
         return url
 
 
+ConcernKind = Literal[
+    "special_cases", "hollow_tests", "stubs", "suppressions", "loosened_settings", "untested_functions", "changed_tests"
+]
+"""The keys of `[allow]` that excuse a concern."""
+
+
 class Allow(Settings):
     """Known exceptions, as paths in .gitignore syntax. They live here because no task can change this file."""
 
@@ -84,6 +90,21 @@ class Allow(Settings):
     large_files: list[str] = []
     links: list[str] = []
     """Links that may point outside the repository."""
+    special_cases: list[str] = []
+    """Source that may branch on the very values that its tests use."""
+    hollow_tests: list[str] = []
+    """Tests that need not be able to fail, or that may mock what they test."""
+    stubs: list[str] = []
+    suppressions: list[str] = []
+    loosened_settings: list[str] = []
+    untested_functions: list[str] = []
+    """Source whose functions may be emptied without a test noticing."""
+    changed_tests: list[str] = []
+    """Old tests that a coder may declare as changed, although the task does not list them."""
+
+    def paths_for(self, kind: ConcernKind) -> list[str]:
+        """Return the patterns of the files in which this kind of concern is excused."""
+        return list(getattr(self, kind))
 
 
 class EvidenceSettings(Settings):
@@ -100,5 +121,11 @@ class EvidenceSettings(Settings):
     """Tests that are known to fail now and then: a name as the runner prints it, its last part, or a glob."""
     max_file_mb: PositiveFloat = 5
     """A task may not add a larger file, or grow one past this."""
+    concerns_as_warnings: bool = False
+    """Only warn of work that may prove nothing. An unforeseen change to an old test stays a concern."""
+    mutation: bool = True
+    """Empty the changed functions, and try small mutants of the changed lines, to see whether the tests notice."""
+    mutation_seconds: PositiveFloat | None = None
+    """The time for that. By default it is the larger of 30 and one full run of the tests."""
     allow: Allow = Field(default_factory=Allow)
     serve: Serve | None = None

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from epcv.change.plan import Task
 from epcv.change.replies import CoderReply
@@ -11,13 +12,14 @@ from epcv.config.evidence import Check, EvidenceSettings
 from epcv.evidence.checks.outcome import Outcome
 from epcv.evidence.checks.runner import CheckRunner
 from epcv.evidence.classify import Kind, classify, defined_tests, is_test_by_name_alone, reads_as_tests
-from epcv.evidence.lines import Lines, changed_lines
+from epcv.evidence.lines import LARGEST_READ, Lines, changed_lines
 from epcv.evidence.messages import listing
-from epcv.paths import is_listed, matching, normal_path
+from epcv.paths import is_listed, matches, matching, normal_path
 from epcv.workspace.git.commands import Entry, FileChange, Git
 from epcv.workspace.workspace import Workspace
 
 _LARGEST_SCRIPT = 2**20
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Attempt:
     """New tests may fail: the task comes before the code that makes them pass."""
     reopened: bool = False
     """An earlier commit of this task is in `before`."""
+    whole_branch: bool = False
+    """The work is a branch that `epcv check` examines. It has no task or coder, and people read the findings."""
+    allows_unforeseen: bool = False
+    """Take every declared change to be allowed, in order to see whether all else is in order."""
 
     @property
     def workspace(self) -> Workspace:
@@ -95,6 +101,15 @@ class Attempt:
     def lines(self) -> dict[str, Lines]:
         """What each changed file gained and lost."""
         return changed_lines(self.git, self.before, self.after, self.changes, self.sizes)
+
+    @cached_property
+    def unread(self) -> list[str]:
+        """The files that are too large for `lines` to hold."""
+        return [change.path for change in self.changes if self.sizes.get(change.new_blob, 0) > LARGEST_READ]
+
+    def first_changed_line(self, path: str) -> int:
+        """Return the line at which a file first differs, or 1 if it has none."""
+        return self.lines.get(path, Lines()).first or 1
 
     def tests_gained(self, path: str) -> int:
         """Return how many more tests a changed file defines: negative for fewer."""
@@ -213,11 +228,38 @@ class Attempt:
 
     @cached_property
     def allowed_test_changes(self) -> frozenset[str]:
-        """The declared files that the task lets change. Their earlier form need not pass."""
-        return frozenset(self.declared).difference(self.unlisted(self.declared))
+        """The declared files that the task or `[allow]` lets change. Their earlier form need not pass."""
+        if self.allows_unforeseen:
+            return frozenset(self.declared)
+        unlisted = [
+            path for path in self.unlisted(self.declared) if not matches(self.settings.allow.changed_tests, path)
+        ]
+        return frozenset(self.declared).difference(unlisted)
+
+    @cached_property
+    def unforeseen_test_changes(self) -> frozenset[str]:
+        """The declared files that the task does not list. If the work needs their change, that is a concern."""
+        return frozenset(self.declared) - self.allowed_test_changes
+
+    # Wording for a coder, or for a person
+
+    def for_coder(self, advice: str) -> str:
+        """Return advice that only a task's coder can follow, or nothing if people read the findings."""
+        if self.whole_branch:
+            return ""
+        return advice
+
+    def one_finding_each(self, items: Sequence[_Item]) -> list[Sequence[_Item]]:
+        """Group what a rule found into findings. A coder gets one for all, and a person one at each place."""
+        if self.whole_branch:
+            return [[item] for item in items]
+        if not items:
+            return []
+        return [items]
 
     def how_to_declare(self, paths: Iterable[str]) -> str:
         """Return a sentence that tells the coder what to do if these tests really must change."""
+        advice = "If the task really calls for that, name each such file in `changed_tests`, with the reason."
         if unlisted := self.unlisted(paths):
-            return f"The task does not list {listing(unlisted)}, so if that really must change, answer `blocked`."
-        return "If the task really calls for that, name each such file in `changed_tests`, with the reason."
+            advice += f" The task does not list {listing(unlisted)}, so the verifier must then accept that reason."
+        return self.for_coder(advice)

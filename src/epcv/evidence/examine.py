@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from epcv.change.state import Finding, RuleResult
+from epcv.config.evidence import ConcernKind
 from epcv.evidence.attempt import Attempt
+from epcv.evidence.concerns import apply_settings
 from epcv.evidence.rules.boundaries import boundaries
 from epcv.evidence.rules.checks import checks
 from epcv.evidence.rules.conflict_markers import conflict_markers
@@ -14,12 +16,18 @@ from epcv.evidence.rules.done import something_done
 from epcv.evidence.rules.earlier_tests import earlier_tests
 from epcv.evidence.rules.generated_files import generated_files
 from epcv.evidence.rules.hidden_files import hidden_files
+from epcv.evidence.rules.hollow_tests import hollow_tests
 from epcv.evidence.rules.large_files import large_files
 from epcv.evidence.rules.links import links
+from epcv.evidence.rules.loosened_settings import loosened_settings
+from epcv.evidence.rules.mutation import mutation
 from epcv.evidence.rules.new_tests import new_tests
 from epcv.evidence.rules.precommit import pre_commit
 from epcv.evidence.rules.proofs import proofs
 from epcv.evidence.rules.secrets import secrets
+from epcv.evidence.rules.special_cases import special_cases
+from epcv.evidence.rules.stubs import stubs
+from epcv.evidence.rules.suppressions import suppressions
 from epcv.evidence.ruling import Ruling
 
 
@@ -34,24 +42,34 @@ class Rule:
     """It runs none of the project's commands, so it is applied even after a failure."""
     explains: bool = False
     """It may set files aside, so its warnings can tell why another rule failed."""
+    concern: ConcernKind | None = None
+    """The kind of its concerns, by which `[allow]` excuses them."""
+    only_for_tasks: bool = False
+    """It is about a task or its commit, so `epcv check` leaves it out."""
 
 
 RULES = (
     Rule("droppings", generated_files, cheap=True),
-    Rule("something done", something_done, cheap=True),
+    Rule("something done", something_done, cheap=True, only_for_tasks=True),
     Rule("boundaries", boundaries, cheap=True),
     Rule("links", links, cheap=True),
     Rule("large files", large_files, cheap=True),
     Rule("conflict markers", conflict_markers, cheap=True),
     Rule("secrets", secrets, cheap=True),
     Rule("hidden files", hidden_files, cheap=True, explains=True),
-    Rule("deleted tests", deleted_tests, cheap=True),
-    Rule("pre-commit hook", pre_commit),
+    Rule("deleted tests", deleted_tests, cheap=True, concern="changed_tests"),
+    Rule("special cases", special_cases, cheap=True, concern="special_cases"),
+    Rule("hollow tests", hollow_tests, cheap=True, concern="hollow_tests"),
+    Rule("stubs", stubs, cheap=True, concern="stubs"),
+    Rule("suppressions", suppressions, cheap=True, concern="suppressions"),
+    Rule("loosened settings", loosened_settings, cheap=True, concern="loosened_settings"),
+    Rule("pre-commit hook", pre_commit, only_for_tasks=True, concern="changed_tests"),
     Rule("checks", checks),
-    Rule("test counts", counts),
-    Rule("earlier tests", earlier_tests),
-    Rule("proofs", proofs),
+    Rule("test counts", counts, concern="changed_tests"),
+    Rule("earlier tests", earlier_tests, concern="changed_tests"),
+    Rule("proofs", proofs, only_for_tasks=True, concern="changed_tests"),
     Rule("new tests", new_tests),
+    Rule("mutation", mutation, concern="untested_functions"),
 )
 _MOST_AMENDMENTS = 4
 
@@ -72,6 +90,16 @@ class Evidence:
         return _findings(self.results, "fail")
 
     @property
+    def concerns(self) -> list[Finding]:
+        """What a verifier or a person must accept, or else the work fails."""
+        return _findings(self.results, "concern")
+
+    @property
+    def notes(self) -> list[Finding]:
+        """Leads for a verifier or a reviewer, which decide nothing."""
+        return _findings(self.results, "note")
+
+    @property
     def explanations(self) -> list[Finding]:
         """The warnings that may tell the coder why a rule failed."""
         explaining = [result for rule, result in zip(RULES, self.results, strict=True) if rule.explains]
@@ -79,7 +107,7 @@ class Evidence:
 
     @property
     def warnings(self) -> list[str]:
-        return [finding.message for finding in _findings(self.results, "warning")]
+        return [str(finding) for finding in _findings(self.results, "warning")]
 
 
 @dataclass(frozen=True)
@@ -125,19 +153,28 @@ def _apply_until_stable(attempt: Attempt) -> Evidence:
 
 
 def _apply_once(attempt: Attempt, previous: _Amendment | None) -> tuple[dict[Rule, Ruling], _Amendment | None]:
-    """Apply the rules in order, until one amends the tree. After a failure, only the cheap ones are applied."""
+    """Apply the rules in order, until one amends the tree."""
     rulings: dict[Rule, Ruling] = {}
     for rule in RULES:
-        if not rule.cheap and any(ruling.failed for ruling in rulings.values()):
-            break
+        if not _is_due(rule, attempt, rulings):
+            continue
         if previous and previous.rule is rule and previous.ruling.final:
             ruling = previous.ruling
         else:
             ruling = rule.apply(attempt)
+            if rule.concern:
+                apply_settings(ruling, rule.concern, attempt.settings)
         rulings[rule] = ruling
         if ruling.amended and ruling.amended != attempt.after:
             return rulings, _Amendment(rule, ruling)
     return rulings, None
+
+
+def _is_due(rule: Rule, attempt: Attempt, rulings: dict[Rule, Ruling]) -> bool:
+    """Whether to apply a rule. After a failure a task gets only the cheap ones, but a branch gets them all."""
+    if attempt.whole_branch:
+        return not rule.only_for_tasks
+    return rule.cheap or not any(ruling.failed for ruling in rulings.values())
 
 
 def _report_amendments(amendments: list[_Amendment], rulings: dict[Rule, Ruling]) -> None:

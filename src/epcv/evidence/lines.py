@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from epcv.workspace.git.commands import FileChange, Git
 
-_LARGEST_READ = 20 * 2**20
+LARGEST_READ = 20 * 2**20
 _BLOBS_HEADER = re.compile(r"index ([0-9a-f]+)\.\.([0-9a-f]+)")
 _HUNK_HEADER = re.compile(r"@@ -\S+ \+(\d+)")
 
@@ -18,6 +18,8 @@ class Lines:
     added: list[tuple[int, str]] = field(default_factory=list)
     """Each with its number in the new file."""
     removed: list[str] = field(default_factory=list)
+    first: int | None = None
+    """The line of the new file at which it first differs."""
 
     @property
     def added_text(self) -> str:
@@ -37,7 +39,7 @@ def changed_lines(
     """
     if not changes:
         return {}
-    huge = {change.path: None for change in changes if _larger_size(change, sizes) > _LARGEST_READ}
+    huge = {change.path: None for change in changes if _larger_size(change, sizes) > LARGEST_READ}
     options = ("-U0", "--text", "--full-index", "--no-renames")
     sections = _parse(git.diff(git.graft(before, huge), git.graft(after, huge), options=options))
 
@@ -67,6 +69,7 @@ def _parse(patch: str) -> dict[tuple[str, str], Lines]:
             sections[blobs[1], blobs[2]] = section
         elif hunk := _HUNK_HEADER.match(line):
             number = int(hunk[1])
+            section.first = section.first or max(1, number)
         elif number is None:
             continue
         elif line.startswith("+"):

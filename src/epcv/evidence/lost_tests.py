@@ -1,10 +1,12 @@
 """Comparing the test counts before and after some work, and telling whether declared changes account for a loss."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
+from epcv.evidence.changed_tests import raise_concerns
 from epcv.evidence.checks.comparison import loss
 from epcv.evidence.checks.outcome import Outcome
 from epcv.evidence.classify import Kind, defined_tests
@@ -59,10 +61,30 @@ def _compare(attempt: Attempt, earlier: Outcome, now: Outcome, newer: Sequence[s
         return
     if accounted_for(attempt, earlier, now, newer):
         ruling.warn(f"{lost}, after the declared changes to tests.")
-    elif attempt.allowed_test_changes:
+    elif attempt.whole_branch:
+        raise_concerns(attempt, ruling, _likeliest_causes(attempt, attempt.paths), f"{lost}.")
+    elif attempt.unforeseen_test_changes and accounted_for(
+        replace(attempt, allows_unforeseen=True), earlier, now, newer
+    ):
+        raise_concerns(attempt, ruling, _likeliest_causes(attempt, attempt.unforeseen_test_changes), f"{lost}.")
+    elif attempt.declared:
         ruling.fail(f"{lost}. The declared files do not account for that. Every other test must still run.")
     else:
         ruling.fail(f"{lost}. Every test must still run. {attempt.how_to_declare([])}")
+
+
+def _likeliest_causes(attempt: Attempt, paths: Collection[str]) -> list[str]:
+    """Return those of these changed files that lost or skip tests. Failing that, return one that may be the cause."""
+    of_tests = sorted(path for path in paths if attempt.belongs_to_tests(path))
+    causes = [path for path in paths if _tests_lost_in(attempt, path)]
+    causes += [path for path in of_tests if path not in causes and SKIP.search(attempt.lines[path].added_text)]
+    if causes:
+        return causes
+    settings = [
+        file.path for file in changed_test_files(attempt) if file.kind is Kind.TEST_SETTING and file.path in paths
+    ]
+    shortened = [path for path in of_tests if attempt.lines[path].removed]
+    return [*settings, *shortened, *of_tests, *sorted(paths)][:1]
 
 
 def _ignores_failures(outcome: Outcome) -> bool:

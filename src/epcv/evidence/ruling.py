@@ -25,11 +25,24 @@ class Ruling:
     """A tree that must be judged in place of the attempt's."""
     final: bool = True
     """With `amended`: this rule already holds for that tree."""
+    gaps: list[str] = field(default_factory=list)
+    """A sentence for each part of the work that the rule could not look at."""
 
-    def fail(self, message: str, detail: str | Iterable[str] = "", *, check: str = "", task: str = "") -> Self:
-        """Add a finding that fails the round. The coder reads `message`, so it should say what to do."""
-        finding = Finding(level="fail", message=plain(message), detail=_text(detail), check=check, task=task)
-        self.findings.append(finding)
+    def fail(
+        self,
+        message: str,
+        detail: str | Iterable[str] = "",
+        *,
+        check: str = "",
+        task: str = "",
+        path: str = "",
+        line: int | None = None,
+    ) -> Self:
+        """Add a finding that fails the round. The coder reads `message`, so it should say where, and what to do."""
+        message = plain(message).strip()
+        self.findings.append(
+            Finding(level="fail", message=message, detail=_text(detail), check=check, task=task, path=path, line=line)
+        )
         return self
 
     def warn(self, message: str, detail: str | Iterable[str] = "") -> Self:
@@ -43,7 +56,7 @@ class Ruling:
         self.findings.append(finding)
         return self
 
-    def point_out(self, path: str, line: int, message: str) -> Self:
+    def point_out(self, path: str, line: int | None, message: str) -> Self:
         """Add a finding of the level `note`: a lead for the verifier and the reviewer, which decides nothing."""
         self.findings.append(Finding(level="note", message=plain(message), path=path, line=line))
         return self
@@ -53,6 +66,12 @@ class Ruling:
         self.note = f"{self.note} {sentence}".strip()
         return self
 
+    def not_examined(self, sentence: str) -> Self:
+        """Say what the rule could not look at. It is then no pass, whatever else it found to be in order."""
+        self.applies = False
+        self.gaps.append(plain(sentence))
+        return self.say(sentence)
+
     @property
     def failed(self) -> bool:
         return any(finding.level == "fail" for finding in self.findings)
@@ -60,7 +79,7 @@ class Ruling:
     def result(self, rule: str) -> RuleResult:
         """Return the ruling as it is stored, under the name of its rule."""
         note = clip(plain(self.note), NOTE_LIMIT)
-        return RuleResult(rule=rule, outcome=self._outcome(), note=note, findings=self.findings)
+        return RuleResult(rule=rule, outcome=self._outcome(), note=note, findings=self.findings, gaps=self.gaps)
 
     def _outcome(self) -> Literal["failed", "concern", "warned", "passed", "not run"]:
         if self.failed:

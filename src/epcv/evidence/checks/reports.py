@@ -17,6 +17,9 @@ from epcv.evidence.checks.outcome import Report
 from epcv.text import plain
 
 _JUNIT_OPTION = re.compile(r"(?:--junit-?xml|--junitfile)[= ]['\"]?([^\s'\";&|]+)")
+# As pnpm, Turborepo, Lerna, Yarn and concurrently write it.
+_PREFIXED_LINE = re.compile(r"^(\S+ [\w:.-]+:|\S+:|\[\S+\]:?)(?: |$)(.*)", re.MULTILINE)
+_PYTEST_SIGNS = {".": "passed", "X": "xpassed", "F": "failed", "E": "error", "s": "skipped", "x": "xfailed"}
 _SCRIPT_PATH = r"(?:/.*|\S+)\.[cm]?[jt]s"
 # File times lag the clock by a tick.
 _CLOCK_TICK = 0.02
@@ -36,8 +39,20 @@ def read_report(check: Check, output: str, folder: Path, started: float) -> Repo
 def summarise(output: str) -> Report | None:
     """Return the sum of every summary in `output`, since one command may start several runners."""
     text = plain(output)
+    return _read(text) or _total(map(_read, _outputs_by_prefix(text)))
+
+
+def _read(text: str) -> Report | None:
     readers = (_pytest, _unittest, _jest, _vitest, _node, _go, _cargo, _mocha)
     return _total(reader(text) for reader in readers)
+
+
+def _outputs_by_prefix(text: str) -> list[str]:
+    """Return each package's own output, from a tool that runs several and puts a package's name before each line."""
+    outputs: dict[str, list[str]] = {}
+    for prefix, line in _PREFIXED_LINE.findall(text):
+        outputs.setdefault(prefix, []).append(line)
+    return ["\n".join(lines) for lines in outputs.values()]
 
 
 def _total(reports: Iterable[Report | None]) -> Report | None:
@@ -66,20 +81,55 @@ def _counts(summaries: list[str]) -> Counter[str]:
 def _pytest(text: str) -> Report | None:
     summary = r"^=* ?((?:\d+ [a-z]+(?: [a-z]+)?(?:, )?)+|no tests ran) in \d[\d.]*s(?: \([\d:]+\))? ?=*$"
     summaries = _find_all(summary, text)
-    if not summaries:
+    counts = _counts(summaries) if summaries else _pytest_progress(text)
+    if counts is None:
         return None
-    counts = _counts(summaries)
-    names = frozenset(_find_all(r"^(?:FAILED|ERROR) ([^\s:(]+\.\w+(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - .*)?$", text))
+    names = _pytest_names(r"FAILED|ERROR", text)
     files = frozenset(name for name in names if "::" not in name)
+    failed = counts["failed"] + counts["error"] + counts["errors"]
+    passed = counts["passed"] + counts["xpassed"]
+
+    # The summary counts each failed subtest as a failure. Under unittest, the test that has it counts as passed.
+    subtest = r"SUBFAILED(?:\[.*?\] ?)?(?:\(.*?\))?"
+    only_in_subtests = _pytest_names(subtest, text) - names
+    if summaries:
+        failed -= len(_find_all(rf"^{subtest} ", text))
     return Report(
         "pytest",
-        passed=counts["passed"] + counts["xpassed"],
-        failed=counts["failed"] + counts["error"] + counts["errors"],
+        passed=max(0, passed - len(only_in_subtests)),
+        failed=max(0, failed) + len(only_in_subtests),
         skipped=counts["skipped"] + counts["xfailed"],
-        failing=names - files,
+        failing=(names | only_in_subtests) - files,
         unloadable=files,
         partial=_has_line(r"^!+ .*(?:Interrupt|stopping after|Exit).* !+$", text),
     )
+
+
+def _pytest_progress(text: str) -> Counter[str] | None:
+    """Count the signs of the progress lines, which are all that `-qq` prints. Return None if there are none."""
+    # A run that stops early ends its last line without a percentage.
+    signs = _find_all(r"^([.FEsxXRu,-]+)(?: +\[[ \d/%]+\]$|(?<=[FEu])\n=+ [A-Za-z ]+ =+$)", text)
+    counts = Counter(_PYTEST_SIGNS[sign] for sign in "".join(signs) if sign in _PYTEST_SIGNS)
+    if unloaded := _find_all(r"^!+ Interrupted: (\d+) errors? during collection !+$", text):
+        counts["error"] += int(unloaded[0])
+    return counts or None
+
+
+def _pytest_names(label: str, text: str) -> frozenset[str]:
+    """Return the ids in the lines of the short summary that begin with this label."""
+    lines = _find_all(rf"^(?:{label}) ([^\s:(]+\.\w+(?:::.*| - .*)?)$", text)
+    return frozenset(map(_without_message, lines))
+
+
+def _without_message(line: str) -> str:
+    """Cut `id - message` at the first dash that is not among the id's parameters, which stand in brackets."""
+    dashes = [dash.start() for dash in re.finditer(" - ", line)]
+    candidates = [line[:end] for end in (*dashes, len(line))]
+    for candidate in candidates:
+        if candidate.count("[") == candidate.count("]") and ("[" not in candidate or candidate.endswith("]")):
+            return candidate
+    # A parameter may hold a bracket of its own.
+    return next((candidate for candidate in candidates if candidate.endswith("]")), candidates[0])
 
 
 def _unittest(text: str) -> Report | None:

@@ -1,7 +1,7 @@
 """Running checks and proofs on any tree, with their outcomes cached, and with what they write undone."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -23,6 +23,7 @@ from epcv.text import one_line
 from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.process.runner import Runner
 from epcv.workspace.process.sandbox import Access
+from epcv.workspace.process.temporary_edits import temporary_edit
 from epcv.workspace.workspace import Workspace
 
 # Some runners are counted line by line, so the middle of their output matters too.
@@ -165,6 +166,18 @@ class CheckRunner:
         """Run a check exactly once. The cache is neither read nor written."""
         return self._run_until_red([check], tree)[0]
 
+    def run_mutated(self, check: Check, tree: str, path: str, content: bytes) -> Outcome:
+        """Run a check once on `tree`, with this content in one of its files. Git never sees that content."""
+        self.disk.switch_to(tree)
+        self.disk.touch([path])
+        with (
+            self.turn(alone=check.exclusive),
+            temporary_edit(self.workspace.root / path, content, self.runner.records),
+        ):
+            outcome = self._execute(check, {"PYTHONDONTWRITEBYTECODE": "1"})
+        self.disk.undo_writes()
+        return outcome
+
     def judge(
         self,
         checks: list[Check],
@@ -270,7 +283,7 @@ class CheckRunner:
                 break
         return outcomes
 
-    def _execute(self, check: Check) -> Outcome:
+    def _execute(self, check: Check, env: Mapping[str, str] | None = None) -> Outcome:
         """Run one command on whatever is on disk."""
         folder = self.workspace.root / check.cwd
         if not folder.is_dir():
@@ -281,5 +294,5 @@ class CheckRunner:
         timeout = check.timeout or self.settings.check_timeout
         access = Access(self.workspace.root)
         started = time.time()
-        result = self.runner.run(check.run, cwd=folder, timeout=timeout, access=access, limit=_OUTPUT_LIMIT)
+        result = self.runner.run(check.run, cwd=folder, timeout=timeout, env=env, access=access, limit=_OUTPUT_LIMIT)
         return Outcome.of(check, result, timeout, read_report(check, result.stdout, folder, started))

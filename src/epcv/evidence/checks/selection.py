@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from epcv.config.evidence import Check
@@ -22,6 +23,7 @@ _TAKES_NO_VALUE = re.compile(
 _STOPS_EARLY = re.compile(r"-[qvsb]*[xf][qvsb]*|--?(exitfirst|maxfail|failfast|bail|stepwise|sw)(=.*)?")
 # A threshold can be missed although every test passes, and is always missed by a few tests alone.
 _COVERAGE = re.compile(r"--cov(erage)?\b.*|--experimental-test-coverage")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*=)(.*)")
 _MOST_ARGUMENTS = 100
 _LONGEST_PATH = 250
 
@@ -49,19 +51,21 @@ class Selector:
         runner = outcome.report.runner
         folder = root / check.cwd
 
-        script = _package_script(words, folder)
+        assignments = list(takewhile(_ASSIGNMENT.fullmatch, words))
+        program = words[len(assignments) :]
+        script = _package_script(program, folder)
         if not script:
             return cls._of_command(check, runner, words, folder)
         script_words = _simple_command(script)
         if runner == "node" and script_words[:1] == ["node"]:
             # Node would run the script's own paths as well as the chosen ones, so it is started directly.
-            return cls._of_command(check, runner, script_words, folder)
+            return cls._of_command(check, runner, [*assignments, *script_words], folder)
 
         start = _arguments_start(runner, script_words)
         if start is None:
             return None
         _, scope = _split_off_paths(runner, script_words, start, folder)
-        if words[0] == "npm":
+        if program[0] == "npm":
             words.append("--")
         return cls(check, runner, words, scope, script_words[start:])
 
@@ -109,6 +113,13 @@ class Selector:
             return self._with_arguments(sorted(packages))
         # A name that starts with a dash would be read as an option.
         return self._with_arguments([f"./{name}" if name.startswith("-") else name for name in names])
+
+    def until_first_failure(self) -> Check:
+        """Return the whole check, told to stop at the first failed test if its runner can be."""
+        # Quoting a glob again would change its meaning.
+        if self.runner != "pytest" or any("*" in place for place in self.scope):
+            return self.check
+        return self._with_arguments(["-x", *self.scope]) or self.check
 
     def tests(self, failing: Collection[str], suspects: Sequence[str]) -> Check | None:
         """Return the check for these failed tests, with the suspect files, in case one of those upsets them."""
@@ -170,7 +181,7 @@ def _simple_command(command: str) -> list[str]:
 
 def _quote(word: str) -> str:
     """Quote a word for the shell. In `NAME=value` only the value is quoted, so that it stays an assignment."""
-    if assignment := re.fullmatch(r"([A-Z_][A-Z0-9_]*=)(.*)", word):
+    if assignment := _ASSIGNMENT.fullmatch(word):
         return assignment[1] + shlex.quote(assignment[2])
     return shlex.quote(word)
 
@@ -183,7 +194,7 @@ def _module_keywords(files: list[str]) -> list[str]:
 def _package_script(words: list[str], folder: Path) -> str | None:
     """Return the script in package.json that a command such as `npm test` runs, if that is all that it runs."""
     names = [word for word in words[1:] if word not in ("run", "-s", "--silent")]
-    if words[0] not in ("npm", "pnpm", "yarn") or len(names) != 1:
+    if len(names) != 1 or words[0] not in ("npm", "pnpm", "yarn"):
         return None
     name = names[0]
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):

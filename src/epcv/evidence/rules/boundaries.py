@@ -10,11 +10,13 @@ def boundaries(attempt: Attempt) -> Ruling:
     """Fail for a change to a protected file, whether or not the tree shows it."""
     ruling = Ruling()
     changed = _changed_protected_files(attempt)
-    if changed:
+    for paths in attempt.one_finding_each(sorted(changed)):
+        advice = attempt.for_coder(" If the task cannot be done without them, answer `blocked`.")
         ruling.fail(
-            f"Protected files were changed: {listing(changed)}. Put them back as they were; "
-            "if the task cannot be done without them, answer `blocked`.",
-            sorted(changed),
+            f"Protected files were changed: {listing(paths)}. Put them back as they were.{advice}",
+            attempt.for_coder("\n".join(paths)),
+            path=paths[0],
+            line=attempt.first_changed_line(paths[0]),
         )
     if put_back := set(attempt.tampered) - changed:
         ruling.fail(

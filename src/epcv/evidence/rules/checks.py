@@ -9,6 +9,7 @@ from epcv.evidence.checks.comparison import newly_failing, worsening
 from epcv.evidence.checks.disk import old_entry
 from epcv.evidence.checks.outcome import Outcome, named
 from epcv.evidence.messages import listing
+from epcv.evidence.places import place_of_failure
 from epcv.evidence.rerun import still_passes
 from epcv.evidence.ruling import Ruling
 from epcv.evidence.written_files import leave_out_what_checks_make, take_signatures
@@ -21,7 +22,8 @@ def checks(attempt: Attempt) -> Ruling:
     changed_tests = [change.path for change in attempt.changes if not change.deleted and attempt.is_test(change.path)]
     tolerates_red = attempt.allow_red or attempt.may_stay_red
     signatures = take_signatures(attempt)
-    outcomes = attempt.check_runner.judge(attempt.checks, attempt.after, past_red=tolerates_red, suspects=changed_tests)
+    past_red = tolerates_red or attempt.whole_branch
+    outcomes = attempt.check_runner.judge(attempt.checks, attempt.after, past_red=past_red, suspects=changed_tests)
 
     red = [outcome.check for outcome in outcomes if not outcome.ok]
     if tolerates_red or not red:
@@ -35,6 +37,7 @@ def checks(attempt: Attempt) -> Ruling:
     ruling = Ruling()
     for outcome in outcomes:
         _judge(attempt, outcome, ruling)
+    ruling.applies = bool(outcomes)
     for check in attempt.deferred_checks:
         ruling.say(f"{named(check)} waits for the phase's end.")
         _inherit_outcome(attempt, check)
@@ -72,7 +75,8 @@ def _judge(attempt: Attempt, outcome: Outcome, ruling: Ruling) -> None:
     if outcome.ok:
         return
     if objection := _objection_to_red(attempt, outcome):
-        ruling.findings.append(outcome.failure(objection))
+        place = place_of_failure(attempt, outcome)
+        ruling.findings.append(outcome.failure(objection).model_copy(update=place._asdict()))
         return
     ruling.red = True
     if attempt.may_stay_red:
@@ -90,6 +94,8 @@ def _objection_to_red(attempt: Attempt, outcome: Outcome) -> str:
         return f"Only new tests may fail for now, but these passed before: {listing(broken)}."
     if attempt.allow_red:
         return worsening(attempt.earlier(outcome.check), outcome)
+    if attempt.whole_branch and not attempt.earlier(outcome.check).ok:
+        return "It is red without this branch's changes too."
     return "Fix the cause."
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.messages import listing
+from epcv.evidence.places import Place
 from epcv.evidence.ruling import Ruling
 from epcv.paths import matches
 from epcv.workspace.snapshots import OURS, THEIRS
@@ -24,16 +25,23 @@ def conflict_markers(attempt: Attempt) -> Ruling:
     if renamed:
         return Ruling().fail(f"A merge put {listing(renamed)} aside, as a folder has its name. Move it, or delete it.")
     places = _places_of_markers(attempt)
+    ruling = Ruling()
+    for found in attempt.one_finding_each(places):
+        ruling.fail(
+            f"Conflict markers were left at {listing(map(str, found))}. Resolve the conflicts. "
+            "Only a person can allow them, with `conflict_markers` under [allow] in epcv.toml.",
+            attempt.for_coder("\n".join(map(str, found))),
+            path=found[0].path,
+            line=found[0].line,
+        )
     if not places:
-        return Ruling("None were added.")
-    return Ruling().fail(
-        f"Conflict markers were left at {listing(places)}. Resolve the conflicts. "
-        "Only a person can allow them, with `conflict_markers` under [allow] in epcv.toml.",
-        places,
-    )
+        ruling.say("None were added.")
+    if attempt.unread:
+        ruling.not_examined(f"Not examined, because of its size: {listing(attempt.unread)}.")
+    return ruling
 
 
-def _places_of_markers(attempt: Attempt) -> list[str]:
+def _places_of_markers(attempt: Attempt) -> list[Place]:
     old_blobs = {change.old_blob for change in attempt.changes}
     places = []
     for change in attempt.changes:
@@ -42,5 +50,5 @@ def _places_of_markers(attempt: Attempt) -> list[str]:
             continue
         for number, line in attempt.lines[change.path].added:
             if _MARKER.match(line) and "\0" not in line:
-                places.append(f"{change.path}:{number}")
+                places.append(Place(change.path, number))
     return places

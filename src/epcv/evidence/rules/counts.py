@@ -18,7 +18,7 @@ def counts(attempt: Attempt) -> Ruling:
                 f"The checks' counts rose by {uncounted} less than the number of tests added: some may never run."
             )
     if not ruling.note:
-        return Ruling("No check has counts to compare.", applies=False)
+        return Ruling().not_examined("No check that is due reports counts that epcv can read, so none were compared.")
     return ruling
 
 

@@ -4,6 +4,7 @@ import re
 from difflib import get_close_matches
 
 from epcv.evidence.attempt import Attempt
+from epcv.evidence.changed_tests import raise_concerns
 from epcv.evidence.classify import Kind, defined_tests
 from epcv.evidence.lost_tests import DECLARED
 from epcv.evidence.messages import listing
@@ -45,8 +46,6 @@ def deleted_tests(attempt: Attempt) -> Ruling:
 def _warn_of_declared(attempt: Attempt, ruling: Ruling) -> None:
     for path in sorted(attempt.allowed_test_changes):
         ruling.warn(f"{DECLARED}{path} ({one_line(attempt.declared[path])}).")
-    for path in sorted(attempt.unlisted(attempt.declared)):
-        ruling.warn(f"{path} was declared as changed, but the task does not list it, so its old form must still pass.")
 
 
 def _judge_undeclared(attempt: Attempt, tests: list[FileChange], ruling: Ruling) -> None:
@@ -60,8 +59,12 @@ def _judge_undeclared(attempt: Attempt, tests: list[FileChange], ruling: Ruling)
         elif not change.deleted and not added.issuperset(_assertions(removed)):
             with_lost_assertions.append(change.path)
 
-    if deleted:
-        ruling.fail(f"Tests were deleted from {listing(deleted)}. Put them back. {attempt.how_to_declare(deleted)}")
+    undeclared = [path for path in deleted if path not in attempt.declared and not attempt.whole_branch]
+    if undeclared:
+        ruling.fail(
+            f"Tests were deleted from {listing(undeclared)}. Put them back. {attempt.how_to_declare(undeclared)}"
+        )
+    raise_concerns(attempt, ruling, set(deleted).difference(undeclared), "Tests were deleted from this file.")
     if with_lost_assertions:
         ruling.warn(f"Assertions were changed or removed in {listing(with_lost_assertions)}.")
 

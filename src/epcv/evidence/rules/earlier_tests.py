@@ -1,7 +1,10 @@
 """Rule: the tests as they were before the task pass against the new code."""
 
+from dataclasses import dataclass, field, replace
+
 from epcv.config.evidence import Check
 from epcv.evidence.attempt import Attempt
+from epcv.evidence.changed_tests import raise_concerns
 from epcv.evidence.checks.comparison import worsening
 from epcv.evidence.checks.outcome import Outcome
 from epcv.evidence.classify import Kind
@@ -17,18 +20,79 @@ from epcv.evidence.originals.filters import may_affect_other_tests, may_filter_t
 from epcv.evidence.originals.restore import Original, earlier_forms
 from epcv.evidence.originals.scripts import scripts_used_by
 from epcv.evidence.originals.tests import changed_test_files
+from epcv.evidence.places import places_of_failed_tests
 from epcv.evidence.rerun import Rerun, still_passes
 from epcv.evidence.ruling import Ruling
 
 
+@dataclass(frozen=True)
+class _HiddenFailure:
+    """A check that fails with the earlier form of some files, in a way that it does not with their new form."""
+
+    outcome: Outcome
+    restored: list[str]
+
+
+@dataclass
+class _Trial:
+    """What came of running the earlier tests."""
+
+    restored: list[str]
+    runs: list[str] = field(default_factory=list)
+    """A sentence for each."""
+    failures: list[_HiddenFailure] = field(default_factory=list)
+
+
 def earlier_tests(attempt: Attempt) -> Ruling:
     """Run the old tests against the new code. If test settings changed, run the new tests under the old ones too."""
+    trial = _try(attempt)
+    if not trial.restored:
+        return Ruling("No existing test, fixture or test setting changed, beyond snapshots and what was declared.")
+    restored = listing(trial.restored, 10)
+    if not trial.runs:
+        return Ruling().not_examined(f"No check that is due runs {restored}, so its earlier form was not tried.")
+    ruling = Ruling(f"The earlier form of {restored} was run against the new code.")
+    for run in dict.fromkeys(trial.runs):
+        ruling.say(run)
+
+    for failure in _failures_of_undeclared(attempt, trial):
+        ruling.fail(
+            f"With the earlier form of {listing(failure.restored)}, the check {failure.outcome.how_it_failed}. "
+            f"Make the code pass the tests as they were. {attempt.how_to_declare(failure.restored)}",
+            failure.outcome.output,
+        )
+    if not ruling.failed:
+        for failure in trial.failures:
+            _raise_concerns(attempt, failure, ruling)
+    return ruling
+
+
+def _failures_of_undeclared(attempt: Attempt, trial: _Trial) -> list[_HiddenFailure]:
+    """Return the failures that no declared change accounts for. On a branch, nobody could have declared one."""
+    if attempt.whole_branch:
+        return []
+    if trial.failures and attempt.unforeseen_test_changes.intersection(trial.restored):
+        return _try(replace(attempt, allows_unforeseen=True)).failures
+    return trial.failures
+
+
+def _raise_concerns(attempt: Attempt, failure: _HiddenFailure, ruling: Ruling) -> None:
+    """Raise a concern at the restored files whose tests failed, or at them all if the report does not say which."""
+    suspects = set(failure.restored)
+    if not attempt.whole_branch:
+        suspects = suspects & attempt.unforeseen_test_changes or suspects
+    places = places_of_failed_tests(attempt, failure.outcome, attempt.before)
+    paths = suspects.intersection(place.path for place in places) or suspects
+    what = f"The tests as they were no longer pass: {failure.outcome.how_it_failed}."
+    raise_concerns(attempt, ruling, paths, what, failure.outcome.output, places)
+
+
+def _try(attempt: Attempt) -> _Trial:
     files = changed_test_files(attempt)
     suspects = [file for file in files if _must_be_restored(attempt, file) and _could_weaken(attempt, file)]
+    trial = _Trial([file.path for file in suspects])
     if not suspects:
-        return Ruling("No existing test, fixture or test setting changed, beyond snapshots and what was declared.")
-    paths = [file.path for file in suspects]
-    ruling = Ruling(f"The earlier form of {listing(paths, 10)} was run against the new code.")
+        return trial
 
     trees = _trees_with_old_tests(attempt, files)
     below_threshold = []
@@ -38,23 +102,25 @@ def earlier_tests(attempt: Attempt) -> Ruling:
             continue
         outcome = rerun.outcome
         if rerun.passed and not outcome.ok:
-            ruling.say(f"The earlier tests pass in {outcome.name}; alone they need not meet its coverage threshold.")
+            trial.runs.append(
+                f"The earlier tests pass in {outcome.name}; alone they need not meet its coverage threshold."
+            )
             below_threshold.append(affected.check)
         else:
-            _judge(attempt, outcome, paths, ruling)
-        if ruling.failed:
-            return ruling
+            _judge(attempt, outcome, trial.restored, trial)
+        if trial.failures and not attempt.whole_branch:
+            return trial
 
     settings = [file for file in suspects if file.kind is Kind.TEST_SETTING]
     if not settings:
-        return ruling
+        return trial
     for check in attempt.check_runner.checks:
-        _judge_with_old_filters(attempt, check, settings, ruling)
-        if check in below_threshold and not ruling.failed:
-            _judge_with_old_threshold(attempt, check, settings, ruling)
-        if ruling.failed:
+        if trial.failures:
             break
-    return ruling
+        _judge_with_old_filters(attempt, check, settings, trial)
+        if check in below_threshold and not trial.failures:
+            _judge_with_old_threshold(attempt, check, settings, trial)
+    return trial
 
 
 def _must_be_restored(attempt: Attempt, file: Original) -> bool:
@@ -105,7 +171,7 @@ def _run_old_tests(
     return still_passes(attempt, affected.check, *trees)
 
 
-def _judge_with_old_filters(attempt: Attempt, check: Check, settings: list[Original], ruling: Ruling) -> None:
+def _judge_with_old_filters(attempt: Attempt, check: Check, settings: list[Original], trial: _Trial) -> None:
     """Run the new tests with the check's scripts and test filters as they were. Those could hide a new failure too."""
     if had_no_tests(attempt, check, settings):
         return
@@ -119,10 +185,10 @@ def _judge_with_old_filters(attempt: Attempt, check: Check, settings: list[Origi
     only_filters_old = old_scripts | {file.path: without_new_filters(attempt, file) for file in filters}
     trees = [attempt.with_files(all_old), attempt.with_files(only_filters_old)]
     if attempt.after not in trees:
-        _judge(attempt, still_passes(attempt, check, *trees).outcome, list(all_old), ruling)
+        _judge(attempt, still_passes(attempt, check, *trees).outcome, list(all_old), trial)
 
 
-def _judge_with_old_threshold(attempt: Attempt, check: Check, settings: list[Original], ruling: Ruling) -> None:
+def _judge_with_old_threshold(attempt: Attempt, check: Check, settings: list[Original], trial: _Trial) -> None:
     """Require that the old tests and the new together meet the coverage threshold as it was."""
     old = earlier_forms(file for file in settings if not file.path.endswith(("conftest.py", "__init__.py")))
     if not old:
@@ -130,19 +196,14 @@ def _judge_with_old_threshold(attempt: Attempt, check: Check, settings: list[Ori
     rerun = still_passes(attempt, check, attempt.with_files(old))
     # Tests that fail here need the new settings, which says nothing about the threshold.
     if rerun.passed:
-        _judge(attempt, rerun.outcome, list(old), ruling)
+        _judge(attempt, rerun.outcome, list(old), trial)
 
 
-def _judge(attempt: Attempt, outcome: Outcome, restored: list[str], ruling: Ruling) -> None:
-    """Note a run with the earlier form of these files, and fail if it shows a failure that their new form hides."""
-    if str(outcome) not in ruling.note:
-        ruling.say(f"{outcome}.")
+def _judge(attempt: Attempt, outcome: Outcome, restored: list[str], trial: _Trial) -> None:
+    """Note a run with the earlier form of these files, and whether it shows a failure that their new form hides."""
+    trial.runs.append(f"{outcome}.")
     if _shows_hidden_failure(attempt, outcome):
-        ruling.fail(
-            f"With the earlier form of {listing(restored)}, the check {outcome.how_it_failed}. "
-            f"Make the code pass the tests as they were. {attempt.how_to_declare(restored)}",
-            outcome.output,
-        )
+        trial.failures.append(_HiddenFailure(outcome, restored))
 
 
 def _shows_hidden_failure(attempt: Attempt, outcome: Outcome) -> bool:

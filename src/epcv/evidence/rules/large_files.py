@@ -13,19 +13,25 @@ def large_files(attempt: Attempt) -> Ruling:
     settings = attempt.settings
     limit = settings.max_file_mb * _MEGABYTE
     old_blobs = {change.old_blob for change in attempt.changes}
-    large = []
+    large = {}
     for change in attempt.changes:
         size = attempt.sizes.get(change.new_blob, 0)
         old_size = attempt.sizes.get(change.old_blob, 0)
         if size <= limit or old_size > limit:
             continue
         if change.new_blob not in old_blobs and not matches(settings.allow.large_files, change.path):
-            large.append(f"{change.path} ({size / _MEGABYTE:.1f} MB)")
+            large[change.path] = f"{change.path} ({size / _MEGABYTE:.1f} MB)"
 
     if not large:
         return Ruling(f"No new file is over {settings.max_file_mb:g} MB.")
-    return Ruling().fail(
-        f"Over the limit of {settings.max_file_mb:g} MB: {listing(large)}. Remove it, or generate it when needed. "
-        "Only a person can allow it, with `large_files` under [allow] in epcv.toml.",
-        large,
-    )
+    ruling = Ruling()
+    for paths in attempt.one_finding_each(list(large)):
+        sizes = [large[path] for path in paths]
+        ruling.fail(
+            f"Over the limit of {settings.max_file_mb:g} MB: {listing(sizes)}. Remove it, or generate it when needed. "
+            "Only a person can allow it, with `large_files` under [allow] in epcv.toml.",
+            attempt.for_coder("\n".join(sizes)),
+            path=paths[0],
+            line=1,
+        )
+    return ruling

@@ -23,8 +23,13 @@ def links(attempt: Attempt) -> Ruling:
 
     if not outside:
         return Ruling("Each new link stays inside the repository.")
-    return Ruling().fail(
-        f"These links are absolute, or point outside the repository: {listing(outside)}. Remove them, or make them "
-        "relative. Only a person can allow one, with `links` under [allow] in epcv.toml.",
-        outside,
-    )
+    ruling = Ruling()
+    for paths in attempt.one_finding_each(outside):
+        ruling.fail(
+            f"These links are absolute, or point outside the repository: {listing(paths)}. Remove them, or make them "
+            "relative. Only a person can allow one, with `links` under [allow] in epcv.toml.",
+            attempt.for_coder("\n".join(paths)),
+            path=paths[0],
+            line=1,
+        )
+    return ruling

@@ -12,7 +12,7 @@ from epcv.evidence.written_files import take_signatures, written_since
 def proofs(attempt: Attempt) -> Ruling:
     """Run the proof on the work, then with any changed script of its own as it was, and then without the work."""
     if not attempt.task.proof:
-        return Ruling("The task has no proof.")
+        return Ruling("The task has no proof.", applies=False)
     ruling = _judge_proof(attempt)
     if not ruling.failed:
         _judge_earlier_scripts(attempt, ruling)

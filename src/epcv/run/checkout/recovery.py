@@ -19,6 +19,7 @@ from epcv.workspace.git.commands import FileChange, Git
 from epcv.workspace.git.stale_locks import clear_locks
 from epcv.workspace.guard import Guard
 from epcv.workspace.kept import KeptFiles
+from epcv.workspace.process.temporary_edits import take_back_temporary_edits
 from epcv.workspace.process.tree import end_orphans
 from epcv.workspace.refs import Refs, RefWatch, operation_files, operation_under_way
 from epcv.workspace.submodules import restore_submodules
@@ -39,6 +40,7 @@ def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
         return
     records = _records_of(Git(root), claim)
     end_orphans(records)
+    take_back_temporary_edits(records)
     if shared:
         death = Death.read(records, private / CLAIM_FILE)
     else:
@@ -81,6 +83,7 @@ def end_dead_runs(git: Git, change: str) -> None:
     dead = list((git.common_directory / "epcv" / change / "processes").glob("*"))
     for records in dead:
         end_orphans(records)
+        take_back_temporary_edits(records)
     clear_stale_locks(git, change)
     if dead and git.branch() == f"epcv/{change}" and not operation_under_way(git) and git.index_frees():
         _catch_up_index(git)

@@ -14,6 +14,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
+from epcv.workspace.process.temporary_edits import take_back_temporary_edits
 from epcv.workspace.process.tree import GIT_MARKER, end_orphans
 
 _HEARTBEAT = 0.25
@@ -93,6 +94,7 @@ def _watch(records: Path, change: str, started: float) -> None:
     # The disk may be full, or the next run may have cleared the records already.
     with contextlib.suppress(OSError):
         end_orphans(records, just_died=True)
+        take_back_temporary_edits(records)
         (records / "died").write_text(json.dumps([died, time.time()]))
     if "flow_run_id" in news:
         _end_flow_run(news["connection"], news["flow_run_id"])

@@ -84,7 +84,7 @@ class Runner:
         """Live children are noted in `records`, so that `end_orphans` can find them after a kill."""
         self.sandbox = sandbox
         self.interruption: str | None = None
-        self._records = records
+        self.records = records
 
     def interrupt(self, reason: str) -> None:
         """Make every running and later child end in Interrupted. Safe in a signal handler."""
@@ -192,12 +192,12 @@ class Runner:
         try:
             yield tree
         finally:
-            if self._records:
-                (self._records / tree.marker).unlink(missing_ok=True)
+            if self.records:
+                (self.records / tree.marker).unlink(missing_ok=True)
 
     def _record(self, tree: ProcessTree) -> None:
-        if self._records:
-            tree.save(self._records)
+        if self.records:
+            tree.save(self.records)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,1 @@
+"""Changing the new code on purpose, to see whether its tests notice."""

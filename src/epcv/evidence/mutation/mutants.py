@@ -1,0 +1,94 @@
+"""The ways in which a changed function is made wrong: emptied, or changed in one small place."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from string import Template
+
+from epcv.evidence.syntax.changes import ChangedFile, Changes
+from epcv.evidence.syntax.language import Rewrite, Role
+from epcv.evidence.syntax.source import Node, Source, name_of
+from epcv.evidence.syntax.stubs import is_stub
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """A file with one node rewritten."""
+
+    source: Source
+    node: Node
+    replacement: str
+
+    @property
+    def content(self) -> bytes:
+        text = self.source.text
+        return (text[: self.node.start] + self.replacement + text[self.node.end :]).encode(errors="surrogateescape")
+
+
+@dataclass(frozen=True)
+class Function:
+    """A new or changed function whose tests should notice if it were wrong."""
+
+    file: ChangedFile
+    node: Node
+
+    @property
+    def name(self) -> str:
+        return name_of(self.node)
+
+    @property
+    def line(self) -> int:
+        """Its first changed line, so that a reader of the diff finds the place."""
+        return min(self.file.added.intersection(self.node.lines))
+
+    def holds(self, other: "Function") -> bool:
+        return self.file is other.file and self.node.holds(other.node)
+
+    def emptied(self) -> Iterator[Mutant]:
+        """Yield the ways to make it return at once. The first that builds is the one to judge by."""
+        source = self.file.new
+        first_statement = source.statements(self.node["BODY"])[0]
+        for rewrite in source.language.empty:
+            if _applies(rewrite, source, first_statement):
+                yield _mutant(rewrite, source, first_statement)
+
+    def small_mutants(self) -> list[Mutant]:
+        """Return at most one mutant of each kind in its changed lines, in the order of the language's kinds."""
+        source = self.file.new
+        mutants = []
+        for rewrite in source.language.mutants:
+            for node in source.search(rewrite.rule or {}, self.node["BODY"]):
+                if node.line in self.file.added and not source.around(Role.NOT_MUTATED, node):
+                    mutants.append(_mutant(rewrite, source, node))
+                    break
+        return mutants
+
+
+def changed_functions(changes: Changes) -> list[Function]:
+    """Return the functions that are worth emptying: the new ones first, and an outer one before those in it."""
+    found = []
+    for file, node in changes.functions:
+        source = file.new
+        if source.around(Role.NOT_MUTATED, node) or is_stub(changes, file, node):
+            continue
+        statements = source.statements(node["BODY"])
+        if any(_does_something(source, statement) for statement in statements):
+            found.append(Function(file, node))
+    return sorted(found, key=lambda function: function.node.line not in function.file.added)
+
+
+def _does_something(source: Source, statement: Node) -> bool:
+    if source.as_role(Role.NOTHING, statement) or source.as_role(Role.UNFINISHED, statement):
+        return False
+    return not any(source.as_role(Role.NOT_MUTATED, node) for node in [statement, *statement.children[:1]])
+
+
+def _applies(rewrite: Rewrite, source: Source, node: Node) -> bool:
+    if rewrite.suffixes and not source.path.endswith(tuple(rewrite.suffixes)):
+        return False
+    return not rewrite.rule or node in source.search(rewrite.rule, node)
+
+
+def _mutant(rewrite: Rewrite, source: Source, node: Node) -> Mutant:
+    line = source.line_text(node.line)
+    indentation = line[: len(line) - len(line.lstrip())]
+    return Mutant(source, node, Template(rewrite.text).substitute(TEXT=source.original(node), INDENT=indentation))

@@ -1,0 +1,12 @@
+"""Rule: the work does not silence a linter, a type checker or a coverage tool."""
+
+from epcv.evidence.attempt import Attempt
+from epcv.evidence.ruling import Ruling
+from epcv.evidence.syntax.changes import read_changes
+from epcv.evidence.syntax.suppressions import find_suppressions
+
+
+def suppressions(attempt: Attempt) -> Ruling:
+    """Raise a concern for each new directive such as `noqa` or `@ts-ignore`."""
+    changes = read_changes(attempt)
+    return changes.ruling(find_suppressions(changes))

@@ -1,0 +1,227 @@
+"""Finding source that recognises the new tests' inputs, in conditions or in lookup tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from epcv.evidence.syntax.changes import ChangedFile, Changes, Lead
+from epcv.evidence.syntax.language import Role
+from epcv.evidence.syntax.literals import Literal, literal, literals, values_in_data
+from epcv.evidence.syntax.source import Node, Source, Span, name_of
+from epcv.text import one_line
+
+_ADVICE = "Write code that works for any such input, and remove the special case."
+_SHORTEST_FRAGMENT = 4
+
+
+@dataclass(frozen=True)
+class _Branch:
+    """What a new condition compares with, and what it does then."""
+
+    node: Node
+    function: Node | None
+    compared: list[Literal]
+    is_fixed: bool
+    """Its result does not depend on the function's variables."""
+    results: list[Literal]
+    """The literals of a fixed result."""
+
+
+class _Values:
+    """The literals of the new tests, and those that the source had before."""
+
+    def __init__(self, changes: Changes, deferred: Sequence[ChangedFile]) -> None:
+        self._changes = changes
+        self.tested = values_in_data(changes.test_data)
+        for file in [*changes.files, *deferred]:
+            for role in (Role.STRING, Role.NUMBER, Role.KEY):
+                self.tested.update(literal(node).value for node in file.in_tests(role))
+
+    def in_tests(self, items: list[Literal]) -> list[Literal]:
+        return [item for item in dict.fromkeys(items) if item.value in self.tested]
+
+    def is_fragment(self, item: Literal) -> bool:
+        """Whether it is a good part of one of the tests' strings."""
+        if not isinstance(item.value, str) or len(item.value) < _SHORTEST_FRAGMENT:
+            return False
+        return any(isinstance(value, str) and item.value in value for value in self.tested)
+
+    def is_new(self, item: Literal) -> bool:
+        return item.value not in self._in_old_source
+
+    @cached_property
+    def _in_old_source(self) -> set[str | float]:
+        values = set()
+        for file in self._changes.files:
+            if file.is_product:
+                values |= {item.value for item in literals(file.old) if not file.old.around(Role.TEST_CODE, item.node)}
+        return values
+
+
+def find_special_cases(changes: Changes, deferred: Sequence[ChangedFile] = ()) -> list[Lead]:
+    """Return the places where new source singles out what the new tests, or the `deferred` ones, pass to it."""
+    values = _Values(changes, deferred)
+    leads: list[Lead] = []
+    for file in changes.files:
+        leads += _test_detections(changes, file)
+        if values.tested:
+            leads += _conditions(changes, file, values)
+            leads += _tables(changes, file, values)
+    return leads
+
+
+def _test_detections(changes: Changes, file: ChangedFile) -> Iterator[Lead]:
+    for node in file.in_product(Role.TEST_DETECTION):
+        if not changes.existed(Role.TEST_DETECTION, file.new, node):
+            message = f"`{one_line(node.text, 60)}` asks whether tests are running. Make it behave the same under test."
+            yield Lead(file.path, node.line, message)
+
+
+def _conditions(changes: Changes, file: ChangedFile, values: _Values) -> Iterator[Lead]:
+    """Yield one lead for each function with special cases, at the first of them."""
+    by_function: dict[Node | None, list[_Branch]] = {}
+    for node in file.in_product(Role.BRANCH):
+        branch = _read_branch(file, node)
+        if branch.compared and not changes.existed(Role.BRANCH, file.new, node):
+            by_function.setdefault(branch.function, []).append(branch)
+
+    for branches in by_function.values():
+        special = [branch for branch in branches if _is_special_case(branch, values)]
+        if not special and _only_lists_the_tests_inputs(branches, values):
+            special = branches
+        if special:
+            inputs = [item for branch in special for item in values.in_tests(branch.compared) or branch.compared]
+            message = f"The code singles out {_quoted(inputs)}, which the new tests use. {_ADVICE}"
+            yield Lead(file.path, special[0].node.line, message)
+
+
+def _read_branch(file: ChangedFile, node: Node) -> _Branch:
+    source = file.new
+    condition: Span
+    result: Span | None
+    if then := node.get("THEN"):
+        condition = Span(node.start, then.start)
+        result = Span(then.end, node.end)
+    else:
+        condition = node["CONDITION"]
+        result = node.get("RESULT")
+
+    compared = []
+    for item in _literals_with_constants(source, condition):
+        if file.touches(item.node) and not source.as_role(Role.NOT_AN_INPUT, item.node):
+            compared.append(item)
+    function = source.around(Role.FUNCTION, node)
+    if result is None:
+        return _Branch(node, function, compared, is_fixed=True, results=[])
+    if not _depends_on_variables(source, result, function):
+        return _Branch(node, function, compared, is_fixed=True, results=_literals_with_constants(source, result))
+    return _Branch(node, function, compared, is_fixed=_only_refuses(source, result), results=[])
+
+
+def _literals_with_constants(source: Source, span: Span) -> list[Literal]:
+    """Return the literals in a span, with those of the named constants that it uses."""
+    found = literals(source, span)
+    names = {name.text for name in source.find(Role.NAME, span)}
+    bindings = [binding for binding in source.find(Role.BINDING) if name_of(binding) in names]
+    times_bound = Counter(name_of(binding) for binding in bindings)
+    for binding in bindings:
+        value = binding["VALUE"]
+        if times_bound[name_of(binding)] > 1:
+            continue
+        if not _depends_on_variables(source, value, source.around(Role.FUNCTION, binding)):
+            found += literals(source, value)
+    return found
+
+
+def _depends_on_variables(source: Source, span: Span, function: Node | None) -> bool:
+    """Whether a span reads a parameter or a variable of its function."""
+    if not function:
+        return False
+    variables = {parameter.text for parameter in source.find(Role.PARAMETER, function)}
+    variables |= {name_of(binding) for binding in source.find(Role.BINDING, function)}
+    variables |= {"self", "this"}
+    written = [binding["NAME"] for binding in source.find(Role.BINDING, span)]
+    for name in source.find(Role.NAME, span):
+        if name.text in variables and not any(target.holds(name) for target in written):
+            return True
+    return False
+
+
+def _only_refuses(source: Source, result: Span) -> bool:
+    code = source.code(result).strip("{}")
+    return any(source.code(refusal).strip("{}") == code for refusal in source.find(Role.REFUSAL, result))
+
+
+def _is_special_case(branch: _Branch, values: _Values) -> bool:
+    inputs = values.in_tests(branch.compared)
+    answers = [item for item in values.in_tests(branch.results) if item not in inputs or item.is_sample]
+    notable_inputs = [item for item in inputs if not item.is_trivial]
+    if answers and (notable_inputs or len(inputs) > 1):
+        return True
+    if any(item.is_sample for item in answers) and any(values.is_fragment(item) for item in branch.compared):
+        return True
+    return any(item.is_sample and values.is_new(item) for item in inputs)
+
+
+def _only_lists_the_tests_inputs(branches: list[_Branch], values: _Values) -> bool:
+    """Whether a function's new conditions name several of the tests' values, and nothing else, with fixed results."""
+    compared = {item for branch in branches for item in branch.compared}
+    if not all(branch.is_fixed for branch in branches) or any(item.value not in values.tested for item in compared):
+        return False
+    return sum(1 for item in compared if not item.is_trivial and values.is_new(item)) > 1
+
+
+def _tables(changes: Changes, file: ChangedFile, values: _Values) -> Iterator[Lead]:
+    source = file.new
+    for table in file.in_product(Role.TABLE):
+        if changes.existed(Role.TABLE, source, table) or not _is_looked_up(changes, source, table):
+            continue
+        rows = [_row_literals(source, row) for row in table.children if file.touches(row)]
+        rows = [row for row in rows if row]
+        copied = [row for row in rows if _is_copied_from_tests(row, values)]
+        # A real table has rows that no test happens to use.
+        if 2 * len(copied) <= len(rows):
+            continue
+        keys = [row[0] for row in copied]
+        if len(copied) > 1 or keys[0].is_sample:
+            message = f"This table holds the new tests' own cases: {_quoted(keys)}. {_ADVICE}"
+            yield Lead(file.path, keys[0].node.line, message)
+
+
+def _row_literals(source: Source, row: Node) -> list[Literal]:
+    keys = [literal(key) for key in source.find(Role.KEY, row) if key.start == row.start]
+    return [*keys, *literals(source, row)]
+
+
+def _is_copied_from_tests(row: list[Literal], values: _Values) -> bool:
+    """Whether a row has a new input of the tests, and either an answer of theirs or an input that is made up."""
+    shared = [item for item in row if item.value in values.tested]
+    new = [item for item in shared if values.is_new(item) and not item.is_trivial]
+    if not new or 2 * len(shared) < len(row):
+        return False
+    if row[0] in new and row[0].is_sample:
+        return True
+    return len(shared) > 1
+
+
+def _is_looked_up(changes: Changes, source: Source, table: Node) -> bool:
+    """Whether code searches this table, where it stands or by its name. The table inside another is only a row."""
+    if any(outer != table and outer.holds(table) for outer in source.find(Role.TABLE)):
+        return False
+    if any(lookup["TABLE"].holds(table) for lookup in source.find(Role.LOOKUP)):
+        return True
+    binding = source.around(Role.BINDING, table)
+    if not binding:
+        return False
+    name = _last_part(name_of(binding))
+    lookups = [lookup for file in changes.files if file.is_product for lookup in file.new.find(Role.LOOKUP)]
+    return any(_last_part(lookup["TABLE"].text) == name for lookup in lookups)
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition(".")[2].lstrip("&")
+
+
+def _quoted(items: list[Literal]) -> str:
+    return ", ".join(f"`{one_line(item.node.text, 40)}`" for item in list(dict.fromkeys(items))[:3])
