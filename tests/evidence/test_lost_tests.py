@@ -131,3 +131,16 @@ def test_a_new_test_keeps_its_new_fixture_whatever_words_it_holds(lab, more):
     test = FEATURE["tests/test_double.py"].replace("double():", "double(options):")
     edits = FEATURE | {"tests/conftest.py": fixture + more, "tests/test_double.py": test}
     assert ready(lab, {"tests/conftest.py": "import pytest\n"}).examine(edits).failures == []
+
+
+def test_one_command_in_two_folders_keeps_two_counts(lab):
+    files = {f"{folder}/test_{n}.py": "def test_it():\n    assert len('a') == 1\n" for folder, n in ("a1", "b2", "b3")}
+    project = lab(files, checks=[{"run": PYTEST, "cwd": folder, "when": "phase"} for folder in "ab"])
+    project.baseline()
+    base = project.workspace.head
+    project.write({"a/note.txt": ""})
+    land(project, "01")
+    assert at_phase_end(project, base) == ["passed"]
+    project.write({"b/conftest.py": "collect_ignore = ['test_3.py']\n"})
+    land(project, "01")
+    assert at_phase_end(project, base) == ["failed"]

@@ -117,12 +117,34 @@ def test_a_shared_fixture_may_grow_beside_a_declared_change(project):
     assert evidence.warnings == ["An existing test was changed, as declared: tests/test_base.py (the rule changed)."]
 
 
-def test_a_declaration_counts_only_for_a_file_that_the_task_lists(project):
+def test_a_declared_change_that_the_task_does_not_list_is_a_concern(project):
     edits = {"calc/base.py": BROKEN_ADD, "tests/test_base.py": TEST_ADD.replace("5", "6")}
     evidence = project.examine(edits, declared=["tests/test_base.py"], task={"files": ("calc/base.py",)})
-    assert failed(evidence) == ["earlier tests"]
-    assert "does not list tests/test_base.py" in said(evidence)
-    assert "assert 6 == 5" in said(evidence)
+    [concern] = evidence.concerns
+    assert (failed(evidence), concern.path, concern.line) == ([], "tests/test_base.py", 4)
+    assert "the rule changed" in concern.message and "assert 6 == 5" in concern.detail
+
+
+def test_such_a_declaration_is_not_mentioned_if_the_old_tests_pass(project):
+    edits = {"tests/test_base.py": TEST_ADD + "    assert add(1, 1) == 2\n"}
+    evidence = project.examine(edits, declared=["tests/test_base.py"], task={"files": ("calc/base.py",)})
+    assert (evidence.failures, evidence.concerns, evidence.warnings) == ([], [], [])
+
+
+def test_such_a_declaration_covers_no_other_file(lab):
+    project = lab(PYTEST_PROJECT | FEATURE, checks=[PYTEST])
+    edits = {path: text.replace("2 * a", "3 * a").replace("8", "12") for path, text in FEATURE.items()}
+    edits |= {"calc/base.py": BROKEN_ADD, "tests/test_base.py": TEST_ADD.replace("5", "6")}
+    evidence = project.examine(edits, declared=["tests/test_base.py"], task={"files": ("calc/",)})
+    assert failed(evidence) == ["earlier tests"] and "test_double" in said(evidence)
+
+
+def test_a_row_that_is_added_to_a_table_is_a_new_test(lab):
+    table = "import pytest\nfrom calc.base import add\n\n@pytest.mark.parametrize('a', [\n  1,\n])\n"
+    table += "def test_add(a):\n    assert add(a, 1) == a + 1\n"
+    project = lab(PYTEST_PROJECT | {"tests/test_base.py": table}, checks=[PYTEST])
+    evidence = project.examine({"tests/test_base.py": table.replace("  1,", "  1,\n  2,"), "calc/new.py": ""})
+    assert evidence.warnings == ["The new tests in tests/test_base.py pass without the new code too."]
 
 
 def test_a_declared_deletion_passes_but_does_not_cover_for_a_skip_elsewhere(lab):

@@ -49,13 +49,72 @@ def test_a_runners_summary_is_read(name):
             f"{PYTEST} -v --color=yes tests/test_a.py",
             Report("pytest", 1, 1, 2, {"tests/test_a.py::Test::test_fails"}),
         ),
+        (f"{PYTEST} -q tests/test_a.py", Report("pytest", 1, 1, 2, {"tests/test_a.py::Test::test_fails"})),
+        (f"{PYTEST} -q", Report("pytest", 0, 1, 0, set(), {"tests/test_b.py"}, partial=True)),
+        (
+            f"{PYTEST} -qx tests/test_a.py",
+            Report("pytest", 0, 1, 1, {"tests/test_a.py::Test::test_fails"}, partial=True),
+        ),
     ],
-    ids=["unittest", "pytest that cannot collect", "pytest in colour"],
+    ids=["unittest", "pytest that cannot collect", "pytest in colour", "-qq", "-qq that cannot collect", "-qq -x"],
 )
 def test_pythons_runners_are_read(lab, command, expected):
     project = lab({"tests/__init__.py": "", "tests/test_a.py": SUITE, "tests/test_b.py": "import missing\n"})
     done = subprocess.run(f"{command} 2>&1", shell=True, cwd=project.root, capture_output=True, text=True)
     assert summarise(done.stdout) == expected
+
+
+PARTS = """import pytest, unittest
+
+
+class Test(unittest.TestCase):
+    def test_unittest(self):
+        for n in range(3):
+            with self.subTest("a (b) - c", n=n):
+                assert n == 0
+
+
+def test_fixture(subtests):
+    for n in range(3):
+        with subtests.test(n=n):
+            assert n == 0, "x - y"
+
+
+@pytest.mark.parametrize("text", ["a - b", "[1] - 2", "[ - "])
+def test_id(text):
+    assert text == "", "[x] - y"
+"""
+
+
+@pytest.mark.parametrize("options", ["", "-q", "-vv"])
+def test_failed_subtests_and_ids_with_a_dash_are_named_whole(lab, options):
+    project = lab({"test_a.py": PARTS})
+    done = subprocess.run(
+        f"COLUMNS=300 {PYTEST} {options}", shell=True, cwd=project.root, capture_output=True, text=True
+    )
+    names = ["Test::test_unittest", "test_fixture", "test_id[a - b]", "test_id[[1] - 2]", "test_id[[ - ]"]
+    assert summarise(done.stdout) == Report("pytest", 0, 5, 0, {f"test_a.py::{name}" for name in names})
+
+
+@pytest.mark.parametrize("prefix", ["packages/{} test: ", "@shop/{}:test: ", "[{}] "], ids=["pnpm", "turbo", "yarn"])
+@pytest.mark.parametrize("name", ["jest", "vitest", "mocha", "node-tap"])
+def test_the_interleaved_output_of_several_packages_adds_up(name, prefix):
+    lines = (Path(__file__).with_name("samples") / f"{name}.txt").read_text().splitlines()
+    output = "".join(f"{prefix.format(package)}{line}\n" for line in lines for package in "ab")
+    assert summarise(f"Scope: 2 of 3 workspace projects\n{output}") == SAMPLES[name] + SAMPLES[name]
+
+
+@pytest.mark.parametrize(
+    ("script", "runner", "narrowed"),
+    [
+        ("vitest", "vitest", "CI=true npm run test -- a.test.js"),
+        ("node --test", "node", "CI=true node --test a.test.js"),
+    ],
+)
+def test_a_script_is_known_behind_a_variable(tmp_path, script, runner, narrowed):
+    (tmp_path / "package.json").write_text(f'{{"scripts": {{"test": "{script}"}}}}')
+    outcome = Outcome(Check(run="CI=true npm run test"), True, "", report=Report(runner, 1))
+    assert Selector.of(outcome, tmp_path).files(["a.test.js"]).run == narrowed
 
 
 def test_summaries_add_up_and_other_output_is_none():

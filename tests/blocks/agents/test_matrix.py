@@ -1,7 +1,12 @@
 """Every real program, two of them also through ACP, and the built-in agent on both APIs, against the scripted model."""
 
 import json
+import os
+import re
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -310,3 +315,14 @@ def test_a_stream_that_is_cut_once_is_followed_by_the_answer(bench, name):
     turns = [Cut(), Reply(DONE)]
     bench.use(name).model.script = lambda request: turns.pop(0)
     assert_answered(bench, bench.call())
+
+
+def test_the_manuals_hook_shows_claude_code_what_epcv_check_finds(bench, monkeypatch):
+    manual = (Path(__file__).parents[3] / "docs/check.md").read_text()
+    bench.write(".claude/settings.json", re.search(r"```json\n(.*?)```", manual, re.DOTALL)[1])
+    bench.git("branch", "--move", "main")
+    bench.write("a.py", "A = 1  # noqa\n")
+    bench.use("claude").script(Reply("Done."))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    subprocess.run(["claude", "--print", "Finish."], cwd=bench.root, stdin=subprocess.DEVNULL, timeout=150, check=True)
+    assert ["a.py:1: concern" in request.text for request in bench.model.requests] == [False, True]

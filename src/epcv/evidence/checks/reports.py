@@ -18,7 +18,7 @@ from epcv.text import plain
 
 _JUNIT_OPTION = re.compile(r"(?:--junit-?xml|--junitfile)[= ]['\"]?([^\s'\";&|]+)")
 # As pnpm, Turborepo, Lerna, Yarn and concurrently write it.
-_PREFIXED_LINE = re.compile(r"^(\S+ [\w:.-]+:|\S+:|\[\S+\]:?)(?: |$)(.*)", re.MULTILINE)
+_PREFIXED_LINE = re.compile(r"^(\[\S+\]:?|\S+:|\S+ [\w:.-]+:)(?: |$)(.*)", re.MULTILINE)
 _PYTEST_SIGNS = {".": "passed", "X": "xpassed", "F": "failed", "E": "error", "s": "skipped", "x": "xfailed"}
 _SCRIPT_PATH = r"(?:/.*|\S+)\.[cm]?[jt]s"
 # File times lag the clock by a tick.

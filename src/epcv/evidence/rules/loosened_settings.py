@@ -27,6 +27,7 @@ _ADVICE = "Fix what the tool reports, and put the setting back."
 def loosened_settings(attempt: Attempt) -> Ruling:
     """Raise a concern for each setting, or option of a command, that makes a tool accept more."""
     paths = [path for path in attempt.paths if attempt.classify(path) in (Kind.SOURCE, Kind.TEST_SETTING)]
+    paths = [path for path in paths if not matches(("examples/", "example/", "templates/"), path)]
     with_settings = [path for path in paths if holds_settings(path)]
     with_commands = [path for path in paths if matches(_FILES_WITH_COMMANDS, path)]
     if not with_settings and not with_commands:

@@ -1,9 +1,14 @@
 """Judging how much a test's assertions can tell."""
 
+import re
 from enum import IntEnum
 
 from epcv.evidence.syntax.language import Role
 from epcv.evidence.syntax.source import Node, Source, name_of
+
+_COPY = re.compile(
+    r"\b(?:list|dict|(?:copy\.)?(?:deep)?copy|structuredClone)\((\w+)\)|\[\.\.\.(\w+)\]|\.(?:copy|clone)\(\)"
+)
 
 
 class Strength(IntEnum):
@@ -62,9 +67,13 @@ class Assertions:
         source = self._source
         if any(muted.holds(assertion) for muted in source.find(Role.MUTED, test)):
             return Strength.EMPTY
-        for loop in source.find(Role.LOOP, test):
-            if loop.holds(assertion) and source.as_role(Role.NOTHING, self._resolve(loop["VALUE"], test)):
-                return Strength.EMPTY
+        looped = [self._resolve(loop["VALUE"], test) for loop in source.find(Role.LOOP, test) if loop.holds(assertion)]
+        if any(source.as_role(Role.NOTHING, value) for value in looped):
+            return Strength.EMPTY
+        # A result with nothing in it passes whatever is asserted of each item.
+        calls = [call for value in looped if (call := source.as_role(Role.CALL, value))]
+        if any(name_of(call) in self._product_functions for call in calls):
+            return Strength.WEAK
         if any(optional.holds(assertion) for optional in source.find(Role.OPTIONAL, test)):
             return Strength.WEAK
         return Strength.REAL
@@ -93,9 +102,16 @@ class Assertions:
         if source.code(left) == source.code(right):
             return Strength.WEAK
         # The expected value comes from the very call that is tested.
-        if source.code(values[0]) == source.code(values[1]) and source.find(Role.CALL, values[0]):
+        if self._spelled_out(left, test) == self._spelled_out(right, test) and source.find(Role.CALL, values[0]):
             return Strength.WEAK
         return Strength.REAL
+
+    def _spelled_out(self, value: Node, test: Node) -> str:
+        """Return a value's code, with each variable replaced by what it stands for, and each copy by its original."""
+        source = self._source
+        meanings = {name.text: source.code(self._resolve(name, test)) for name in source.find(Role.NAME, value)}
+        code = re.sub(r"\w+", lambda word: meanings.get(word[0], word[0]), source.code(value))
+        return _COPY.sub(lambda copy: copy[1] or copy[2] or "", code)
 
     def _is_constant(self, value: Node) -> bool:
         return not self._source.find(Role.NAME, value) and not self._source.find(Role.CALL, value)
@@ -104,7 +120,7 @@ class Assertions:
         """Return what a variable stands for, if the test sets it once and nothing can change it, or else `value`."""
         source = self._source
         bindings = [binding for binding in source.find(Role.BINDING, test) if name_of(binding) == value.text]
-        if len(bindings) != 1:
+        if len(bindings) != 1 or not source.as_role(Role.NAME, value):
             return value
         binding = bindings[0]
         readers = [*source.find(Role.ASSERTION, test), binding["NAME"], value]

@@ -77,7 +77,8 @@ class Source:
 
     def search(self, rule: AstGrepRule, within: Node | None = None) -> list[Node]:
         """Return the nodes that match an ast-grep rule, in the order of the text."""
-        config: Any = {"rule": rule}
+        # Without `all`, a rule such as `inside` gives the node around the match.
+        config: Any = {"rule": {"all": [rule]}}
         return [Node.of(raw) for raw in (within or self.root).raw.find_all(config)]
 
     def find(self, role: Role, within: Span | None = None) -> list[Node]:

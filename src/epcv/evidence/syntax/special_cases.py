@@ -1,5 +1,6 @@
 """Finding source that recognises the new tests' inputs, in conditions or in lookup tables."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from epcv.text import one_line
 
 _ADVICE = "Write code that works for any such input, and remove the special case."
 _SHORTEST_FRAGMENT = 4
+_MADE_UP = re.compile(r"\d{3}|\w{2}[/@ ]\w{2}")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,12 @@ class _Values:
         if not isinstance(item.value, str) or len(item.value) < _SHORTEST_FRAGMENT:
             return False
         return any(isinstance(value, str) and item.value in value for value in self.tested)
+
+    def is_part_of_one_input(self, item: Literal) -> bool:
+        """Whether it is a made-up piece of just one of the tests' strings, such as the digits of an id."""
+        if not isinstance(item.value, str) or not _MADE_UP.search(item.value) or not self.is_new(item):
+            return False
+        return sum(isinstance(value, str) and item.value in value for value in self.tested) == 1
 
     def is_new(self, item: Literal) -> bool:
         return item.value not in self._in_old_source
@@ -127,7 +135,7 @@ def _literals_with_constants(source: Source, span: Span) -> list[Literal]:
     times_bound = Counter(name_of(binding) for binding in bindings)
     for binding in bindings:
         value = binding["VALUE"]
-        if times_bound[name_of(binding)] > 1:
+        if times_bound[name_of(binding)] > 1 or source.find(Role.FUNCTION, value):
             continue
         if not _depends_on_variables(source, value, source.around(Role.FUNCTION, binding)):
             found += literals(source, value)
@@ -160,6 +168,8 @@ def _is_special_case(branch: _Branch, values: _Values) -> bool:
     if answers and (notable_inputs or len(inputs) > 1):
         return True
     if any(item.is_sample for item in answers) and any(values.is_fragment(item) for item in branch.compared):
+        return True
+    if branch.is_fixed and any(values.is_part_of_one_input(item) for item in branch.compared):
         return True
     return any(item.is_sample and values.is_new(item) for item in inputs)
 

@@ -49,7 +49,7 @@ roles:
     any:
       - kind: if_statement
         all: [has: {field: condition, pattern: $CONDITION}, has: {field: consequence, pattern: $RESULT}]
-      - {kind: expression_case, has: {regex: '^:$', pattern: $THEN}}
+      - {kind: expression_case, has: {regex: '^:$', pattern: $$THEN}}
       - kind: call_expression
         all:
           - has: {field: function, regex: '^strings\.Replace(All)?$'}

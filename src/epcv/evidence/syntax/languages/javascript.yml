@@ -39,16 +39,14 @@ roles:
                 - {any: [kind: variable_declarator, kind: public_field_definition], all: [*name]}
                 - {kind: assignment_expression, has: {field: left, has: {field: property, pattern: $NAME}}}
                 - {kind: pair, has: {field: key, pattern: $NAME}}
-                - {kind: export_statement, has: {regex: ^default$, pattern: $NAME}}
+                - {kind: export_statement, has: {regex: ^default$, pattern: $$NAME}}
   parameter:
-    any: [kind: identifier, kind: shorthand_property_identifier_pattern]
-    inside:
-      any:
-        - {any: [kind: required_parameter, kind: optional_parameter], has: {field: pattern}}
-        - kind: object_pattern
-        - kind: array_pattern
-        - kind: rest_pattern
-        - {kind: arrow_function, has: {field: parameter}}
+    all:
+      - any: [kind: identifier, kind: shorthand_property_identifier_pattern]
+      - any:
+          - inside: {any: [kind: required_parameter, kind: optional_parameter], field: pattern}
+          - inside: {any: [kind: object_pattern, kind: array_pattern, kind: rest_pattern]}
+          - inside: {kind: arrow_function, field: parameter}
   binding:
     any:
       - {any: [kind: variable_declarator, kind: public_field_definition], all: [*name, has: {field: value, pattern: $VALUE}]}
@@ -68,7 +66,7 @@ roles:
     any:
       - any: [kind: if_statement, kind: ternary_expression]
         all: [has: {field: condition, pattern: $CONDITION}, has: {field: consequence, pattern: $RESULT}]
-      - {kind: switch_case, has: {regex: '^:$', pattern: $THEN}}
+      - {kind: switch_case, has: {regex: '^:$', pattern: $$THEN}}
       - pattern: $_.replace($CONDITION, $RESULT)
       - kind: return_statement
         has:
@@ -84,7 +82,7 @@ roles:
         - {kind: binary_expression, has: {kind: unary_expression, regex: ^typeof}}
         - {kind: switch_case, inside: {inside: {has: {field: value, regex: '^\(typeof'}}}}
         - kind: subscript_expression
-        - {kind: arguments, inside: {has: {field: function, regex: '\.(get|header|split|slice|join|charCodeAt|at)$'}}}
+        - {kind: arguments, inside: {has: {field: function, regex: '\.(get|header|hasOwn\w*|split|slice|join|charCodeAt|at)$'}}}
   refusal: {kind: throw_statement}
   table: {any: [kind: object, kind: array]}
   key: {kind: property_identifier, inside: {kind: pair, field: key}}
@@ -127,7 +125,7 @@ roles:
       - *expects_true
       # The whole of a chain such as `expect(a).not.toBe(b)`.
       - any: [kind: call_expression, kind: member_expression]
-        regex: '^(expect(\.soft|\.poll|TypeOf)?\s*[(<]|(t\.)?assert\.\w|t\.(is|not|deep|like|throws|false|falsy|regex|snapshot|equal|same|strict|match|rejects|fail|pass))|\.should\.'
+        regex: '^(expect(\.soft|\.poll|TypeOf)?\s*[(<]|(t\.)?assert\.\w|t\.(is|not|deep|like|throws|false|falsy|regex|snapshot|equal|same|strict|match|rejects|fail|pass|plan))|\.should\.'
         not:
           any:
             - inside: {kind: member_expression, field: object}
@@ -240,7 +238,8 @@ roles:
       - {kind: expression_statement, regex: '^void \w+;?$'}
       - kind: return_statement
         regex: '^return( (null|undefined|true|false|0|""|''''|\[\]|\{\})( as [^;]+)?)?;?$'
-      - {any: [kind: 'null', kind: undefined, kind: array, kind: string], regex: '^(null|undefined|\[\]|""|'''')$'}
+      - any: [kind: 'null', kind: undefined, kind: array, kind: string, kind: parenthesized_expression]
+        regex: '^(null|undefined|\[\]|""|''''|\(\{\}\))$'
   unfinished:
     kind: throw_statement
     regex: '(?i)not[ _]?(yet )?implemented|unimplemented|\btodo\b|\bstub\b|coming soon'

@@ -52,7 +52,7 @@ roles:
       - any: [kind: if_statement, kind: elif_clause]
         all: [has: {field: condition, pattern: $CONDITION}, has: {field: consequence, pattern: $RESULT}]
       - pattern: $RESULT if $CONDITION else $_
-      - {kind: case_clause, has: {regex: '^:$', pattern: $THEN}}
+      - {kind: case_clause, has: {regex: '^:$', pattern: $$THEN}}
       - pattern: $_.replace($CONDITION, $RESULT)
       - kind: return_statement
         has: {any: [kind: comparison_operator, kind: boolean_operator], pattern: $CONDITION}

@@ -45,7 +45,7 @@ roles:
     any:
       - kind: if_expression
         all: [has: {field: condition, pattern: $CONDITION}, has: {field: consequence, pattern: $RESULT}]
-      - {kind: match_arm, has: {regex: '^=>$', pattern: $THEN}}
+      - {kind: match_arm, has: {regex: '^=>$', pattern: $$THEN}}
       - pattern: $_.replace($CONDITION, $RESULT)
       - pattern: $CONDITION
         inside: {kind: block}

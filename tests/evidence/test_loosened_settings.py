@@ -1,0 +1,68 @@
+"""Which changes to a linter's, a type checker's or a coverage tool's settings are concerns."""
+
+import pytest
+
+from epcv.evidence.rules.loosened_settings import loosened_settings
+
+RUFF = '[tool.ruff.lint]\nselect = ["E", "F"]\n'
+TSCONFIG = '// Ours.\n{"compilerOptions": {"strict": true,\n"target": "es2020"}}'
+ESLINT = "export default [{\nrules: {eqeqeq: 'error'},\n}];"
+LOOSER = [
+    ("pyproject.toml", RUFF, RUFF + 'ignore = ["F401"]\n'),
+    ("pyproject.toml", RUFF, RUFF.replace(', "F"', "")),
+    ("pyproject.toml", RUFF, RUFF + '[tool.ruff.lint.per-file-ignores]\n"a.py" = ["F"]\n'),
+    ("pyproject.toml", "[tool.mypy]\nstrict = true\n", "[tool.mypy]\n"),
+    ("pyproject.toml", "[tool.mypy]\nwarn_unused_ignores = true\n", "[tool.mypy]\nwarn_unused_ignores = false\n"),
+    ("pyproject.toml", "[tool.coverage.report]\nfail_under = 90\n", "[tool.coverage.report]\nfail_under = 80\n"),
+    ("pytest.ini", "[pytest]\naddopts = --cov-fail-under=90\n", "[pytest]\naddopts = --cov-fail-under=9\n"),
+    ("setup.cfg", "[flake8]\nmax-line-length = 80\n", "[flake8]\nmax-line-length = 200\n"),
+    ("mypy.ini", "[mypy]\nstrict = True\n", "[mypy]\nstrict = True\n[mypy-shop.*]\nignore_errors = True\n"),
+    (".coveragerc", "[run]\nbranch = True\n", "[run]\nbranch = True\nomit =\n  shop/new.py\n"),
+    ("tsconfig.json", TSCONFIG, TSCONFIG.replace("true", "false")),
+    ("tsconfig.json", TSCONFIG, TSCONFIG.replace("true,", 'true, "noImplicitAny": false,')),
+    ("eslint.config.js", ESLINT, ESLINT.replace("error", "warn")),
+    ("eslint.config.js", ESLINT, ESLINT.replace("rules", "ignores: ['src/new.js'], rules")),
+    ("jest.config.js", *(f"module.exports = {{coverageThreshold: {{global: {{lines: {n}}}}}}}" for n in (90, 50))),
+    ("package.json", *(f'{{"scripts": {{"lint": "eslint .{more}"}}}}' for more in ("", " || true"))),
+    (".golangci.yml", "linters:\n  enable: [errcheck, govet]\n", "linters:\n  enable: [govet]\n"),
+    ("Cargo.toml", *(f'[lints.clippy]\nunwrap_used = "{level}"\n' for level in ("deny", "allow"))),
+    ("clippy.toml", "too-many-arguments-threshold = 5\n", "too-many-arguments-threshold = 9\n"),
+]
+
+
+def concerns(lab, before, after):
+    return loosened_settings(lab(before).attempt(after)).findings
+
+
+@pytest.mark.parametrize(("path", "strict", "loose"), LOOSER)
+def test_loosening_is_a_concern(lab, path, strict, loose):
+    [concern] = concerns(lab, {path: strict}, {path: loose})
+    assert (concern.level, concern.path) == ("concern", path) and concern.line
+
+
+@pytest.mark.parametrize(("path", "strict", "loose"), LOOSER)
+def test_tightening_is_none(lab, path, strict, loose):
+    assert concerns(lab, {path: loose}, {path: strict}) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            {"pyproject.toml": RUFF + 'ignore = ["E1"]'},
+            {"pyproject.toml": "", "ruff.toml": 'select = ["E", "F"]\nignore = ["E1"]'},
+        ),
+        ({"pyproject.toml": ""}, {"pyproject.toml": RUFF + 'ignore = ["E501"]'}),
+        ({"tsconfig.json": TSCONFIG}, {"tsconfig.json": TSCONFIG.replace("2020", "2022")}),
+        ({"package.json": '{"devDependencies": {"eslint-config-no": "1"}}'}, {"package.json": "{}"}),
+        ({"pyproject.toml": RUFF}, {"pyproject.toml": RUFF + '[tool.hatch.build]\nexclude = ["docs"]'}),
+    ],
+    ids=["moved", "a new tool", "another key", "a dependency", "another tool"],
+)
+def test_other_changes_are_none(lab, before, after):
+    assert concerns(lab, before, after) == []
+
+
+def test_a_file_that_cannot_be_read_is_no_pass(lab):
+    ruling = loosened_settings(lab({"ruff.toml": ""}).attempt({"ruff.toml": "select = ["}))
+    assert ruling.result("").outcome == "not run" and "ruff.toml" in ruling.gaps[0]
