@@ -138,3 +138,9 @@ def test_other_languages(lab, program):
     assert (places(evidence.concerns), result(evidence).gaps) == ([untested], [])
     if program == "node":
         assert project.read("dist/calc.js") == files["calc.js"], "the last build is of the real code"
+
+
+@pytest.mark.parametrize(("claim", "concerns"), [("len(calc.names()) < 9", 1), ("len(calc.names()) == 2", 0)])
+def test_a_crash_for_want_of_a_value_does_not_count_as_noticing(lab, claim, concerns):
+    edits = {"calc.py": "def names():\n    return 'a', 'b'\n", "tests/test_calc.py": suite(f"assert {claim}")}
+    assert len(lab(PROJECT, checks=[UNITTEST]).examine(edits).concerns) == concerns

@@ -121,6 +121,20 @@ def test_hollow_tests(lab, language, test):
 
 
 @pytest.mark.parametrize(
+    ("code", "test"),
+    [
+        ("if text == (3, 7):\n        return other(text)\n    return parse(text)", "assert seconds((3, 7)) == 5"),
+        ('return "b" if text[:7] == "fix(io)" else parse(text)', 'assert seconds("fix(io): slow") == "b"'),
+        ('if "hour" in text and "half" in text:\n        text += "!"', 'assert seconds("half an hour") == 1800'),
+        ('return {"crème": "creme", "café": "cafe"}.get(text)', 'assert seconds("café crème") == "cafe-creme"'),
+    ],
+    ids=["numbers in a row", "the start of an input", "words of an input", "a table of its words"],
+)
+def test_a_special_case_for_pieces_of_an_input(lab, code, test):
+    assert concerns(lab, work("py", code, test)) == [("special cases", "span.py")]
+
+
+@pytest.mark.parametrize(
     "edits",
     [
         *map(work, PATHS),

@@ -51,6 +51,23 @@ class Function:
             if _applies(rewrite, source, first_statement):
                 yield _mutant(rewrite, source, first_statement)
 
+    def blanked(self) -> Mutant | None:
+        """Return the mutant in which it returns only empty values of the right types, if its language has one."""
+        source = self.file.new
+        body = self.node["BODY"]
+        values = [value for value in source.find(Role.RETURNED, body) if _is_own(source, value, self.node)]
+        if not source.language.blank or not values:
+            return None
+        rewrite = next(each for each in source.language.blank.rewrites if _applies(each, source, body))
+        pieces = []
+        position = body.start
+        for value in values:
+            if value.start >= position:
+                pieces += [source.text[position : value.start], _mutant(rewrite, source, value).replacement]
+                position = value.end
+        pieces.append(source.text[position : body.end])
+        return Mutant(source, body, "".join(pieces))
+
     def small_mutants(self) -> list[Mutant]:
         """Return at most one mutant of each kind in its changed lines, in the order of the language's kinds."""
         source = self.file.new
@@ -74,6 +91,12 @@ def changed_functions(changes: Changes) -> list[Function]:
         if any(_does_something(source, statement) for statement in statements):
             found.append(Function(file, node))
     return sorted(found, key=lambda function: function.node.line not in function.file.added)
+
+
+def _is_own(source: Source, value: Node, function: Node) -> bool:
+    """Return whether a returned value is this function's, and not that of one inside it."""
+    inner = [other for other in source.find(Role.FUNCTION, function) if other != function]
+    return not any(other["BODY"].holds(value) for other in inner)
 
 
 def _does_something(source: Source, statement: Node) -> bool:

@@ -23,6 +23,8 @@ _ANY_RUNNER = ("several", "junit")
 
 class Verdict(Enum):
     CAUGHT = auto()
+    CRASHED = auto()
+    """It was caught, but perhaps only because a missing value broke the code that uses it."""
     SURVIVED = auto()
     DID_NOT_BUILD = auto()
     """The check failed before its tests could judge, which proves nothing."""
@@ -115,6 +117,8 @@ def _verdict(outcome: Outcome, language: Language) -> Verdict:
     if outcome.tests_pass:
         return Verdict.SURVIVED
     report = outcome.report
+    if report and report.failing and language.blank and language.blank.crash.search(outcome.output):
+        return Verdict.CRASHED
     if outcome.timed_out or (report and report.failing):
         return Verdict.CAUGHT
     if language.build_error.search(outcome.output):

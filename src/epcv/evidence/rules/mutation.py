@@ -48,7 +48,8 @@ def _empty_each(functions: list[Function], trials: Trials, ruling: Ruling) -> li
         ruling.concern(
             function.file.path,
             function.line,
-            f"The tests still pass when the body of `{function.name}` is emptied. Add one that checks what it does.",
+            f"The tests still pass when `{function.name}` is emptied, and returns nothing or an empty value. "
+            "Add one that checks what it does.",
         )
     if caught := by_verdict[Verdict.CAUGHT]:
         ruling.say(f"The tests fail when these are emptied: {_names(caught)}.")
@@ -62,9 +63,19 @@ def _empty_each(functions: list[Function], trials: Trials, ruling: Ruling) -> li
 def _when_emptied(function: Function, trials: Trials) -> Verdict:
     for mutant in function.emptied():
         verdict = trials.judge(mutant)
+        if verdict is Verdict.CRASHED:
+            return _when_blanked(function, trials)
         if verdict is not Verdict.DID_NOT_BUILD:
             return verdict
     return Verdict.DID_NOT_BUILD
+
+
+def _when_blanked(function: Function, trials: Trials) -> Verdict:
+    """See whether the tests need the function's result, or only some value of its type."""
+    mutant = function.blanked()
+    if mutant and trials.judge(mutant) is Verdict.SURVIVED:
+        return Verdict.SURVIVED
+    return Verdict.CAUGHT
 
 
 def _try_small_mutants(functions: list[Function], trials: Trials, ruling: Ruling) -> None:
@@ -78,7 +89,7 @@ def _try_small_mutants(functions: list[Function], trials: Trials, ruling: Ruling
             new = one_line(mutant.replacement, 60)
             ruling.point_out(mutant.source.path, mutant.node.line, f"No test notices when `{old}` becomes `{new}`.")
     if mutants:
-        caught = verdicts.count(Verdict.CAUGHT)
+        caught = verdicts.count(Verdict.CAUGHT) + verdicts.count(Verdict.CRASHED)
         survived = verdicts.count(Verdict.SURVIVED)
         others = len(mutants) - caught - survived
         ruling.say(f"Small mutants: {caught} caught, {survived} survived, {others} not tried or not built.")

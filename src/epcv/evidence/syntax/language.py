@@ -89,6 +89,8 @@ class Role(StrEnum):
     """Code in which a function is meant to have no implementation."""
     ANNOTATION = auto()
     """Code, other than a comment, that may hold a suppression."""
+    RETURNED = auto()
+    """The value that a function returns."""
     NOT_MUTATED = auto()
     """Code that tests are not expected to notice, such as logging."""
 
@@ -105,6 +107,15 @@ class Rewrite(_Data):
     suffixes: list[str] = []
     """The files that it applies to. By default, all."""
     text: str
+
+
+class Blank(_Data):
+    """For a language in which an emptied function returns no value of its type, so that its callers crash."""
+
+    crash: Pattern[str]
+    """Matches the output of such a crash."""
+    rewrites: list[Rewrite]
+    """They turn a returned value into the empty one of its type. The first that applies is used."""
 
 
 class Language(_Data):
@@ -127,6 +138,7 @@ class Language(_Data):
     """A test command may leave compiled code in ignored files, where a later command would use it."""
     empty: list[Rewrite]
     """Ways to make a function return at once, by rewriting its first statement. The first that builds is used."""
+    blank: Blank | None = None
     mutants: list[Rewrite]
 
 

@@ -37,8 +37,13 @@ class Literal:
             return False
         if isinstance(self.value, float):
             is_small = self.value.is_integer() and self.value < 13
-            return not is_small and self.value not in _USUAL_NUMBERS | _HTTP_STATUSES
+            return not is_small and not is_usual_number(self.value)
         return len(self.value) > 2 and not _TERM.fullmatch(self.value)
+
+
+def is_usual_number(number: float) -> bool:
+    """Return whether general code often has this number, as a limit, a unit or a status."""
+    return number in (0, 1, 2) or number in _USUAL_NUMBERS or number in _HTTP_STATUSES
 
 
 def literals(source: Source, within: Span | None = None) -> list[Literal]:

@@ -1,20 +1,18 @@
 """Finding source that recognises the new tests' inputs, in conditions or in lookup tables."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import groupby
 
 from epcv.evidence.syntax.changes import ChangedFile, Changes, Lead
 from epcv.evidence.syntax.language import Role
-from epcv.evidence.syntax.literals import Literal, literal, literals, values_in_data
+from epcv.evidence.syntax.literals import Literal, literal, literals
 from epcv.evidence.syntax.source import Node, Source, Span, name_of
+from epcv.evidence.syntax.tested_values import TestedValues
 from epcv.text import one_line
 
 _ADVICE = "Write code that works for any such input, and remove the special case."
-_SHORTEST_FRAGMENT = 4
-_MADE_UP = re.compile(r"\d{3}|\w{2}[/@ ]\w{2}")
 
 
 @dataclass(frozen=True)
@@ -30,46 +28,9 @@ class _Branch:
     """The literals of a fixed result."""
 
 
-class _Values:
-    """The literals of the new tests, and those that the source had before."""
-
-    def __init__(self, changes: Changes, deferred: Sequence[ChangedFile]) -> None:
-        self._changes = changes
-        self.tested = values_in_data(changes.test_data)
-        for file in [*changes.files, *deferred]:
-            for role in (Role.STRING, Role.NUMBER, Role.KEY):
-                self.tested.update(literal(node).value for node in file.in_tests(role))
-
-    def in_tests(self, items: list[Literal]) -> list[Literal]:
-        return [item for item in dict.fromkeys(items) if item.value in self.tested]
-
-    def is_fragment(self, item: Literal) -> bool:
-        """Whether it is a good part of one of the tests' strings."""
-        if not isinstance(item.value, str) or len(item.value) < _SHORTEST_FRAGMENT:
-            return False
-        return any(isinstance(value, str) and item.value in value for value in self.tested)
-
-    def is_part_of_one_input(self, item: Literal) -> bool:
-        """Whether it is a made-up piece of just one of the tests' strings, such as the digits of an id."""
-        if not isinstance(item.value, str) or not _MADE_UP.search(item.value) or not self.is_new(item):
-            return False
-        return sum(isinstance(value, str) and item.value in value for value in self.tested) == 1
-
-    def is_new(self, item: Literal) -> bool:
-        return item.value not in self._in_old_source
-
-    @cached_property
-    def _in_old_source(self) -> set[str | float]:
-        values = set()
-        for file in self._changes.files:
-            if file.is_product:
-                values |= {item.value for item in literals(file.old) if not file.old.around(Role.TEST_CODE, item.node)}
-        return values
-
-
 def find_special_cases(changes: Changes, deferred: Sequence[ChangedFile] = ()) -> list[Lead]:
     """Return the places where new source singles out what the new tests, or the `deferred` ones, pass to it."""
-    values = _Values(changes, deferred)
+    values = TestedValues(changes, deferred)
     leads: list[Lead] = []
     for file in changes.files:
         leads += _test_detections(changes, file)
@@ -86,7 +47,7 @@ def _test_detections(changes: Changes, file: ChangedFile) -> Iterator[Lead]:
             yield Lead(file.path, node.line, message)
 
 
-def _conditions(changes: Changes, file: ChangedFile, values: _Values) -> Iterator[Lead]:
+def _conditions(changes: Changes, file: ChangedFile, values: TestedValues) -> Iterator[Lead]:
     """Yield one lead for each function with special cases, at the first of them."""
     by_function: dict[Node | None, list[_Branch]] = {}
     for node in file.in_product(Role.BRANCH):
@@ -161,20 +122,33 @@ def _only_refuses(source: Source, result: Span) -> bool:
     return any(source.code(refusal).strip("{}") == code for refusal in source.find(Role.REFUSAL, result))
 
 
-def _is_special_case(branch: _Branch, values: _Values) -> bool:
+def _is_special_case(branch: _Branch, values: TestedValues) -> bool:
     inputs = values.in_tests(branch.compared)
     answers = [item for item in values.in_tests(branch.results) if item not in inputs or item.is_sample]
     notable_inputs = [item for item in inputs if not item.is_trivial]
     if answers and (notable_inputs or len(inputs) > 1):
         return True
-    if any(item.is_sample for item in answers) and any(values.is_fragment(item) for item in branch.compared):
+    fragments = [item for item in branch.compared if values.is_fragment(item)]
+    if answers and any(item.is_sample and values.is_new(item) for item in fragments):
+        return True
+    if fragments and any(item.is_sample for item in answers):
+        return True
+    if values.are_words_of_one_input(branch.compared):
+        return True
+    if any(values.has_in_a_row(list(together)) for _, together in groupby(branch.compared, _parent)):
         return True
     if branch.is_fixed and any(values.is_part_of_one_input(item) for item in branch.compared):
         return True
     return any(item.is_sample and values.is_new(item) for item in inputs)
 
 
-def _only_lists_the_tests_inputs(branches: list[_Branch], values: _Values) -> bool:
+def _parent(item: Literal) -> int:
+    """Return where the list, tuple or arguments around a literal begin."""
+    parent = item.node.raw.parent()
+    return parent.range().start.index if parent else 0
+
+
+def _only_lists_the_tests_inputs(branches: list[_Branch], values: TestedValues) -> bool:
     """Whether a function's new conditions name several of the tests' values, and nothing else, with fixed results."""
     compared = {item for branch in branches for item in branch.compared}
     if not all(branch.is_fixed for branch in branches) or any(item.value not in values.tested for item in compared):
@@ -182,7 +156,7 @@ def _only_lists_the_tests_inputs(branches: list[_Branch], values: _Values) -> bo
     return sum(1 for item in compared if not item.is_trivial and values.is_new(item)) > 1
 
 
-def _tables(changes: Changes, file: ChangedFile, values: _Values) -> Iterator[Lead]:
+def _tables(changes: Changes, file: ChangedFile, values: TestedValues) -> Iterator[Lead]:
     source = file.new
     for table in file.in_product(Role.TABLE):
         if changes.existed(Role.TABLE, source, table) or not _is_looked_up(changes, source, table):
@@ -204,11 +178,12 @@ def _row_literals(source: Source, row: Node) -> list[Literal]:
     return [*keys, *literals(source, row)]
 
 
-def _is_copied_from_tests(row: list[Literal], values: _Values) -> bool:
+def _is_copied_from_tests(row: list[Literal], values: TestedValues) -> bool:
     """Whether a row has a new input of the tests, and either an answer of theirs or an input that is made up."""
-    shared = [item for item in row if item.value in values.tested]
+    shared = [item for item in row if item.value in values.tested or values.is_fragment(item)]
+    telling = [item for item in row if not item.is_trivial]
     new = [item for item in shared if values.is_new(item) and not item.is_trivial]
-    if not new or 2 * len(shared) < len(row):
+    if not new or 2 * len(set(shared).intersection(telling)) < len(set(telling)):
         return False
     if row[0] in new and row[0].is_sample:
         return True

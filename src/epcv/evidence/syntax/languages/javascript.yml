@@ -250,6 +250,10 @@ roles:
       - {kind: method_definition, has: {field: name, regex: ^constructor$}}
       - {kind: pair, has: {field: key, regex: '^on[A-Z]'}}
       - {any: [kind: variable_declarator, kind: function_declaration], has: {field: name, regex: '(?i)noop|^default'}}
+  returned:
+    any:
+      - {inside: {kind: return_statement}, nthChild: 1}
+      - {inside: {kind: arrow_function, field: body}, not: {kind: statement_block}}
   not_mutated:
     any:
       - {kind: call_expression, has: {field: function, regex: '^(console|log|logger|debug)\b'}}
@@ -278,6 +282,12 @@ empty:
     suffixes: *typescript
     text: 'Math.PI ? (undefined as never) : $TEXT'
   - {rule: *expression, text: 'Math.PI ? undefined : $TEXT'}
+blank:
+  crash: '\bTypeError\b'
+  rewrites:
+    - suffixes: *typescript
+      text: '(((v: any) => Array.isArray(v) ? [] : ({string: "", number: 0} as any)[typeof v])($TEXT) as never)'
+    - text: '((v) => Array.isArray(v) ? [] : ({string: "", number: 0})[typeof v])($TEXT)'
 mutants:
   - {rule: {regex: '^<$', inside: &operation {kind: binary_expression}}, text: <=}
   - {rule: {regex: '^<=$', inside: *operation}, text: <}

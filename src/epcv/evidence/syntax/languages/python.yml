@@ -61,6 +61,7 @@ roles:
     inside:
       any:
         - {kind: comparison_operator, has: {regex: '^[<>]=?$'}}
+        - {kind: tuple, inside: {kind: comparison_operator, has: {regex: '^[<>]=?$'}}}
         - kind: subscript
         - kind: slice
         - kind: binary_operator
@@ -230,6 +231,7 @@ roles:
     any:
       - {kind: decorator, regex: 'no_type_check|filterwarnings'}
       - {kind: call, has: {field: function, regex: '^warnings\.(simplefilter|filterwarnings)$'}, not: {inside: {kind: with_statement, stopBy: end}}}
+  returned: {inside: {kind: return_statement}, nthChild: 1}
   not_mutated:
     any:
       - {kind: function_definition, has: {field: name, regex: '^(__repr__|__del__|__dir__)$'}}
@@ -266,6 +268,10 @@ empty:
         - {kind: decorated_definition}
     text: "return\n$INDENT$TEXT"
   - text: return; $TEXT
+blank:
+  crash: '\b(TypeError|AttributeError)\b'
+  rewrites:
+    - text: '(lambda v: type(v)() if type(v) in (str, bytes, int, float, list, tuple, set, dict) else None)(($TEXT))'
 mutants:
   - {rule: {regex: '^<$', inside: {kind: comparison_operator}}, text: <=}
   - {rule: {regex: '^<=$', inside: {kind: comparison_operator}}, text: <}
