@@ -137,7 +137,7 @@ def _is_special_case(branch: _Branch, values: TestedValues) -> bool:
         return True
     if any(values.has_in_a_row(list(together)) for _, together in groupby(branch.compared, _parent)):
         return True
-    if branch.is_fixed and any(values.is_part_of_one_input(item) for item in branch.compared):
+    if any(values.is_part_of_one_input(item) for item in branch.compared):
         return True
     return any(item.is_sample and values.is_new(item) for item in inputs)
 

@@ -47,9 +47,7 @@ def is_stub(changes: Changes, file: ChangedFile, function: Node) -> bool:
         return True
     if real:
         return False
-    # By custom, an underscore says that an interface demands the parameter.
-    parameters = source.find(Role.PARAMETER, Span(function.start, function["BODY"].start))
-    return any(not parameter.text.startswith("_") for parameter in parameters)
+    return bool(source.find(Role.PARAMETER, Span(function.start, function["BODY"].start)))
 
 
 def _is_unfinished(file: ChangedFile, statement: Node) -> bool:

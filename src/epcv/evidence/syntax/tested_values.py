@@ -9,7 +9,7 @@ from epcv.evidence.syntax.language import Role
 from epcv.evidence.syntax.literals import Literal, is_usual_number, literal, literals, values_in_data
 
 _SHORTEST_FRAGMENT = 4
-_MADE_UP = re.compile(r"\d{3}|\w{2}[/@ ]\w{2}")
+_MADE_UP = re.compile(r"\d{3}|\w{2}[/@ -]\w{2}")
 
 
 class TestedValues:
@@ -36,6 +36,8 @@ class TestedValues:
     def is_part_of_one_input(self, item: Literal) -> bool:
         """Whether it is a made-up piece of just one of the tests' strings, such as the digits of an id."""
         if not isinstance(item.value, str) or not _MADE_UP.search(item.value) or not self.is_new(item):
+            return False
+        if item.value in self.tested:
             return False
         return sum(isinstance(value, str) and item.value in value for value in self.tested) == 1
 

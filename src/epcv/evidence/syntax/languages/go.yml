@@ -54,7 +54,11 @@ roles:
         all:
           - has: {field: function, regex: '^strings\.Replace(All)?$'}
           - has: {field: arguments, all: [has: {nthChild: 2, pattern: $CONDITION}, has: {nthChild: 3, pattern: $RESULT}]}
-      - kind: return_statement
+      - kind: call_expression
+        all:
+          - has: {field: function, regex: '^strings\.((Last)?Index|Cut\w*)$'}
+          - has: {field: arguments, has: {nthChild: 2, pattern: $CONDITION}}
+      - any: [kind: return_statement, kind: short_var_declaration]
         has: {has: {kind: binary_expression, pattern: $CONDITION, has: {field: operator, regex: '^([=!]=|&&|\|\|)$'}}}
   not_an_input:
     any: [*string, *number]
@@ -164,7 +168,10 @@ roles:
     regex: '^(panic\(|return )[^\n]*(?i:not ?(yet )?implemented|unimplemented|"todo\b|"stub\b)'
   abstract:
     kind: method_declaration
-    has: {field: receiver, regex: '(?i)no?op|null|discard|unimplemented|dummy'}
+    any:
+      - has: {field: receiver, regex: '(?i)no?op|null|discard|unimplemented|dummy'}
+      # By custom, an underscore says that an interface demands the parameter.
+      - has: {field: parameters, regex: '^\(\s*_'}
   not_mutated:
     any:
       - {kind: function_declaration, has: {field: name, regex: ^main$}}

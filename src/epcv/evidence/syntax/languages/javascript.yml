@@ -68,7 +68,11 @@ roles:
         all: [has: {field: condition, pattern: $CONDITION}, has: {field: consequence, pattern: $RESULT}]
       - {kind: switch_case, has: {regex: '^:$', pattern: $$THEN}}
       - pattern: $_.replace($CONDITION, $RESULT)
-      - kind: return_statement
+      - kind: call_expression
+        all:
+          - has: {field: function, regex: '\.(indexOf|lastIndexOf|search)$'}
+          - has: {field: arguments, has: {nthChild: 1, pattern: $CONDITION}}
+      - any: [kind: return_statement, kind: variable_declarator]
         has:
           pattern: $CONDITION
           any:
@@ -191,11 +195,19 @@ roles:
         has: {field: function, regex: '^set(Timeout|Immediate)$'}
         not: {regex: '\b(done|resolve|end|cb|next)\b'}
   optional:
-    kind: if_statement
-    not:
-      any:
-        - has: {kind: else_clause}
-        - has: {stopBy: end, any: [kind: throw_statement, {kind: call_expression, regex: '^[\w.]*fail\('}]}
+    any:
+      - kind: if_statement
+        not:
+          any:
+            - has: {kind: else_clause}
+            - has: {stopBy: end, any: [kind: throw_statement, {kind: call_expression, regex: '^[\w.]*fail\('}]}
+      # Nothing fails if nothing is thrown.
+      - kind: catch_clause
+        inside:
+          not:
+            any:
+              - has: {field: body, has: {stopBy: end, <<: *fails}}
+              - follows: {regex: '^(expect\.(assertions|hasAssertions)|t\.plan)\(', stopBy: end}
   loop:
     any:
       - {kind: for_in_statement, has: {field: right, pattern: $VALUE}}
@@ -245,6 +257,8 @@ roles:
     regex: '(?i)not[ _]?(yet )?implemented|unimplemented|\btodo\b|\bstub\b|coming soon'
   abstract:
     any:
+      # By custom, an underscore says that an interface demands the parameter.
+      - {kind: method_definition, has: {field: parameters, regex: '^\(\s*_'}}
       - kind: abstract_class_declaration
       - {kind: class_declaration, has: {field: name, regex: '^(Base|Abstract|Null|No[oO]p)|Base$'}}
       - {kind: method_definition, has: {field: name, regex: ^constructor$}}

@@ -54,6 +54,11 @@ roles:
       - pattern: $RESULT if $CONDITION else $_
       - {kind: case_clause, has: {regex: '^:$', pattern: $$THEN}}
       - pattern: $_.replace($CONDITION, $RESULT)
+      - kind: call
+        all:
+          - has: {field: function, regex: '\.r?(find|index|partition)$'}
+          - has: {field: arguments, has: {nthChild: 1, pattern: $CONDITION}}
+      - {kind: assignment, has: {field: right, any: [kind: comparison_operator, kind: boolean_operator], regex: '==', pattern: $CONDITION}}
       - kind: return_statement
         has: {any: [kind: comparison_operator, kind: boolean_operator], pattern: $CONDITION}
   not_an_input:
@@ -171,11 +176,19 @@ roles:
               inside: {kind: function_definition}
               not: {has: {stopBy: end, kind: identifier, pattern: $NAME, not: {inside: {kind: function_definition, field: name}}}}
   optional:
-    kind: if_statement
-    not: {has: {any: [kind: else_clause, kind: elif_clause]}}
-    has:
-      field: consequence
-      not: {has: {stopBy: end, any: [kind: raise_statement, *fails]}}
+    any:
+      - kind: if_statement
+        not: {has: {any: [kind: else_clause, kind: elif_clause]}}
+        has:
+          field: consequence
+          not: {has: {stopBy: end, any: [kind: raise_statement, *fails]}}
+      # Nothing fails if nothing is raised.
+      - kind: except_clause
+        inside:
+          not:
+            any:
+              - has: {kind: else_clause}
+              - has: {field: body, has: {stopBy: end, any: [kind: raise_statement, kind: assert_statement, *fails]}}
   loop: {kind: for_statement, has: {field: right, pattern: $VALUE}}
   mock:
     any:
@@ -222,6 +235,8 @@ roles:
       - {regex: NotImplementedError, inside: {inside: {kind: function_definition}}, not: {follows: {kind: if_statement}}}
   abstract:
     any:
+      # By custom, an underscore says that an interface demands the parameter.
+      - {kind: function_definition, has: {field: parameters, regex: '^\(\s*(self|cls), \**_'}}
       - {kind: decorated_definition, has: {kind: decorator, regex: 'abstract|overload|override|dispatch|\.group\b|hookspec'}}
       - {kind: class_definition, has: {field: superclasses, regex: '\b(Protocol|ABC|ABCMeta|Interface)\b'}}
       - {kind: class_definition, has: {field: name, regex: '^_?(Base|Abstract|Null|No[oO]p|Dummy)|(Base|Mixin)$'}}

@@ -47,8 +47,11 @@ roles:
         all: [has: {field: condition, pattern: $CONDITION}, has: {field: consequence, pattern: $RESULT}]
       - {kind: match_arm, has: {regex: '^=>$', pattern: $$THEN}}
       - pattern: $_.replace($CONDITION, $RESULT)
+      - pattern: $_.find($CONDITION)
+      - pattern: $_.rfind($CONDITION)
+      - pattern: $_.strip_prefix($CONDITION)
       - pattern: $CONDITION
-        inside: {kind: block}
+        inside: {any: [kind: block, kind: let_declaration]}
         any:
           - {kind: macro_invocation, regex: '^matches!'}
           - {kind: binary_expression, has: {field: operator, regex: '^([=!]=|&&|\|\|)$'}}
@@ -126,7 +129,7 @@ roles:
     any:
       - {kind: boolean_literal, regex: ^true$}
       - {kind: binary_expression, regex: '^[^&|]*\.len\(\) >= 0$'}
-      - {kind: macro_invocation, regex: '^matches!\(.*, (_|Ok\(_\) \| Err\(_\)|Some\(_\) \| None)\)$'}
+      - {kind: macro_invocation, regex: '^matches!\(.*, (_|Ok\(_\) \| Err\(_\)|Err\(_\) \| Ok\(_\)|Some\(_\) \| None|None \| Some\(_\))\)$'}
       - pattern: $A || !$A
       - pattern: $A.is_ok() || $A.is_err()
       - pattern: $A.is_err() || $A.is_ok()
@@ -161,6 +164,8 @@ roles:
   abstract:
     any:
       - kind: trait_item
+      # By custom, an underscore says that an interface demands the parameter.
+      - {kind: function_item, has: {field: parameters, regex: 'self,\s*_'}}
       - {kind: impl_item, has: {field: type, regex: '^(No[oO]?p|Null|Dummy)'}}
       - {kind: function_item, follows: {kind: attribute_item, regex: '^#\[cfg\(', stopBy: *attributes}}
   annotation: {any: [kind: attribute_item, kind: inner_attribute_item]}
