@@ -2,6 +2,7 @@
 
     request → explore → (interview) → GATE direction → plan → GATE plan
                 ↑__________ revise ________|             ↑__ revise _|
+    With --quick it begins at the plan.
 
     for each phase:   plan its tasks if still an outline → GATE plan
       for each task, in dependency order:          see task_loop.py and rounds.py
@@ -17,6 +18,7 @@ from prefect import State, flow
 from epcv.change.decisions import drop_moot_gate
 from epcv.change.schedule import escalated, inspection_due, is_finished, open_phase, waiting_tasks
 from epcv.change.status import ignored_notice
+from epcv.change.transitions import STUCK
 from epcv.errors import Exit, Stopped
 from epcv.flows.gates import gate
 from epcv.flows.lifecycle import as_state, lifecycle
@@ -46,6 +48,9 @@ def follow(run: Run) -> Exit | None:
     if mode == "explore" or run.options.manual:
         return one_step(run)
     if mode != "batch":
+        settle_direction(run)
+        was_rejected |= settle_plan(run)
+        # The plan gate of a quick change may have sent it down the full path, which it can do only once.
         settle_direction(run)
         was_rejected |= settle_plan(run)
     if mode == "plan":
@@ -125,11 +130,11 @@ def work_on(run: Run, phase: int) -> None:
 
 
 def escalate(run: Run, task: str) -> bool:
-    """Ask a person about a task that failed every round. Return False if they chose to stop."""
+    """Ask a person about a task that is blocked, or failed every round. Return False if they chose to stop."""
     record_progress(run)
     gate(run, "escalation", task)
     record = run.state.tasks.get(task)
-    if not record or record.status != "failed":
+    if not record or record.status not in STUCK:
         return True
     return record.escalate or planning_due(run) is not None
 

@@ -27,6 +27,7 @@ def change(
     jobs: Jobs = 1,
     allow_red: bool = False,
     until: str = "",
+    quick: bool = False,
 ) -> State[None]:
     """Take a request through both gates to verified commits, on a branch of its own.
 
@@ -41,9 +42,12 @@ def change(
         jobs: Tasks to run at once.
         allow_red: The checks are red, and this change is meant to fix them.
         until: Start no model call after this, as in 2030-01-31T07:00+01:00.
+        quick: For a small change: no separate exploration, and one gate.
     """
     level = None if complexity == "as explored" else complexity
-    options = Options("run", yes=yes, hitl=hitl, complexity=level, plan_all=plan_all, jobs=jobs, allow_red=allow_red)
+    options = Options(
+        "run", yes=yes, hitl=hitl, complexity=level, plan_all=plan_all, jobs=jobs, allow_red=allow_red, quick=quick
+    )
     return run_on_worker(Parameters(repository, request, options, key=key.strip(), until=until))
 
 

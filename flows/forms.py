@@ -7,7 +7,6 @@ from typing import Any, Literal
 from prefect.input import RunInput
 from pydantic import ConfigDict, Field, create_model
 
-from epcv.change.decisions import CHOICES
 from epcv.change.replies import Question
 from epcv.change.state import Answer, GateKind
 from epcv.flows.prefect_internals import ReplaceableForm
@@ -35,7 +34,7 @@ def form_for(view: GateView, link: str) -> type[RunInput]:
     fields: dict[str, Any] = {}
     for number, question in enumerate(view.questions, 1):
         fields[f"answer_{number}"] = (str, _question_field(number, question))
-    choices = CHOICES[view.kind]
+    choices = view.choices
     meanings = " ".join(f"{decision.capitalize()}: {meaning}." for decision, meaning in choices.items())
     # The decision has no default, so that an empty answer approves nothing.
     fields["decision"] = (Literal[tuple(choices)], Field(title="Decision", description=meanings))

@@ -4,6 +4,7 @@ import contextlib
 
 from prefect import runtime
 
+from epcv.change import lock
 from epcv.change.decisions import apply_answer, fault_in, obstacle_to
 from epcv.change.state import Answer, Gate, GateKind
 from epcv.errors import Refused, Stopped
@@ -21,6 +22,8 @@ def gate(run: Run, kind: GateKind, subject: str = "") -> None:
     record, view = open_gate(run, kind, subject)
     answer = _answer_in_advance(run, view)
     if answer:
+        if view.is_quick and run.state.planning and run.state.planning.not_small:
+            run.warn(f"The planner finds that this change is not small: {run.state.planning.not_small}")
         close_gate(run.store, record.key, answer)
     elif not record.answer:
         _ask(run, record, view)
@@ -57,6 +60,7 @@ def use_answer(run: Run) -> None:
     record = run.state.gate
     if not record or not record.answer:
         return
+    lock.wait_until_free(run.store.question_lock)
     answer = record.answer
     fault = _fault_in_answer(run, record, answer)
     with run.store.update() as state:
@@ -71,7 +75,10 @@ def use_answer(run: Run) -> None:
 
 
 def _ask(run: Run, record: Gate, view: GateView) -> None:
-    run.display.show(view.markdown)
+    if view.introduction and run.can_prompt:
+        run.display.show(view.introduction)
+    else:
+        run.display.show(view.markdown)
     name = run.state.key or run.change.name
     waiting = f"Waiting at the {record.kind} gate. {view.question}"
     how = f"Answer with `epcv approve {name}`, `epcv revise {name} --note TEXT` or `epcv reject {name}`"

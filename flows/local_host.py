@@ -4,6 +4,7 @@ A command makes it before Prefect is imported, so that refusals come at once. It
 """
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from epcv.change.state import Gate
@@ -18,10 +19,14 @@ from epcv.text import one_line
 class LocalHost(Host):
     """Waits at a gate in this process, and copies the terminal's messages to Prefect's log."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_prepare: Callable[[], None] = lambda: None) -> None:
+        self._on_prepare = on_prepare
         self.result: RunResult | None = None
         """The flow's result. It is kept here because Prefect drops it when it pauses, cancels or loses the run."""
         self._logger: logging.Logger | logging.LoggerAdapter[Any] | None = None
+
+    def prepare(self) -> None:
+        self._on_prepare()
 
     def start(self) -> None:
         from prefect import get_run_logger

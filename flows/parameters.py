@@ -56,7 +56,7 @@ class Parameters:
         _require_inside(git, text)
         if self.options.mode == "batch":
             return find_change(text, git.root), None
-        if change := existing_change(text, git.root):
+        if change := existing_change(text, git.root, by_prefix=not self.key):
             return change, None
 
         reference = parse_ticket(text, git.root, config)

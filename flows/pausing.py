@@ -18,8 +18,9 @@ from prefect.exceptions import Pause
 from prefect.input import RunInput
 from pydantic import ValidationError
 
+from epcv.change import lock
 from epcv.change.state import Gate, GateKind
-from epcv.errors import PlanError, ServiceError
+from epcv.errors import EpcvError, PlanError, ServiceError
 from epcv.flows.artifacts import publish
 from epcv.flows.client import Server
 from epcv.flows.forms import answer_from, form_for
@@ -31,6 +32,7 @@ from epcv.run.display import GateView
 from epcv.run.gates.answers import close_gate, person
 from epcv.run.gates.views import gate_view
 from epcv.server.api import Api
+from epcv.tasks.explore import answer_question
 
 T = TypeVar("T")
 NEVER = 10 * 365 * 86400
@@ -147,7 +149,7 @@ class _OpenGate:
     def _ask(self) -> None:
         """Prompt until a person gives an answer that can be used, or the gate is closed in another way."""
         run = self._run
-        while answer := run.display.prompt(self._view, self._is_open):
+        while answer := run.display.prompt(self._view, self._is_open, self._ask_explorer):
             try:
                 digest = self._read_view().digest
             except PlanError as error:
@@ -159,6 +161,14 @@ class _OpenGate:
             answer.digest = digest
             close_gate(run.store, self._gate.key, answer)
             return
+
+    def _ask_explorer(self, question: str) -> str:
+        """Return the explorer's answer, or why there is none. The gate stays open either way."""
+        try:
+            with lock.exclusively(self._run.store.question_lock):
+                return answer_question(self._run, self._view, question)
+        except EpcvError as error:
+            return str(error)
 
     def _is_open(self) -> bool:
         if self._closed:

@@ -1,18 +1,20 @@
 """Explore: learn what a request means, or why a task keeps failing."""
 
 from epcv.change.interview import most_questions, within_limit
-from epcv.change.replies import ExplorerReply
+from epcv.change.replies import ExplorerAnswer, ExplorerReply
 from epcv.formats.drafting import write_answers, write_exploration
 from epcv.run import briefing
 from epcv.run.context import Run
-from epcv.run.gates.views import SPECIFICATION_FILE, text_of
+from epcv.run.display import GateView
+from epcv.run.gates.revisions import keep_for_comparison, parts_of_direction
+from epcv.run.gates.views import text_of
 from epcv.run.job import Job
-from epcv.run.lookup.status import EXPLORATION_FILE
+from epcv.run.lookup.status import EXPLORATION_FILE, SPECIFICATION_FILE
 from epcv.run.plan.planning import current_planning
 from epcv.tasks.ask import Asking, Unusable, ask
 from epcv.tasks.phase import phase
 from epcv.text import one_line
-from epcv.workspace.masking import masked
+from epcv.workspace.masking import mask, masked
 
 LONGEST_DRAFT = 100_000
 """Characters in any one field of an exploration or a plan."""
@@ -27,6 +29,7 @@ def explore(run: Run) -> None:
         with run.plan_sync.redrafting():
             write_answers(folder, [masked(pair, LONGEST_DRAFT) for pair in planning.answered])
     drafts = [text_of(folder / EXPLORATION_FILE), text_of(folder / SPECIFICATION_FILE)]
+    keep_for_comparison(run.store, parts_of_direction(folder))
     with run.checkouts.for_reading("explore") as checkout:
         reply = ask(
             Asking(run, "explorer", checkout),
@@ -41,18 +44,38 @@ def explore(run: Run) -> None:
     if planning.complexity_by_person and planning.complexity:
         reply.complexity = planning.complexity
 
-    title = run.state.title
-    # A request too long to be a title was cut short, and would be so in commit subjects too.
-    if title.endswith("…") and reply.title:
-        title = one_line(reply.title, 80)
-    with run.plan_sync.redrafting():
-        write_exploration(folder, title, reply, run.request)
+    write_direction(run, reply)
     with run.store.update() as state:
         assert state.planning
-        state.title = title
         state.planning.questions = reply.questions
         state.planning.explored = True
         state.planning.complexity = reply.complexity
+
+
+def write_direction(run: Run, reply: ExplorerReply) -> None:
+    """Write the exploration and the specification, and give the change the reply's title."""
+    title = run.state.title
+    # A ticket has a title of its own, unless that was cut short.
+    if reply.title and (not run.state.ticket or title.endswith("…")):
+        title = one_line(reply.title, 80)
+    with run.plan_sync.redrafting():
+        write_exploration(run.plan_sync.folder, title, reply, run.request)
+    with run.store.update() as state:
+        state.title = title
+
+
+def answer_question(run: Run, view: GateView, question: str) -> str:
+    """Put a person's question about a gate to the explorer, and return its answer. Only the spend is recorded."""
+    with run.checkouts.for_a_question() as checkout:
+        reply = ask(
+            Asking(run, "explorer", checkout),
+            "question",
+            ExplorerAnswer,
+            request=run.request,
+            shown=view.markdown,
+            question=question,
+        )
+    return mask(reply.summary)
 
 
 @phase

@@ -14,6 +14,7 @@ from epcv.run.finish.pushing import Upstream
 from epcv.run.finish.squash import Squash, squash_branch
 from epcv.run.finish.wrap_up import Summary, WrapUp, wrapping_up
 from epcv.run.lookup.locate import Change
+from epcv.text import counted
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,27 @@ def finish_change(
         summary = work.write()
         commit = work.tip
         if squashed:
+            if with_folder is None and change.folder != ".":
+                with_folder = config.commit.squash_with_folder
             commit = squashed.make(summary.message, with_folder)
+            say(_about_the_plans_files(work, commit))
         request = None
         if proposal:
             request = proposal.submit(work, commit, summary, hooks=hooks)
         return Finished(branch, commit, summary.finished, request, work.base_branch, work.status)
+
+
+def _about_the_plans_files(work: WrapUp, squash: str) -> str:
+    """Say how many of a squash's files are the plan's, and how to leave those out."""
+    total, plans = work.count_files(squash)
+    sentence = f"The squash changes {counted(total, 'file')}: {total - plans} of the work, and {plans} of the plan."
+    folder = work.change.folder
+    if not plans or folder == "." or not work.git.listing(squash, folder):
+        return sentence
+    return (
+        f"{sentence} To leave the change folder out, add --without-folder, or set squash_with_folder = false under "
+        f"[commit] in {CONFIG_FILE}."
+    )
 
 
 class _Proposal:

@@ -21,6 +21,7 @@ from epcv.text import clip, one_line
 from epcv.workspace.masking import masked
 
 MOST_INSPECTIONS = 3
+_NO_INSPECTOR = "A quick change of one task has no inspector, so the checks and the proof decide."
 
 
 @phase
@@ -30,7 +31,12 @@ def inspect(run: Run, number: int) -> None:
     landed = [task for task in tasks if run.state.tasks[task.id].landed]
     with run.reporter.step("inspect"), at_tip(run) as checkout:
         results = _run_checks(run, checkout, landed)
-        as_given = masked(_ask_inspector(run, checkout, number, tasks, results))
+        if _has_inspector(run.state):
+            actor = "inspector"
+            as_given = masked(_ask_inspector(run, checkout, number, tasks, results))
+        else:
+            actor = "epcv"
+            as_given = InspectorReply(verdict="PASS", summary=_NO_INSPECTOR)
     reply = _overruled(as_given, results, landed)
 
     report = f"06-phase-report-{number:02}.md"
@@ -41,13 +47,19 @@ def inspect(run: Run, number: int) -> None:
         record.summary = reply.summary
         record.report = report
         record.code = workspace.code_id(workspace.head_tree)
-        transitions.end_inspection(record, passed=reply.verdict == "PASS")
-        state.record(f"Phase {number} inspection: {reply.verdict}", actor="inspector", details=one_line(reply.summary))
+        transitions.end_inspection(record, passed=reply.verdict == "PASS", by=actor)
+        state.record(f"Phase {number} inspection: {reply.verdict}", actor=actor, details=one_line(reply.summary))
         if as_given.verdict == "PASS":
             _keep_findings(state, number, as_given.findings)
         if reply.verdict == "FAIL" and record.inspections < MOST_INSPECTIONS:
             _send_back(state, number, reply.reopen)
     run.say(f"Phase {number} inspection: {reply.verdict}. {reply.summary}")
+
+
+def _has_inspector(state: State) -> bool:
+    """Return False for a quick change of one task, whose verifier has seen all that an inspector would."""
+    is_quick = state.planning is not None and state.planning.quick
+    return not is_quick or len(state.tasks) > 1
 
 
 def _run_checks(run: Run, checkout: Checkout, landed: Sequence[Task]) -> list[RuleResult]:

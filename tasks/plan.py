@@ -2,23 +2,25 @@
 
 from dataclasses import dataclass, field, replace
 
+from epcv.change.decisions import is_quick_plan
 from epcv.change.plan import Phase, Plan, Task
 from epcv.change.plan_review import PlanReview, requirements_left
-from epcv.change.replies import PlannerReply
+from epcv.change.replies import PlannerReply, QuickPlannerReply
 from epcv.change.state import Finding, Planning, PlanOrder, State, people_have_said
 from epcv.evidence.checks.commands import all_checks
 from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
 from epcv.formats.drafting.ralph import write_ralph
 from epcv.run import briefing
 from epcv.run.context import Run
-from epcv.run.gates.views import SPECIFICATION_FILE, text_of
-from epcv.run.lookup.status import EXPLORATION_FILE
+from epcv.run.gates.revisions import keep_for_comparison, parts_of_plan
+from epcv.run.gates.views import text_of
+from epcv.run.lookup.status import EXPLORATION_FILE, SPECIFICATION_FILE
 from epcv.run.plan.planning import current_planning
 from epcv.run.verification.tip import verify_in_run
 from epcv.tasks.ask import Asking, ask
-from epcv.tasks.explore import LONGEST_DRAFT
+from epcv.tasks.explore import LONGEST_DRAFT, write_direction
 from epcv.tasks.phase import phase
-from epcv.text import clip
+from epcv.text import clip, one_line
 from epcv.workspace.masking import mask, masked
 
 
@@ -54,17 +56,23 @@ def plan(run: Run) -> None:
     if order.scope == "amendment":
         red = _failures_of_tip(run)
 
+    if current:
+        keep_for_comparison(run.store, parts_of_plan(current))
+    is_quick = is_quick_plan(state)
+    reply_type = QuickPlannerReply if is_quick else PlannerReply
+
     with run.checkouts.for_reading("plan") as checkout:
         reply = ask(
             Asking(run, "planner", checkout),
             "plan",
-            PlannerReply,
+            reply_type,
             review.faults,
             request=run.request,
             exploration=text_of(folder / EXPLORATION_FILE),
             specification=text_of(folder / SPECIFICATION_FILE) or earlier.specification,
             planning=planning,
             order=order,
+            is_quick=is_quick,
             red=red,
             warnings=briefing.earlier_warnings(state),
             findings=briefing.open_findings(state),
@@ -81,7 +89,23 @@ def plan(run: Run) -> None:
             requirements=list(review.requirements),
             outlines_allowed=review.outlines_allowed,
         )
-    _write(run, masked(review.tidy(reply), LONGEST_DRAFT), earlier.protected)
+    reply = masked(review.tidy(reply), LONGEST_DRAFT)
+    if isinstance(reply, QuickPlannerReply):
+        _write_quick_direction(run, reply)
+    _write(run, reply, earlier.protected)
+
+
+def _write_quick_direction(run: Run, reply: QuickPlannerReply) -> None:
+    """Write the part of a quick plan that an explorer would have given, and note whether the change is small."""
+    exploration = reply.as_exploration()
+    write_direction(run, exploration)
+    with run.store.update() as state:
+        assert state.planning
+        state.planning.not_small = one_line(reply.not_small, 1000)
+        if not reply.not_small and len(reply.tasks) > 1:
+            state.planning.not_small = f"It takes {len(reply.tasks)} tasks."
+        if not state.planning.complexity_by_person:
+            state.planning.complexity = exploration.complexity
 
 
 def _earlier(plan: Plan | None, state: State, order: PlanOrder) -> _Earlier:
@@ -103,11 +127,11 @@ def _review_for(run: Run, planning: Planning, order: PlanOrder, earlier: _Earlie
     is_amendment = order.scope == "amendment"
     first_phase = order.phase or max((task.phase for task in earlier.kept), default=1)
     requirements = {}
-    if not is_amendment:
+    if not is_amendment and not is_quick_plan(run.state):
         requirements = read_requirements(run.plan_sync.folder)
     if order.scope != "all" and earlier.plan:
         requirements = requirements_left(requirements, earlier.plan, order.keep, first_phase)
-    plans_everything = is_amendment or planning.plan_all or planning.ralph
+    plans_everything = is_amendment or planning.plan_all or planning.ralph or planning.quick
     return PlanReview(
         kept=earlier.kept,
         phase=first_phase,

@@ -1,9 +1,12 @@
 """Report: what happened, in the terminal, the change folder and the ticket. It ends with nothing uncommitted."""
 
+from epcv.change.decisions import is_quick_plan
 from epcv.change.report import REPORT_FILE, summary_report
 from epcv.errors import ServiceError
 from epcv.run.context import Run
-from epcv.run.gates.views import SPECIFICATION_FILE, text_of
+from epcv.run.gates.views import text_of
+from epcv.run.lookup.status import SPECIFICATION_FILE
+from epcv.run.review.terminal import review_text
 from epcv.tasks.ticket import Post, post_to_ticket
 from epcv.text import one_line
 from epcv.workspace.masking import mask
@@ -26,7 +29,7 @@ def report(run: Run, stop_reason: str | None = None) -> str | None:
     markdown = summary_report(status)
     run.plan_sync.write(REPORT_FILE, markdown)
     if run.options.codes and not run.options.manual:
-        run.display.show(markdown)
+        run.display.say(f"\n{mask(review_text(run.review(), run.display.width, short=True))}\n")
     if status.standing == "failed":
         _post(run, "failure report", markdown)
     elif status.standing == "done" and status.verified:
@@ -37,7 +40,7 @@ def report(run: Run, stop_reason: str | None = None) -> str | None:
 
 def post_specification(run: Run) -> None:
     """Post the specification to the ticket, once its direction is approved."""
-    if run.state.planning and run.state.planning.direction_approved:
+    if run.state.planning and run.state.planning.direction_approved and not is_quick_plan(run.state):
         _post(run, "specification", text_of(run.plan_sync.folder / SPECIFICATION_FILE))
 
 

@@ -8,6 +8,8 @@ from typing import ClassVar, Literal
 from prefect.blocks.core import Block
 
 from epcv.blocks.outgoing import inert, publishable, shortened
+from epcv.change.pull_request import Author, CiResult, Discussion, Progress
+from epcv.errors import Refused
 from epcv.text import one_line
 from epcv.workspace.masking import mask
 
@@ -47,6 +49,49 @@ class Forge(Block, ABC):
     @abstractmethod
     def update(self, request: PullRequest, body: str, draft: bool) -> PullRequest:
         """Replace a request's body and draft state. The title and the base stay as people have set them."""
+
+    # Following a request. A forge that lacks these can still open and update one.
+
+    def progress(self, number: int) -> Progress:
+        """Return where a request stands now."""
+        raise self._cannot_follow()
+
+    def ci(self, commit: str, number: int | None = None) -> list[CiResult]:
+        """Return the newest result of each CI job for a commit. Give the request's `number` for its head."""
+        raise self._cannot_follow()
+
+    def ci_log(self, result: CiResult) -> str:
+        """Return the part of a failed job's log that shows the cause, or nothing if there is no log to be had."""
+        raise self._cannot_follow()
+
+    def discussions(self, number: int) -> list[Discussion]:
+        """Return all that has been said on a request, epcv's own replies included."""
+        raise self._cannot_follow()
+
+    def may_write(self, author: Author) -> bool:
+        """Return whether this person may push to the repository."""
+        raise self._cannot_follow()
+
+    def asking_for_changes(self, number: int) -> list[str]:
+        """Return who has asked for changes in a review, and has neither approved since nor been dismissed."""
+        raise self._cannot_follow()
+
+    def post_reply(self, number: int, discussion: Discussion, markdown: str) -> None:
+        """Post a reply as it is given: in the thread where the forge allows that, and else under the request."""
+        raise self._cannot_follow()
+
+    def resolve(self, number: int, discussion: Discussion) -> None:
+        """Mark a thread as resolved, if the forge and the token allow it."""
+        raise self._cannot_follow()
+
+    def merge(self, number: int, commit: str) -> None:
+        """Merge a request, provided that its head is still `commit`. Raise Rejected if the forge declines."""
+        raise self._cannot_follow()
+
+    def _cannot_follow(self) -> Refused:
+        return Refused(f"{type(self).__name__} cannot follow a {self.noun}.")
+
+    # Opening and updating
 
     def open_request(self, branch: str) -> PullRequest | None:
         """Return the branch's newest request that is still open, if there is one."""

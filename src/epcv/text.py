@@ -2,11 +2,20 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 _TERMINAL_CODES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 )
 _MARKDOWN_SIGNS = re.compile(r"([\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;))")
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)")
+# Control characters, and those that change the direction of text and so can make code read as other code.
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that a screen would hide or act on, as in `<U+001B>`."""
+    return _INVISIBLE.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
 
 
 def plain(text: str) -> str:
@@ -37,6 +46,30 @@ def inline(text: str, limit: int = 200) -> str:
     return _MARKDOWN_SIGNS.sub(r"\\\1", one_line(text, limit))
 
 
+def with_code(text: str, limit: int = 200, *, in_table: bool = False) -> str:
+    """Return `text` as `inline` does, except that what stands between backticks is shown as code."""
+    pieces = []
+    for piece, is_code in split_at_code(one_line(text, limit)):
+        # In a table's cell, renderers disagree on a backslash before a bar.
+        if not is_code or (in_table and "\\|" in piece):
+            pieces.append(_MARKDOWN_SIGNS.sub(r"\\\1", piece))
+        elif in_table:
+            pieces.append(piece.replace("|", "\\|"))
+        else:
+            pieces.append(piece)
+    return "".join(pieces)
+
+
+def split_at_code(text: str) -> Iterator[tuple[str, bool]]:
+    """Yield the pieces of `text`, each with whether it is a code span. A span has its backticks."""
+    end = 0
+    for span in _CODE_SPAN.finditer(text):
+        yield text[end : span.start()], False
+        yield span[0], True
+        end = span.end()
+    yield text[end:], False
+
+
 def fenced(text: str, language: str = "") -> str:
     """Put `text` in a Markdown code block that it cannot close."""
     longest_run = max(map(len, re.findall(r"`+", text)), default=0)
@@ -60,3 +93,10 @@ def some(names: list[str], limit: int = 8) -> str:
     if len(names) <= limit:
         return listed
     return f"{listed} and {len(names) - limit} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 file" and "2 files"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cli.stories import HOSTILE, REQUEST, explored, outlined_plan, roles, row
+from tests.cli.stories import HOSTILE, REQUEST, asking, explored, outlined_plan, roles, row
 from tests.support.project import FOLDER, miss, plan_reply
 
 pytestmark = pytest.mark.flows
@@ -28,11 +28,11 @@ def test_a_two_phase_change_goes_through_the_interview_and_every_gate(project, t
         }
     )
     screen = terminal("run", *REQUEST, "--hitl")
-    assert "2) Half up" in screen.answer("Answer [Half to even]: ", "2")
+    shown = screen.answer("Answer [Half to even]: ", "2")
+    assert "2) Half up" in shown and shown.count("Which rounding?") == 1 and "Which currency?" not in shown
+    assert shown.index("The shop has no rates.") < shown.index("Which rounding?")
     screen.answer("Answer [Euro]: ", "")
-    screen.answer("Interview gate: ", "a")
     screen.answer("Answer [Yes]: ", "No, as decimals")
-    screen.answer("Interview gate: ", "approve")
 
     shown = screen.answer("Direction gate: ", "a smaller change, please")
     assert "Show <rate> beside each price." in shown and "01-specification.jira.txt" in shown
@@ -44,7 +44,7 @@ def test_a_two_phase_change_goes_through_the_interview_and_every_gate(project, t
     assert HOSTILE.replace("\x1b[2J", "") in shown and "test -f shop/rate01.py" in shown
     screen.answer("Note: ", "Make it two phases")
     shown = screen.answer("Plan gate: ", "a")
-    assert "Phase 2 is only an outline" in shown and "test -f" not in shown
+    assert "Phase 2 is only an outline" in shown and "test -f" not in shown.partition("Revision 1: what changed")[0]
 
     shown = screen.answer("Phase gate: ", "r Name things in full")
     assert "Task Phase Round Time" in shown and "The parts fit." in shown
@@ -84,4 +84,36 @@ def test_an_escalation_can_plan_again_skip_and_stop(project, terminal):
     assert "Use a constant" in project.calls("planner")[0]["prompt"]
     assert "987654" not in project.calls("coder", "01")[1]["prompt"] and not project.calls("coder", "04")
     assert "987654" in project.git("show", "stash:shop/rate01.py")
+    project.assert_only("01")
+
+
+def test_a_question_at_the_prompt_changes_nothing_and_an_interview_can_be_redirected(project, terminal):
+    answer = {"reply": {"summary": "Only [bold]billing calls it."}, "run": "echo edited >> shop/prices.py"}
+    project.script({"explorer": [asking("Which rate?"), answer, explored(), answer]})
+    screen = terminal("run", *REQUEST)
+    screen.answer("Answer [Usual: Which rate?]: ", "? Who calls total?")
+    assert "Only [bold]billing calls it." in screen.answer("Answer [Usual: Which rate?]: ", "/revise Only the VAT")
+    screen.answer("Direction gate: ", "?")
+    before = project.read(f"{FOLDER}/01-specification.md")
+    screen.answer("Your question: ", "And now?")
+    assert "billing calls it." in screen.answer("Direction gate: ", "x")
+    screen.ends(1)
+    prompts = [call["prompt"] for call in project.calls("explorer")]
+    assert "Who calls total?" in prompts[1] and "Only the VAT" in prompts[2] and "And now?" in prompts[3]
+    assert project.read(f"{FOLDER}/01-specification.md") == before and "edited" not in project.read("shop/prices.py")
+
+
+def test_a_blocked_task_asks_and_a_corrected_proof_needs_no_coder(project, terminal):
+    project.write_plan(1)
+    file = f"{FOLDER}/03-tasks-01-rate.md"
+    project.write(file, project.read(file) + "\n## Proof\n\n```sh\ntest -f shop/rate1.py\n```\n")
+    project.commit_all()
+    project.script({"coder": [{"reply": {"status": "blocked", "summary": "The proof names the wrong file."}}]})
+    screen = terminal("run", FOLDER)
+    screen.child.expect_exact("The proof names the wrong file.")
+    screen.child.expect_exact("Task 01 is blocked. What now?")
+    project.write(file, project.read(file).replace("rate1.py", "rate01.py"))
+    screen.answer("Escalation gate: ", "a")
+    assert "New or edited: task 01" in screen.ends(0)
+    assert roles(project) == ["coder", "verifier", "inspector"]
     project.assert_only("01")

@@ -33,12 +33,12 @@ def test_a_phase_that_keeps_failing_is_mended_by_an_amendment(project):
     project.at_gate("plan")
     project.epcv("approve", KEY)
     project.wait(run)
-    for text in ("Add the third rate", "Keep it small"):
-        assert text in project.calls("planner")[-1]["prompt"] and text in project.calls("coder", "03")[0]["prompt"]
     assert "Wire it in" in project.calls("planner")[0]["prompt"], "the planner is told what the inspector found"
 
     run = project.start("batch", FOLDER, "--hitl")
     project.at_gate("phase")
+    for text in ("Add the third rate", "Keep it small"):
+        assert text in project.calls("planner")[-1]["prompt"] and text in project.calls("coder", "03")[0]["prompt"]
     assert row(project.git("show", f"HEAD:{FOLDER}/PROGRESS.md"), "Phase 1")[3::2] == ["inspector", "Awaiting Approval"]
     project.epcv("approve", KEY, "--note", HOSTILE)
     wait_for(lambda: project.calls("coder", "02"))

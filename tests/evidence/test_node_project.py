@@ -58,7 +58,7 @@ def test_a_feature_with_a_renamed_test_a_dependency_and_a_lock_file_passes(proje
     edits |= {"package-lock.json": lock, "test/add.test.js": None, "test/sum.test.js": TEST_ADD.replace("adds", "sums")}
     evidence = project.examine(FEATURE | edits)
     assert (evidence.failures, evidence.warnings) == ([], [])
-    assert project.runs("npm test") == 1
+    assert project.runs("npm test") == 3, "once on the work, and once for each mutant"
     assert "fail without the new code" in note(evidence, "new tests")
 
 

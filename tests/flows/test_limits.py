@@ -60,7 +60,7 @@ def test_the_budget_is_checked_before_each_call_and_survives_restarts(project):
     assert (spend["tokens"], spend["dollars"], project.tasks()["01"]["spend"]["tokens"]) == (1200, None, 600)
     assert [call["input_tokens"] for call in project.status()["calls"]] == [500, None, 500]
     report = project.epcv("report", KEY)
-    assert "at least 1,200 tokens, cost unknown" in report and "| 500 | 100 | unknown |" in report
+    assert "at least 1,200 tokens, cost unknown" in report and "| 500 | unknown | 100 | unknown |" in report
 
 
 def test_models_differ_by_role_and_round_and_a_delay_separates_tasks(project):

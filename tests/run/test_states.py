@@ -34,8 +34,8 @@ def test_a_damaged_state_is_rebuilt(shop, damaged):
 @pytest.mark.parametrize("where", [EXPORT, f".git/epcv/{NAME}/state.json"])
 def test_a_newer_state_is_refused_and_left_alone(shop, where):
     shop.work(steps=1)
-    shop.write(where, newer := json.dumps({"version": 2, "tasks": ["unknown"]}))
-    with pytest.raises(Refused, match=r"state format 2.*Upgrade epcv"):
+    shop.write(where, newer := json.dumps({"version": 3, "tasks": ["unknown"]}))
+    with pytest.raises(Refused, match=r"state format 3.*Upgrade epcv"):
         shop.work()
     assert shop.read(where) == newer
 

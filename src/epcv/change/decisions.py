@@ -1,14 +1,19 @@
 """What an answer at a gate does to the state."""
 
 from epcv.change.schedule import inspection_due, waiting_tasks
-from epcv.change.state import Answer, Answered, Decision, Gate, GateKind, Planning, PlanOrder, State, now
+from epcv.change.state import Answer, Answered, Decision, Gate, GateKind, Planning, PlanOrder, Revision, State, now
 from epcv.change.transitions import SETTLED, phase_of, reopen, reset_inspections, skip
 from epcv.text import one_line
 
 CHOICES: dict[GateKind, dict[Decision, str]] = {
     "interview": {"approve": "go on with these answers", "revise": "redirect with a note", "reject": "drop the change"},
     "direction": {"approve": "plan it", "revise": "explore again, with a note", "reject": "drop the change"},
-    "plan": {"approve": "accept the plan", "revise": "plan again, with a note", "reject": "turn it down"},
+    "plan": {
+        "approve": "accept the plan",
+        "revise": "plan again, with a note",
+        "full": "explore it first, and use both gates",
+        "reject": "turn it down",
+    },
     "phase": {"approve": "go on", "revise": "steer what follows, with a note", "reject": "end the change here"},
     "escalation": {
         "approve": "try again",
@@ -33,11 +38,27 @@ def fault_in(answer: Answer, kind: GateKind) -> str | None:
 
 def obstacle_to(answer: Answer, gate: Gate, state: State) -> str | None:
     """Return why this change cannot do as the answer says, or None if it can."""
+    if answer.decision == "full" and not is_quick_plan(state):
+        return "Only the first plan of a change that was begun with --quick can take the full path."
     if state.plan == state.folder:
         return None
     if answer.decision == "replan" or _asks_for_follow_ups(state, gate, answer):
         return f"epcv plans further tasks only in its own change folders. Edit {state.plan} yourself, then approve."
     return None
+
+
+def is_quick_plan(state: State) -> bool:
+    """Return whether the planning that is due is a quick change's first, which stands for its exploration too."""
+    planning = state.planning
+    return planning is not None and planning.quick and planning.order is not None and planning.order.scope == "all"
+
+
+def take_quick_path(planning: Planning) -> None:
+    """Go straight to the planner."""
+    planning.quick = True
+    planning.explored = True
+    planning.direction_approved = True
+    planning.order = PlanOrder()
 
 
 def is_moot(state: State, gate: Gate) -> bool:
@@ -113,6 +134,7 @@ def order_planning(state: State, order: PlanOrder) -> None:
     """Record that planning is due. A plan that was written elsewhere needs no exploring first."""
     state.planning = state.planning or Planning(explored=True, direction_approved=True)
     state.planning.order = order
+    state.planning.revision = None
 
 
 def order_amendment(state: State, text: str) -> None:
@@ -194,19 +216,45 @@ def _answer_direction(planning: Planning, answer: Answer) -> None:
     if answer.decision == "revise":
         planning.explored = False
         planning.interviews = min(planning.interviews, 1)  # The explorer may ask follow-up questions again.
+        _begin_revision(planning, answer.note.strip() or f"Explore it as a {answer.complexity} change.")
     else:
         planning.direction_approved = True
-        planning.order = PlanOrder()
+        planning.order = planning.order or PlanOrder()
+        planning.revision = None
+
+
+def _begin_revision(planning: Planning, note: str) -> None:
+    earlier = planning.revision.number if planning.revision else 0
+    planning.revision = Revision(number=earlier + 1, note=note)
+
+
+def _take_full_path(planning: Planning, order: PlanOrder, answer: Answer) -> None:
+    """Have a quick change explored after all. Its plan is replaced once the direction is approved."""
+    planning.notes += order.notes
+    _take_guidance(planning, answer)
+    planning.quick = False
+    planning.not_small = ""
+    planning.explored = False
+    planning.direction_approved = False
+    planning.revision = None
+    order.notes = []
+    order.written = False
 
 
 def _answer_plan(state: State, answer: Answer) -> None:
     assert state.planning and state.planning.order
     order = state.planning.order
     _take_complexity(state.planning, answer)
-    if answer.decision == "revise":
-        order.notes.append(answer.note.strip() or f"Plan it as a {answer.complexity} change.")
-        order.written = False
+    if answer.decision == "full":
+        _take_full_path(state.planning, order, answer)
         return
+    if answer.decision == "revise":
+        note = answer.note.strip() or f"Plan it as a {answer.complexity} change."
+        order.notes.append(note)
+        order.written = False
+        _begin_revision(state.planning, note)
+        return
+    state.planning.revision = None
     for task_id, record in state.tasks.items():
         if task_id in order.keep:
             continue
@@ -250,7 +298,7 @@ def _answer_escalation(state: State, task_id: str, answer: Answer) -> None:
 def _replan_from(state: State, task_id: str, note: str) -> None:
     """Order a new plan for everything that is not settled, because this task failed."""
     record = state.tasks[task_id]
-    notes = [f"Task {task_id} ({record.title}) failed every round: {record.reason}"]
+    notes = [f"Task {task_id} ({record.title}) is {record.status}: {record.reason}"]
     if note:
         notes.append(note)
     if record.stash:

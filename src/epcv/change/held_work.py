@@ -54,6 +54,7 @@ def take_in_edits(state: State, plan: Plan, commits: Mapping[str, TaskCommit], *
     stale = {task_id for kind, task_id in edits if kind is Kind.STALE_WORK}
     effects.released += release_set_aside(state, stale)
     note_texts(plan, state)
+    note_approved_tasks(plan, state)
     state.title = state.title or plan.title
     return effects
 
@@ -103,6 +104,15 @@ def note_texts(plan: Plan, state: State) -> None:
     for task in plan.tasks:
         if task.text and not state.tasks[task.id].had_text:
             state.tasks[task.id].had_text = True
+
+
+def note_approved_tasks(plan: Plan, state: State) -> None:
+    """Note how each task reads in the approved plan, so that a review can name those that are edited later."""
+    if plan.digest() != state.approved:
+        return
+    for task in plan.tasks:
+        if state.tasks[task.id].approved != task.digest():
+            state.tasks[task.id].approved = task.digest()
 
 
 def is_set_aside(record: TaskRecord) -> bool:

@@ -19,6 +19,12 @@ def exclusively(path: Path) -> Iterator[None]:
         yield
 
 
+def wait_until_free(path: Path) -> None:
+    """Return once nobody holds the lock."""
+    with contextlib.suppress(FileNotFoundError), path.open() as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+
+
 @contextlib.contextmanager
 def running(path: Path, what: str) -> Iterator[None]:
     """Hold the lock for a whole run, or refuse and name the process that does."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -82,6 +83,17 @@ class Task:
     def work_digest(self) -> str:
         """Return a digest without the task's place in the plan, which changes when a neighbour comes or goes."""
         return replace(self, phase=1, after=()).digest()
+
+    def instructions_digest(self) -> str:
+        """Return a digest of what the coder is asked to do, without the criteria and the proof that judge it."""
+        words = _words(self.text)
+        for judge in (*self.criteria, *self.proof):
+            before, found, after = words.rpartition(_words(judge))
+            if found:
+                words = f"{before} {after}"
+        # A proof that is removed takes its heading and its block's language with it.
+        rest = [word for word in words.split() if word.lower() not in ("proof", "sh", "bash")]
+        return digest(self.title, self.action, self.command, *self.files, *rest)
 
     def edited_since(self, work_digest: str) -> bool:
         """Return whether the task reads differently from when this digest was stored with its work."""
@@ -165,6 +177,12 @@ class Plan:
 def digest(*parts: str) -> str:
     """Return a short hash of these texts. Digests are stored, so the recipe must not change."""
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:20]
+
+
+def _words(text: str) -> str:
+    """Return the text's words and signs, without a list's bullets and boxes, and with a space around each."""
+    tokens = re.findall(r"\w+|[^\w\s`~#*\[\]-]", text)
+    return f" {' '.join(tokens)} "
 
 
 def criteria_of(task: Task) -> tuple[str, ...]:

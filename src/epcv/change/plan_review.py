@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from epcv.change.plan import Plan, Task
-from epcv.change.replies import PlannedPhase, PlannedTask, PlannerReply, Requirement
+from epcv.change.replies import PlannedPhase, PlannedTask, PlannerReply, QuickPlannerReply, Requirement
 from epcv.change.schedule import graph_faults
 from epcv.paths import can_match, matches
 from epcv.text import one_line
@@ -111,7 +111,10 @@ class PlanReview:
         planned = {task.phase for task in reply.tasks}
         outlines = [phase for phase in reply.phases if phase.number not in planned]
         left_to_outlines = {name.upper() for phase in outlines for name in phase.covers}
-        for name, requirement in self.requirements.items():
+        requirements = self.requirements
+        if isinstance(reply, QuickPlannerReply):
+            requirements = {f"R{number}": item for number, item in enumerate(reply.requirements, 1)}
+        for name, requirement in requirements.items():
             if name in left_to_outlines:
                 continue
             covering = [task for task in reply.tasks if name in map(str.upper, task.covers)]
@@ -147,15 +150,15 @@ def requirements_left(
     specified: Mapping[str, Requirement], plan: Plan, kept: Collection[str], phase: int
 ) -> dict[str, Requirement]:
     """Return what a part that is planned anew must cover: whatever only the replaced tasks and outline covered."""
-    replaced = _covered(task.text for task in plan.tasks if task.id not in kept)
-    replaced |= _covered(item.outline for item in plan.phases if item.number == phase)
-    elsewhere = _covered(task.text for task in plan.tasks if task.id in kept)
-    elsewhere |= _covered(item.outline for item in plan.phases if item.number != phase)
+    replaced = covered(task.text for task in plan.tasks if task.id not in kept)
+    replaced |= covered(item.outline for item in plan.phases if item.number == phase)
+    elsewhere = covered(task.text for task in plan.tasks if task.id in kept)
+    elsewhere |= covered(item.outline for item in plan.phases if item.number != phase)
     left = replaced - elsewhere
     return {name: requirement for name, requirement in specified.items() if name in left}
 
 
-def _covered(texts: Iterable[str]) -> set[str]:
+def covered(texts: Iterable[str]) -> set[str]:
     """Return the requirements that the "Covers:" lines of these texts name."""
     names: set[str] = set()
     for text in texts:

@@ -61,6 +61,11 @@ class ExplorerReply(Reply):
     specification: Specification | None = None
 
 
+# The explorer's answer to a person's question at a gate.
+class ExplorerAnswer(Reply):
+    summary: str = Field(min_length=1)
+
+
 class PlannedTask(Reply):
     id: Verbatim = Field(pattern=r"^[0-9]{1,4}[a-z]?$", description='Two digits, such as "01".')
     title: str = Field(min_length=1, description="An imperative line, fit to be a commit's subject.")
@@ -99,6 +104,23 @@ class PlannerReply(Reply):
     testing_strategy: str = ""
     risks: list[str] = []
     rollout: str = ""
+
+
+# The plan of a quick change, for which no explorer is asked.
+class QuickPlannerReply(PlannerReply):
+    title: str = Field(default="", description="The change as an imperative line of at most 60 characters.")
+    findings: list[str] = Field(default=[], description="The facts about the code that the plan rests on, with paths.")
+    requirements: list[Requirement] = Field(default=[], description="They are numbered R1, R2… in this order.")
+    not_small: str = Field(default="", description="Only if the change is not small after all: why.")
+
+    def as_exploration(self) -> ExplorerReply:
+        return ExplorerReply(
+            summary=self.summary,
+            complexity="moderate" if self.not_small else "simple",
+            title=self.title,
+            findings=self.findings,
+            specification=Specification(requirements=self.requirements),
+        )
 
 
 # A declared test change: the coder says which existing test had to change, and why.

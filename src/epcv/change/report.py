@@ -10,7 +10,7 @@ from epcv.change.spend import Call
 from epcv.change.state import RuleResult, TaskRecord, Verification
 from epcv.change.status import Status
 from epcv.change.transitions import STUCK
-from epcv.text import clip, fenced, inline
+from epcv.text import clip, fenced, inline, with_code
 
 MESSAGE_FILE = "04-commit-msg.md"
 DESCRIPTION_FILE = "05-gitlab-mr.md"
@@ -31,8 +31,8 @@ def join_blocks(blocks: Iterable[str]) -> str:
 
 
 def paragraph(text: str, limit: int = _LONG) -> str:
-    """Escape text as `inline` does, and also where it could open a heading, a quotation or a list."""
-    return re.sub(r"^(\d*)((?<=\d)[.)](?= )|^[#>+=-])", r"\1\\\2", inline(text, limit))
+    """Escape text as `with_code` does, and also where it could open a heading, a quotation or a list."""
+    return re.sub(r"^(\d*)((?<=\d)[.)](?= )|^[#>+=-])", r"\1\\\2", with_code(text, limit))
 
 
 def verdict(status: Status, task_id: str) -> str:
@@ -127,7 +127,7 @@ def _task_row(status: Status, task_id: str) -> list[object]:
         verdict(status, task_id),
         record.attempts,
         _commit_or_stash(status, task_id),
-        inline(record.reason or "", 300),
+        with_code(record.reason or "", 300, in_table=True),
     ]
 
 
@@ -148,7 +148,7 @@ def _warning_items(status: Status) -> Iterator[str]:
     for task_id, record in status.state.tasks.items():
         if record.landed:
             for warning in status.warnings(task_id):
-                yield f"- Task {inline(task_id)}: {inline(warning, _LONG)}"
+                yield f"- Task {inline(task_id)}: {with_code(warning, _LONG)}"
 
 
 def _about_the_tasks(status: Status) -> Iterator[str]:
@@ -211,7 +211,7 @@ def evidence_report(status: Status, only: str | None = None) -> str:
         parts.append(f"## Task {inline(task_id)}: {inline(record.title)}")
         parts.append(f"{verdict(status, task_id)}, attempt {record.attempts}; {status.spend(task_id)}.")
         parts += task_evidence(record)
-        parts += [f"Warning: {inline(warning, _LONG)}" for warning in status.warnings(task_id)]
+        parts += [f"Warning: {with_code(warning, _LONG)}" for warning in status.warnings(task_id)]
     rows = [_call_row(call) for call in status.state.calls if only in (None, call.task)]
     if rows:
         parts.append("## Model calls")
@@ -246,22 +246,22 @@ def task_evidence(record: TaskRecord) -> Iterator[str]:
     for number, failure in enumerate(record.failures, 1):
         is_last = number == len(record.failures)
         for finding in failure.findings:
-            yield f"Attempt {number} failed ({inline(failure.source)}): {inline(str(finding), _LONG)}"
+            yield f"Attempt {number} failed ({inline(failure.source)}): {with_code(str(finding), _LONG)}"
             if finding.detail and is_last:
                 yield fenced(finding.detail)
 
 
 def _judgement(reply: VerifierReply, criteria: list[str]) -> Iterator[str]:
-    yield f"Verifier: {inline(reply.verdict)}. {inline(reply.summary, _LONG)}"
+    yield f"Verifier: {inline(reply.verdict)}. {with_code(reply.summary, _LONG)}"
     texts = dict(enumerate(criteria, 1))
     rows = []
     for criterion in reply.criteria:
-        text = inline(texts.get(criterion.number, ""), 400)
+        text = with_code(texts.get(criterion.number, ""), 400, in_table=True)
         met = "yes" if criterion.met else "no"
-        rows.append((f"{criterion.number}. {text}", met, inline(criterion.evidence, _LONG)))
+        rows.append((f"{criterion.number}. {text}", met, with_code(criterion.evidence, _LONG, in_table=True)))
     yield table(("Criterion", "Met", "Evidence"), rows)
     if reply.layers:
-        yield "\n".join(f"- {name.capitalize()}: {inline(text, _LONG)}" for name, text in reply.layers)
+        yield "\n".join(f"- {name.capitalize()}: {with_code(text, _LONG)}" for name, text in reply.layers)
 
 
 def rules_table(results: Iterable[RuleResult]) -> str:
@@ -270,7 +270,7 @@ def rules_table(results: Iterable[RuleResult]) -> str:
     for result in results:
         messages = [str(finding) for finding in result.findings]
         notes = " ".join([result.note, *messages])
-        rows.append((inline(result.rule), result.outcome, inline(notes, _LONG)))
+        rows.append((inline(result.rule), result.outcome, with_code(notes, _LONG, in_table=True)))
     return table(("Rule", "Result", "Notes"), rows)
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from epcv.change.plan import IgnoredBox, PlanStatus, TaskStatus
+from epcv.change.plan import IgnoredBox, Plan, PlanStatus, TaskStatus
 from epcv.change.replies import CoderReply, Complexity, Question, VerifierReply
 from epcv.change.spend import Call
 from epcv.errors import Refused
@@ -17,12 +17,14 @@ FORMAT_VERSION = 2
 
 GateKind = Literal["interview", "direction", "plan", "phase", "escalation"]
 Place = Literal["checkout", "worktree"]
-Decision = Literal["approve", "revise", "reject", "replan", "skip"]
+Decision = Literal["approve", "revise", "reject", "replan", "skip", "full"]
 Stage = Literal["coding", "coded", "verified", "carried"]
 """How far a task's work has come. `carried` is deferred: verified, and waiting for its tests to pass."""
 
 BLOCKED = "blocked"
 """The source of a failure that ends a task at once."""
+EDITS_ACCEPTED = "Edits to the plan accepted"
+"""The action of the log entry for a run that went on with a plan that was edited after its approval."""
 
 
 def now() -> datetime:
@@ -93,6 +95,9 @@ class Work(Record):
     reply: CoderReply | None = None
     task_digest: str = ""
     """The task as it read when this stage was reached."""
+    instructions_digest: str = ""
+    """The same, without its criteria and its proof."""
+    criteria_count: int = 0
     examined: str = ""
     """A digest of the code that passed the evidence rules, and of their settings."""
     green: bool = True
@@ -138,8 +143,14 @@ class TaskRecord(Record):
     """For a task of an amendment: the words with which a reviewer asked for that."""
     explored_round: int | None = None
     failures: list[Failure] = []
+    failed_attempts: list[str] = []
+    """Why each attempt before the committed one failed."""
     work: Work | None = None
     stash: str | None = None
+    stashed_work: Work | None = None
+    """What was known of the work in `stash` when the task was given up."""
+    approved: str = ""
+    """The task's digest in the plan that was last approved."""
     reason: str | None = None
     warnings: list[str] = []
     standing_warnings: list[str] = []
@@ -161,15 +172,16 @@ class TaskRecord(Record):
 
     def rule_warnings(self) -> list[str]:
         """Return what a reviewer should see of the rules' findings: the concerns first, and then the warnings."""
-        found = []
-        for concern in self.concerns():
-            reason = self._reason_to_accept(concern)
-            if reason:
-                found.append(f"{concern} The verifier accepted this: {reason}")
-            else:
-                found.append(str(concern))
+        found = [str(self.with_acceptance(concern)) for concern in self.concerns()]
         found += [str(finding) for rule in self.evidence for finding in rule.findings if finding.level == "warning"]
         return list(dict.fromkeys([*self.standing_warnings, *found]))
+
+    def with_acceptance(self, finding: Finding) -> Finding:
+        """Return a finding with the verifier's reason in its message, if it is a concern that was accepted."""
+        reason = self._reason_to_accept(finding)
+        if finding.level != "concern" or not reason:
+            return finding
+        return finding.model_copy(update={"message": f"{finding.message} The verifier accepted this: {reason}"})
 
     def _reason_to_accept(self, concern: Finding) -> str:
         if not self.verdict:
@@ -267,6 +279,15 @@ class PlanOrder(Record):
     withdrawn: bool = False
 
 
+class Revision(Record):
+    """A direction or a plan that a person has sent back, and has yet to approve."""
+
+    number: int
+    note: str
+    earlier: dict[str, str] = {}
+    """The texts that were sent back, by name."""
+
+
 class Planning(Record):
     """The way from a request to an approved plan."""
 
@@ -283,6 +304,11 @@ class Planning(Record):
     """What people said at the direction gate."""
     direction_approved: bool = False
     order: PlanOrder | None = None
+    revision: Revision | None = None
+    quick: bool = False
+    """The planner explores too, and the plan gate approves the direction with the plan."""
+    not_small: str = ""
+    """Why the planner of a quick change finds that it needs the full path."""
 
 
 class LogEntry(Record, frozen=True):
@@ -401,3 +427,12 @@ def people_have_said(state: State, before_phase: int | None = None) -> list[str]
         if phase.note.strip() and (before_phase is None or number < before_phase):
             notes.append(f"After phase {number}: {phase.note}")
     return notes
+
+
+def edits_since_approval(state: State, plan: Plan) -> str:
+    """Return a sentence that names the tasks that are new or edited, or nothing if there are none or it is unknown."""
+    approved = {task_id: record.approved for task_id, record in state.tasks.items()}
+    edited = [task.id for task in plan.tasks if task.digest() != approved.get(task.id)]
+    if not edited or not any(approved.values()):
+        return ""
+    return f"New or edited: task {some(edited)}."

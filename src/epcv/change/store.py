@@ -66,6 +66,8 @@ class Store:
         self.folder = folder
         self.path = folder / STATE_FILE
         self.run_lock = folder / "run.lock"
+        self.question_lock = folder / "question.lock"
+        """Held by `epcv ask`, whose guard would undo a commit that was made meanwhile."""
         self._guard = threading.RLock()
         self._state: State | None = None
         self._signature: tuple[int, ...] | None = None

@@ -95,6 +95,8 @@ def complete(state: State, task_id: str, *, inspect: bool) -> None:
     record.work = None
     record.reason = None
     record.stash = None
+    record.stashed_work = None
+    record.failed_attempts = [one_line(failure.reason, 300) for failure in record.failures]
     record.failures = []
     record.attempts = max(record.attempts, 1)
     _forget_deferred(state, task_id)
@@ -150,6 +152,9 @@ def give_up(state: State, task_id: str, reason: str, stash: str | None, *, block
     record.ended = now()
     record.reason = reason
     record.stash = stash
+    record.stashed_work = None
+    if stash and record.work and not record.work.includes and task_id not in state.carried:
+        record.stashed_work = record.work.model_copy(update={"commit": stash, "in_checkout": False})
     record.work = None
     _forget_deferred(state, task_id)
     state.record(record.status.capitalize(), task=task_id, details=one_line(reason))
@@ -178,6 +183,7 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
         marked=old.marked,
         exported=old.exported,
         had_text=old.had_text,
+        approved=old.approved,
         run=old.run + 1,
         first=True,
         standing_warnings=old.standing_warnings,
@@ -192,6 +198,9 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
         new.notes.append(note)
     if from_stash and old.stash:
         new.work = Work(commit=old.stash)
+        # With this record, the job can see that a person has only corrected the task. A note is for a coder.
+        if old.stashed_work and old.stashed_work.commit == old.stash and not note:
+            new.work = old.stashed_work
         if old.reason:
             new.notes.append(f"An earlier try is in the workspace. It failed: {old.reason}")
     state.tasks[task_id] = new
@@ -229,13 +238,13 @@ def block_dependants(state: State) -> None:
                 stuck.append(task_id)
 
 
-def end_inspection(phase: PhaseRecord, *, passed: bool) -> None:
+def end_inspection(phase: PhaseRecord, *, passed: bool, by: str = "inspector") -> None:
     """Record an inspection's verdict."""
     phase.inspections += 1
     phase.needs_inspection = False
     if passed:
         phase.status = "passed"
-        phase.validated_by = "inspector"
+        phase.validated_by = by
         phase.validated = now()
     else:
         phase.status = "failed"

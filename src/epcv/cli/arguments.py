@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-ChangeName = Annotated[str, Argument(metavar="CHANGE", help="A change folder's path, its name or its key.")]
+ChangeName = Annotated[
+    str, Argument(metavar="CHANGE", help="A change folder's path, its key, or its name or the start of that.")
+]
 AnyChange = Annotated[
     str | None, Argument(metavar="[CHANGE]", help="Needed only where several changes could be meant.")
 ]
@@ -15,6 +17,7 @@ NextTask = Annotated[str | None, Argument(metavar="[TASK]", help="Unset: the tas
 
 Key = Annotated[str, Option("--id", metavar="KEY", help="A ticket key to name the change after.", show_default=False)]
 Yes = Annotated[bool, Option("--yes", "-y", help="Approve the direction and plan gates; take the suggested answers.")]
+Quick = Annotated[bool, Option("--quick", help="For a small change: no separate exploration, and one gate.")]
 Hitl = Annotated[bool, Option("--hitl", help="Wait at a gate after each phase.")]
 NoWait = Annotated[bool, Option("--no-wait", help="Exit 3 at a gate. Answer it, and the same command continues.")]
 Jobs = Annotated[int, Option("--jobs", "-j", min=1, max=64, help="Tasks to run at once, each in its own worktree.")]

@@ -14,14 +14,14 @@ from typing import NoReturn
 import typer
 
 from epcv.change import lock
-from epcv.change.report import summary_report, tip_verdict
+from epcv.change.report import tip_verdict
 from epcv.change.schedule import is_finished
 from epcv.change.status import Status
 from epcv.change.ticket import parse_ticket
 from epcv.cli import submit
 from epcv.cli.choosing import choose_change
 from epcv.cli.loading import loading
-from epcv.cli.output import say, show_markdown, warn
+from epcv.cli.output import say, warn
 from epcv.cli.screen import display_for_terminal
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
@@ -29,15 +29,18 @@ from epcv.errors import Exit, Refused, explain
 from epcv.flows.local_host import LocalHost
 from epcv.run import steering
 from epcv.run.context import Run
+from epcv.run.display import Display
 from epcv.run.lookup.locate import Change, change_named, find_change
 from epcv.run.lookup.request import Request, change_for, existing_change, read_request
 from epcv.run.lookup.status import read_status
 from epcv.run.options import Options
 from epcv.run.plan.divergence import divergence
 from epcv.run.result import RunResult, result_of_coding, stopped
+from epcv.run.review.reading import read_review
+from epcv.run.review.terminal import review_text
 from epcv.run.startup import open_run
 from epcv.run.verification.tip import verify_at_rest
-from epcv.server.connection import activate, connect
+from epcv.server.connection import Connection, activate, connect, start_in_background, wait_until_up
 from epcv.workspace.git.commands import Git
 
 __all__ = ["Launch", "Options", "deadline", "resume_change"]
@@ -53,6 +56,8 @@ class Launch:
     verbose: bool = False
     detach: bool = False
     _connected: bool = False
+    _starting: Connection | None = None
+    """The embedded server, if this command has started it."""
 
     def change(self, text: str) -> None:
         """Start the existing change or plan that `text` names."""
@@ -62,7 +67,7 @@ class Launch:
     def request(self, text: str, key: str, *, ralph: bool = False) -> None:
         """Start a request, which is text, a file, a ticket, or a change to continue."""
         cwd = Path.cwd()
-        if change := existing_change(text, cwd):
+        if change := existing_change(text, cwd, by_prefix=not key):
             self.start(change, configuration(change.git.root))
             return
         git = Git.require(cwd)
@@ -93,20 +98,18 @@ class Launch:
             submit.submit(change, config, self.options, request, self.local)
             return
         submit.require_unclaimed(change)
-        host = LocalHost()
-        with (
-            contextlib.closing(display_for_terminal()) as display,
-            open_run(change, self.options, config, display, request, host) as run,
-        ):
-            self._remember(change)
-            result = self._run_flow(run, host)
+        with contextlib.closing(display_for_terminal()) as display:
+            host = LocalHost(on_prepare=lambda: self._start_server(display.say))
+            with open_run(change, self.options, config, display, request, host) as run:
+                self._remember(change)
+                result = self._run_flow(run, host)
         _exit_with(*result)
 
     def _conclude_without_switching(self, change: Change, config: Config) -> None:
         """End the command without checking the branch out, unless that is the only way to verify its tip."""
         status = _verified(change, config)
         if status.verification and status.verification.outcome != "not run":
-            show_markdown(summary_report(status))
+            say(review_text(read_review(change, config, status), Display().width, short=True))
             _exit_with(*result_of_coding(status))
 
     def _connect(self, tell: Callable[[str], None] = say) -> None:
@@ -114,10 +117,19 @@ class Launch:
             activate(connect(local=self.local, say=tell))
             self._connected = True
 
+    def _start_server(self, tell: Callable[[str], None]) -> None:
+        """Start the embedded server if the run will need it, and do not wait for it."""
+        if not self._connected and not self._starting:
+            self._starting = start_in_background(local=self.local, say=tell)
+
     def _run_flow(self, run: Run, host: LocalHost) -> RunResult:
         """Import Prefect, run the change flow, and return how it ended."""
+        self._start_server(run.display.say)
         with loading():
-            self._connect(run.display.say)
+            if self._starting:
+                activate(self._starting)
+            else:
+                self._connect(run.display.say)
             from prefect import tags
             from prefect.exceptions import Pause, TerminationSignal
 
@@ -127,6 +139,9 @@ class Launch:
         if not (self.verbose or os.environ.get("EPCV_DEBUG")):
             _silence_prefect()
         require_agents(run.config, run.change.git.root)
+        if self._starting:
+            wait_until_up(self._starting, run.display.say)
+            self._connected = True
         run.runner.raise_if_interrupted()
         try:
             with contextlib.suppress(Pause), tags("epcv", f"change:{run.change.name}"):

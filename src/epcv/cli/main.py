@@ -12,6 +12,7 @@ import typer
 from epcv.cli.commands import (
     amend,
     approve,
+    ask,
     batch,
     check,
     code,
@@ -30,6 +31,7 @@ from epcv.cli.commands import (
     report,
     reset,
     resume,
+    review,
     revise,
     run,
     server,
@@ -40,6 +42,7 @@ from epcv.cli.commands import (
     verify,
     worker,
 )
+from epcv.cli.help import Command, Group
 from epcv.cli.output import say, warn
 from epcv.cli.streams import prepare_streams
 from epcv.errors import EpcvError, Exit, Refused, explain
@@ -47,8 +50,8 @@ from epcv.team.teammate import catch_up
 
 # The groups of `epcv --help`, in its order.
 GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Every day": [check.check, run.run, plan.plan, batch.batch, status.status, finish.finish],
-    "Answering a gate": [approve.approve, revise.revise, reject.reject],
+    "Every day": [check.check, run.run, plan.plan, batch.batch, status.status, review.review, finish.finish],
+    "Answering a gate": [approve.approve, revise.revise, reject.reject, ask.ask],
     "Steering": [pause.pause, resume.resume, stop.stop, skip.skip, reset.reset, amend.amend],
     "Looking closer": [report.report, logs.logs, ui.ui],
     "Manual mode, one step at a time": [explore.explore, code.code, verify.verify, commit.commit],
@@ -59,10 +62,10 @@ GROUPS: dict[str, list[Callable[..., None]]] = {
 _ABOUT_NO_CHANGE = ("check", "init", "doctor", "demo", "server", "ui", "deploy", "worker")
 _IN_ANY_FOLDER = ("server",)
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+app = typer.Typer(cls=Group, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for group, commands in GROUPS.items():
     for command in commands:
-        app.command(rich_help_panel=group)(command)
+        app.command(cls=Command, rich_help_panel=group)(command)
 app.add_typer(server.server_app, name="server", rich_help_panel="Setting up")
 
 

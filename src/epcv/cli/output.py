@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from epcv.text import plain
+from epcv.text import plain, visible
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -77,3 +77,15 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*(Text(plain(cell), COLOURS.get(cell, "")) for cell in row))
     console().print(table)
+
+
+def show_diff(patch: str) -> None:
+    """Print a patch to a terminal, in colour, with its control characters spelled out."""
+    from pygments import highlight
+    from pygments.formatters import TerminalFormatter
+    from pygments.lexers import DiffLexer
+
+    text = visible(patch.replace("\r\n", "\n"))
+    if not console().no_color:
+        text = highlight(text, DiffLexer(), TerminalFormatter())
+    print(text, end="")

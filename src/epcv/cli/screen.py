@@ -36,6 +36,16 @@ def display_for_terminal() -> Display:
     return PlainDisplay()
 
 
+class MessagesOnly(Display):
+    """Prints messages, and no progress."""
+
+    def say(self, text: str) -> None:
+        output.say(text)
+
+    def warn(self, text: str) -> None:
+        output.warn(text)
+
+
 class PlainDisplay(Display):
     """Prints a line for each event. A reader that has gone away, as after `| head`, does not end the run."""
 
@@ -81,9 +91,14 @@ class PlainDisplay(Display):
         if task and outcome:
             self.say(f"Task {task.id} {outcome}")
 
-    def prompt(self, view: GateView, still_open: Callable[[], bool]) -> Answer | None:
-        self._prompt = Prompt(still_open)
-        if not output.is_terminal():
+    def can_prompt(self) -> bool:
+        return output.is_terminal()
+
+    def prompt(
+        self, view: GateView, still_open: Callable[[], bool], ask: Callable[[str], str] | None = None
+    ) -> Answer | None:
+        self._prompt = Prompt(still_open, ask)
+        if not self.can_prompt():
             return None
         return self._prompt.ask(view)
 

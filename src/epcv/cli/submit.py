@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from epcv.change.state import Answer, Gate
 from epcv.change.transitions import include_optional
 from epcv.cli.output import say, warn
+from epcv.cli.screen import MessagesOnly
 from epcv.config.model import Config
 from epcv.errors import Refused, ServiceError
 from epcv.run.context import Run
-from epcv.run.display import Display
 from epcv.run.gates.answers import person
 from epcv.run.lookup.locate import Change
 from epcv.run.lookup.request import Request
@@ -95,16 +95,6 @@ def _require_free(api: "Api", change: Change, place: Place) -> None:
         raise claimed(api, change.name, runs[0])
 
 
-class _MessagesOnly(Display):
-    """A display that prints messages, and no progress."""
-
-    def say(self, text: str) -> None:
-        say(text)
-
-    def warn(self, text: str) -> None:
-        warn(text)
-
-
 @contextlib.contextmanager
 def _opened_for_pool(
     api: "Api", change: Change, config: Config, request: Request | None = None, base: str | None = None
@@ -114,7 +104,7 @@ def _opened_for_pool(
     An answer that was given while nothing ran is applied first, and a flow run that was left paused here is ended.
     """
     _require_free(api, change, Place.of(change.git, config))
-    with handover.opened(change, config, _MessagesOnly(), request, base) as run:
+    with handover.opened(change, config, MessagesOnly(), request, base) as run:
         if run.state.gate:
             from epcv.flows.gates import collect_answer
 
@@ -163,6 +153,8 @@ def _flow_parameters(change: Change, repository: str, options: Options) -> dict[
         parameters["plan"] = change.name
     if options.until:
         parameters["until"] = options.until.isoformat()
+    if options.quick:
+        parameters["quick"] = True
     if options.complexity:
         parameters["complexity"] = options.complexity
     return parameters

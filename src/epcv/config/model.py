@@ -28,6 +28,8 @@ class CommitSettings(Settings):
 
     template: str = "{type}: {subject}\n\n{body}"
     """Fields: type, subject, title, body, key, change, task. The trailers are added after it."""
+    squash_with_folder: bool | None = None
+    """Whether `epcv finish --squash` keeps the change folder. Unset, it does as last time, and at first keeps it."""
 
 
 class Config(EvidenceSettings):

@@ -1,14 +1,12 @@
 """The lines that a change adds and removes."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from epcv.workspace.git.commands import FileChange, Git
+from epcv.workspace.git.patches import Hunk, read_hunks
 
 LARGEST_READ = 20 * 2**20
-_BLOBS_HEADER = re.compile(r"index ([0-9a-f]+)\.\.([0-9a-f]+)")
-_HUNK_HEADER = re.compile(r"@@ -\S+ \+(\d+)")
 
 
 @dataclass
@@ -39,42 +37,18 @@ def changed_lines(
     """
     if not changes:
         return {}
-    huge = {change.path: None for change in changes if _larger_size(change, sizes) > LARGEST_READ}
-    options = ("-U0", "--text", "--full-index", "--no-renames")
-    sections = _parse(git.diff(git.graft(before, huge), git.graft(after, huge), options=options))
+    huge = {change.path: None for change in changes if change.larger_size(sizes) > LARGEST_READ}
+    hunks = read_hunks(git, git.graft(before, huge), git.graft(after, huge), changes)
+    return {path: _lines_of(found) for path, found in hunks.items()}
 
-    lines = {}
-    for change in changes:
-        as_an_edit = (change.old_blob, change.new_blob)
-        # A link that became a file is shown as a deletion and an addition.
-        as_an_addition = ("0" * len(change.new_blob), change.new_blob)
-        lines[change.path] = sections.get(as_an_edit) or sections.get(as_an_addition) or Lines()
+
+def _lines_of(hunks: list[Hunk]) -> Lines:
+    lines = Lines()
+    for hunk in hunks:
+        lines.first = lines.first or max(1, hunk.new_start)
+        for row in hunk.rows:
+            if row.new:
+                lines.added.append((row.new, row.text.rstrip("\r")))
+            else:
+                lines.removed.append(row.text.rstrip("\r"))
     return lines
-
-
-def _larger_size(change: FileChange, sizes: Mapping[str, int]) -> int:
-    return max(sizes.get(change.old_blob, 0), sizes.get(change.new_blob, 0))
-
-
-def _parse(patch: str) -> dict[tuple[str, str], Lines]:
-    """Return each file's section of a patch. The key is its old and new blob, because git quotes unusual names."""
-    sections: dict[tuple[str, str], Lines] = {}
-    section = Lines()
-    number = None  # Of the next added line. None in a file's header.
-    for line in patch.split("\n"):
-        if line.startswith("diff --git "):
-            number = None
-        elif blobs := _BLOBS_HEADER.match(line):
-            section = Lines()
-            sections[blobs[1], blobs[2]] = section
-        elif hunk := _HUNK_HEADER.match(line):
-            number = int(hunk[1])
-            section.first = section.first or max(1, number)
-        elif number is None:
-            continue
-        elif line.startswith("+"):
-            section.added.append((number, line[1:].rstrip("\r")))
-            number += 1
-        elif line.startswith("-"):
-            section.removed.append(line[1:].rstrip("\r"))
-    return sections

@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
+from epcv.change.held_work import note_approved_tasks
 from epcv.change.history import CHANGE_TRAILER
 from epcv.change.plan import Plan
 from epcv.change.schedule import graph_faults
-from epcv.change.state import Finding, State
+from epcv.change.state import EDITS_ACCEPTED, Finding, State, edits_since_approval
 from epcv.change.store import Store
 from epcv.config.model import Config
 from epcv.errors import ConfigError, PlanError, Refused
@@ -171,8 +172,12 @@ def accept_plan(store: Store, plan: Plan, *, scheduled: bool, say: Callable[[str
             f"The plan of {state.change} {what}. Look at it, and hand it over with: epcv queue {state.change}"
         )
     with store.update() as state:
+        if was_approved:
+            state.record(EDITS_ACCEPTED, actor="a person", details=edits_since_approval(state, plan))
+        else:
+            state.record("Plan accepted", actor="a person")
         state.approved = digest
-        state.record("Edits to the plan accepted" if was_approved else "Plan accepted", actor="a person")
+        note_approved_tasks(plan, state)
     if was_approved:
         say("The plan has been edited since it was approved. Going on with it as it reads now.")
 

@@ -45,6 +45,7 @@ def holding_home(run: Run) -> Iterator[Checkout]:
     plan = run.plan_sync.sync()
     dirty = home.claim(plan, run.plan_sync.files())
     admission.require_clean(dirty, in_worktree=not home.is_main)
+    run.host.prepare()
     try:
         if not home.is_main:
             install_again(home, home.workspace.head_tree, run.checkouts.context)

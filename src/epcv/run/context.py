@@ -19,12 +19,15 @@ from epcv.run.checkout.checkouts import Checkouts
 from epcv.run.checkout.watchdog import Watchdog
 from epcv.run.commits import Commits
 from epcv.run.display import Display, GateView
+from epcv.run.lookup.base import find_base
 from epcv.run.lookup.locate import Change, request_file
 from epcv.run.options import Options
 from epcv.run.pacing import Pacing
 from epcv.run.plan.sync import PlanSync
 from epcv.run.reporter import Reporter
 from epcv.run.result import RunResult
+from epcv.run.review.model import Review
+from epcv.run.review.reading import make_review
 from epcv.workspace.process.runner import Runner
 
 CURRENT_RUN: ContextVar["Run"] = ContextVar("run")
@@ -39,6 +42,9 @@ class Host:
 
     longest_wait: float = math.inf
     """The seconds for which a rate limit may keep this process waiting, whatever `max_wait` says."""
+
+    def prepare(self) -> None:
+        """Begin whatever is slow to start, because the checks are about to run and can do so meanwhile."""
 
     def start(self) -> None:
         """Act on the start of the flow run."""
@@ -103,6 +109,11 @@ class Run:
         return self.reporter.display
 
     @property
+    def can_prompt(self) -> bool:
+        """Whether a gate would be put to a person at this terminal."""
+        return self.options.wait and self.display.can_prompt()
+
+    @property
     def jobs(self) -> int:
         """How many tasks run at once.
 
@@ -125,6 +136,12 @@ class Run:
 
     def warn(self, text: str) -> None:
         self.reporter.warn(text)
+
+    def review(self) -> Review:
+        """Return the change's review, from the plan as it was last read."""
+        plan_sync = self.plan_sync
+        base = find_base(self.change, self.state, self.config)
+        return make_review(self.change, base, plan_sync.status(), plan_sync.plan_if_any, plan_sync.git.root)
 
     def accept_plan(self) -> Plan:
         """Read the plan again and return it, or refuse it if it may not be run."""

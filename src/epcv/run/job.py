@@ -166,8 +166,25 @@ class Job:
             files = plan_sync.files()
         self.checkout.follow(self.run.plan, files, self.task)
         self._lay_out(work)
-        if work and (self.layout.conflicts or self.task.edited_since(work.task_digest)):
+        if not work:
+            return
+        if self.layout.conflicts:
             self.keep(self.tree, "coding")
+        elif self._was_only_corrected(work):
+            self.run.say(f"Task {self.task.id} has a corrected proof or criterion, so its work is verified again.")
+            self.keep(self.tree, "coded", examined="")
+        elif self.task.edited_since(work.task_digest):
+            self.keep(self.tree, "coding")
+
+    def _was_only_corrected(self, work: Work) -> bool:
+        """Return whether only the task's proof or criteria have changed since a coder finished this work.
+
+        A further criterion asks for more, and so is no correction.
+        """
+        task = self.task
+        if not work.reply or not task.edited_since(work.task_digest):
+            return False
+        return task.instructions_digest() == work.instructions_digest and len(task.criteria) <= work.criteria_count
 
     def catch_up(self) -> None:
         """Move the work onto the branch's tip, if that has moved. A conflict sends it back to the coder."""
@@ -210,6 +227,8 @@ class Job:
         changes = {
             "stage": stage,
             "task_digest": self.task.work_digest(),
+            "instructions_digest": self.task.instructions_digest(),
+            "criteria_count": len(self.task.criteria),
             "conflicts": [path.encode(errors="replace").decode() for path in self.layout.conflicts],
             "unmerged": self.layout.unmerged,
             **facts,
@@ -236,7 +255,9 @@ class Job:
             for deferred in list(state.carried):
                 transitions.give_up(state, deferred, f"Task {self.task.id} did not make the tests pass", stash)
             transitions.give_up(state, self.task.id, last.reason, stash, blocked=last.blocks)
-            state.tasks[self.task.id].escalate = self.run.options.supervised and not last.blocks
+            # A script that meets a blocked task gets its exit code, and is not left waiting at a gate.
+            can_escalate = self.run.can_prompt or not last.blocks
+            state.tasks[self.task.id].escalate = self.run.options.supervised and can_escalate
             transitions.block_dependants(state)
 
     def defer(self) -> None:

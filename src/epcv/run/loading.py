@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from epcv.change import transitions
-from epcv.change.decisions import set_hitl
+from epcv.change.decisions import set_hitl, take_quick_path
 from epcv.change.state import State
 from epcv.errors import Refused
 from epcv.files import read_text
@@ -77,6 +77,9 @@ def _take_options(state: State, options: Options) -> None:
         planning.complexity_by_person = True
     if options.plan_all:
         planning.plan_all = True
+    has_begun = planning.explored or planning.direction_approved or state.gates > 0
+    if options.quick and not has_begun:
+        take_quick_path(planning)
 
 
 def _take_base(change: Change, state: State, base: str | None, warn: Callable[[str], None]) -> None:

@@ -39,6 +39,7 @@ class Options:
     """A worker of a pool has the run. What it does differently is in its `Host`."""
     optional: bool = False
     """Run the plan's optional tasks too."""
+    quick: bool = False
 
     @property
     def supervised(self) -> bool:

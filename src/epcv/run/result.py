@@ -41,8 +41,8 @@ def result_of_coding(status: Status) -> RunResult:
     state = status.state
     report = f"epcv report {state.change}"
     if status.standing == "done" and status.verified:
-        done = f"{state.change} is done, on {state.branch}. {tip_sentence(status)}"
-        return RunResult(Exit.DONE, f"{done}\nThe evidence: {report}")
+        done = f"{state.change} is done and verified, on {state.branch}."
+        return RunResult(Exit.DONE, f"{done}\nBefore you merge: epcv review {state.change}")
     if is_finished(state):
         return RunResult(Exit.FAILED, f"{state.change} has no tasks left, but is not done. {tip_verdict(status)}")
     return RunResult(Exit.FAILED, f"{state.change} is not finished, and needs a person.\nThe details: {report}")

@@ -63,6 +63,7 @@ def open_run(
         if not options.worktree:
             stack.enter_context(lock.running(checkout_lock(change.git), "This checkout"))
         stack.enter_context(lock.running(change.store.run_lock, change.name))
+        lock.wait_until_free(change.store.question_lock)
         config = _recover(change, options, config, display)
         if not options.on_worker:
             # A worker goes by the base branch's settings, which a pushed branch cannot loosen.

@@ -173,6 +173,7 @@ def _changing(change: Change, title: str, warn: Tell) -> Iterator[State]:
             drop_moot_gate(state)
         return
     with lock.running(change.store.run_lock, change.name), _free_home(change, warn) as home:
+        lock.wait_until_free(change.store.question_lock)
         change.store.replace(latest_state(change, home, warn))
         plan_sync = None
         if home:

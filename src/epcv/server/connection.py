@@ -18,7 +18,16 @@ from epcv.server.home import Home
 from epcv.server.prefect_internals import ignore_proxies
 from epcv.server.profile import UserSettings
 
-__all__ = ["Connection", "activate", "check_users_server", "connect", "find", "without_a_server"]
+__all__ = [
+    "Connection",
+    "activate",
+    "check_users_server",
+    "connect",
+    "find",
+    "start_in_background",
+    "wait_until_up",
+    "without_a_server",
+]
 
 _CLIENT_SETTINGS = {
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
@@ -44,6 +53,19 @@ def connect(*, local: bool = False, say: Callable[[str], None]) -> Connection:
     with Api(connection) as api, contextlib.suppress(ServiceError, OSError):
         end_dead_runs(Home(), api)
     return connection
+
+
+def start_in_background(*, local: bool = False, say: Callable[[str], None]) -> Connection | None:
+    """Start the embedded server if `connect` would, and return it without waiting. Otherwise return None."""
+    if not local and _users_server():
+        return None
+    return embedded.begin(say)
+
+
+def wait_until_up(starting: Connection, say: Callable[[str], None]) -> None:
+    """Wait for the server that `start_in_background` returned."""
+    if embedded.ensure(say) != starting:
+        raise ServiceError("The Prefect server had to start again on another port. Run the same command again.")
 
 
 def check_users_server(connection: Connection) -> None:

@@ -23,6 +23,7 @@ from epcv.workspace.process.environment import child_environment
 START_SECONDS = 180
 STOP_SECONDS = 10
 _ANY_PORT = 0
+_STARTING = "Starting epcv's own Prefect server in the background…"
 
 
 def ensure(say: Callable[[str], None]) -> Connection:
@@ -33,10 +34,24 @@ def ensure(say: Callable[[str], None]) -> Connection:
         home.last_use.touch()
         record = _reusable(home, say)
         if not record:
-            say("Starting epcv's own Prefect server in the background…")
+            say(_STARTING)
             record = _start(home)
     say(f"Prefect is at {record.connection.ui_url} (open it: epcv ui; stop it: epcv server stop).")
     return record.connection
+
+
+def begin(say: Callable[[str], None]) -> Connection | None:
+    """Start the server unless one is running, and return it at once. `ensure` waits until it answers."""
+    home = Home()
+    if home.running():
+        return None
+    home.require_writable()
+    with _exclusively(home):
+        if home.running():
+            return None
+        home.last_use.touch()
+        say(_STARTING)
+        return _spawn(home).connection
 
 
 def status() -> Connection | None:
@@ -109,7 +124,6 @@ def _reusable(home: Home, say: Callable[[str], None]) -> Record | None:
 
 def _start(home: Home) -> Record:
     """Start a server, and return once it answers."""
-    write_atomically(analytics_notice_file(home.prefect), b"")
     # A server that cannot read its database sets it aside and ends; the second starts afresh.
     for _ in range(2):
         had_database = home.database.exists()
@@ -126,6 +140,7 @@ def _start(home: Home) -> Record:
 
 def _spawn(home: Home) -> Record:
     """Start the server's process and record it. The Runner is not used, since it would end it with this command."""
+    write_atomically(analytics_notice_file(home.prefect), b"")
     earlier = home.record()
     if earlier:
         auth = earlier.auth

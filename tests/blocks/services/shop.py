@@ -79,6 +79,7 @@ class Shop:
                 VerifierReply(verdict="PASS", summary="Good", criteria=met),
             )
             record.warnings = ["No test for <zero>"] if task_id == "01" else []
+            record.evidence = [RuleResult(rule="checks", outcome="passed", note="Ran `make a|b`.")]
             state.calls.append(Call(role="coder", task=task_id, input_tokens=1000, dollars=0.25))
             complete(state, task_id, inspect=False)
             state.phases[1].status = "passed" if task_id == "02" else "open"

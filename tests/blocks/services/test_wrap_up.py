@@ -21,12 +21,14 @@ def test_the_files_tell_the_specification_and_the_evidence(shop):
     assert max(map(len, message.splitlines())) <= 100
     for expected in (
         "# Add refunds\n\nCloses PAY-7\n\n2 of 2 tasks done; 2 model calls, 2,000 tokens, $0.50.",
-        "- Task 01: No test for \\<zero>",
+        "## Needs attention\n\n- **Warning, task 01.** No test for \\<zero>",
         "This fixes (#12).",
         "- **R1**: An order can be refunded.",
         "| 01 Store refunds | PASS with warnings | 1 |",
-        "```sh\ncat 01.py\ncat 02.py\n```",
-        "Files changed: `01.py`, `02.py`.\n\n**Out of scope**\n\n- Partial refunds.",
+        "Its proof, which passes on the tip:\n\n```sh\ncat 01.py\n```",
+        "2 files, +2 -0.\n\n| File | Lines |\n| --- | --- |\n| `01.py` | +1 -0 |",
+        "**Out of scope**\n\n- Partial refunds.",
+        "| checks | passed | Ran `make a\\|b`. |",
         "| 1. It \\| works | yes | Saw 02 run |",
     ):
         assert expected in description
@@ -188,3 +190,15 @@ def test_commits_are_signed_if_the_user_signs(shop, tmp_path):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)
     shop.finish(squash=True)
     assert all("gpgsig" in shop.git("cat-file", "commit", branch) for branch in (BRANCH, SQUASHED))
+
+
+def test_a_squash_counts_the_plans_files_and_a_setting_leaves_them_out(shop):
+    said = []
+    shop.finish(squash=True, say=said.append)
+    assert "changes 11 files: 1 of the work, and 10 of the plan. To leave" in said[-1]
+    shop.config = Config(checks=shop.config.checks, commit={"squash_with_folder": False})
+    shop.finish(squash=True, say=said.append)
+    assert said[-1] == "The squash changes 1 file: 1 of the work, and 0 of the plan."
+    assert shop.git("diff", "--name-only", "main", SQUASHED) == "01.py"
+    shop.finish(squash=True, with_folder=True)
+    assert FOLDER in shop.git("diff", "--name-only", "main", SQUASHED)

@@ -173,5 +173,6 @@ MOVED = {
     },
     "epcv.run.wrap_up_text": {
         "*": "epcv.run.finish.text",
+        "Outcome": "epcv._compat.adapters.finish:Outcome",
     },
 }

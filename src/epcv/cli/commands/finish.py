@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from epcv.cli import arguments as arg
 from epcv.cli.output import say, warn
 from epcv.errors import Exit
 
@@ -13,13 +14,13 @@ if TYPE_CHECKING:
 
 
 def finish(
-    change: Annotated[str, typer.Argument(help="A change's folder, name or key.")],
+    change: arg.ChangeName,
     squash: Annotated[bool, typer.Option("--squash", help="Make one commit of it, on a branch of its own.")] = False,
     with_folder: Annotated[
         bool | None,
         typer.Option(
             "--with-folder/--without-folder",
-            help="Whether the squash has the change folder. The default is as last time, and at first with it.",
+            help="Whether the squash has the change folder. Unset: as epcv.toml says, or as last time.",
         ),
     ] = None,
     pr: Annotated[bool, typer.Option("--pr", help="Push, and open or update a pull or merge request.")] = False,

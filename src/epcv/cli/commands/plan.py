@@ -20,6 +20,7 @@ def plan(
     no_wait: arg.NoWait = False,
     local: arg.Local = False,
     verbose: arg.Verbose = False,
+    quick: arg.Quick = False,
 ) -> None:
     """Explore and plan a request, ending when the plan is approved."""
     from epcv.cli.launch import Launch, Options
@@ -27,6 +28,7 @@ def plan(
     options = Options(
         "plan",
         yes=yes,
+        quick=quick,
         wait=not no_wait,
         complexity=complexity,
         plan_all=plan_all,

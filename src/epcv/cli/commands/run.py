@@ -21,6 +21,7 @@ def run(
     detach: arg.Detach = False,
     local: arg.Local = False,
     verbose: arg.Verbose = False,
+    quick: arg.Quick = False,
 ) -> None:
     """Take a request through both gates to verified commits."""
     from epcv.cli.launch import Launch, Options, deadline
@@ -28,6 +29,7 @@ def run(
     options = Options(
         "run",
         yes=yes,
+        quick=quick,
         hitl=hitl,
         wait=not no_wait,
         complexity=complexity,

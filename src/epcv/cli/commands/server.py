@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
+from epcv.cli.help import Command, Group
 from epcv.cli.output import print_json, say
 
-server_app = typer.Typer(help="Start, stop or show epcv's own Prefect server.", no_args_is_help=True)
+server_app = typer.Typer(cls=Group, help="Start, stop or show epcv's own Prefect server.", no_args_is_help=True)
 
 
-@server_app.command()
+@server_app.command(cls=Command)
 def status(
     as_json: Annotated[bool, typer.Option("--json", help="For scripts; includes the password.")] = False,
 ) -> None:
@@ -26,7 +27,7 @@ def status(
         say("The server is not running. It starts when a command needs it, or with: epcv server start")
 
 
-@server_app.command()
+@server_app.command(cls=Command)
 def start() -> None:
     """Start the server in the background, unless it is running."""
     from epcv.server import embedded
@@ -34,7 +35,7 @@ def start() -> None:
     embedded.ensure(say)
 
 
-@server_app.command()
+@server_app.command(cls=Command)
 def stop() -> None:
     """Stop the server, and return once it has ended."""
     from epcv.server import embedded

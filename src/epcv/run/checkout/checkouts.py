@@ -66,12 +66,25 @@ class Checkouts:
     def for_reading(self, step: str) -> Iterator[Checkout]:
         """Lend a scratch copy of the code to an explorer or planner, so that a person can go on working meanwhile."""
         self.return_to_branch()
-        commit = None
-        if self._options.base and not self._plan_sync.store.read().base:
-            commit = branch.starting_commit(self._change, self._options.base)
+        commit = self._chosen_start()
         with awake(), self._reporter.step(step), self.pool.copy_of(self._plan_sync.git, commit) as checkout:
             yield checkout
         self.return_to_branch()
+
+    @contextlib.contextmanager
+    def for_a_question(self) -> Iterator[Checkout]:
+        """Lend a scratch copy of the change's code, and leave the person on whichever branch they are."""
+        commit = self._change.tip() or self._chosen_start()
+        with self._reporter.step("explore"), self.pool.copy_of(self._main, commit) as checkout:
+            yield checkout
+
+    def _chosen_start(self) -> str | None:
+        """Return the commit that --base names, while the branch has yet to begin."""
+        state = self._plan_sync.store.read()
+        base = self._options.base or state.base_branch
+        if not base or state.base:
+            return None
+        return branch.starting_commit(self._change, base)
 
     def enter_branch(self, *, keeping_edits: bool = False) -> None:
         """Put the home on the change's branch. From here on, the plan's files are those on that branch."""

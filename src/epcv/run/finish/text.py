@@ -7,19 +7,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from epcv.change.plan import Plan, Task
-from epcv.change.report import join_blocks, paragraph, table, task_evidence, tip_sentence, verdict
-from epcv.change.schedule import is_finished
+from epcv.change.report import join_blocks, table, task_evidence, tip_sentence, verdict
 from epcv.change.state import State
 from epcv.change.status import Status
-from epcv.change.transitions import SETTLED
 from epcv.formats.markup import markdown
 from epcv.formats.markup.prose import parts, prose
 from epcv.run.messages import compose
-from epcv.text import clip, fenced, inline, one_line, some
+from epcv.run.review.markdown import attention_list, files_table, sentence_list
+from epcv.run.review.model import Review
+from epcv.text import clip, fenced, inline, one_line
 from epcv.workspace.masking import mask
 
 COLUMNS = 100
 _LISTED = 30
+_LIMITS = {"constraints and assumptions": "Constraints and assumptions", "out of scope": "Out of scope"}
 _CLOSING = r"\b((?:clos|resolv)(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|implement(?:s|ed|ing)?)(:?\s+(?:issues? +)?)"
 _ISSUE = r"(?:[\w.-]+/[\w./-]+)?#\d+|https?://\S+/issues/\d+"
 
@@ -28,23 +29,22 @@ _ISSUE = r"(?:[\w.-]+/[\w./-]+)?#\d+|https?://\S+/issues/\d+"
 class Outcome:
     """What a change has come to: all that its commit message and description are made from."""
 
-    status: Status
+    review: Review
     plan: Plan
     reference: str
     """The ticket, as it is written after "Closes". Empty if there is none."""
-    files: list[str]
-    """What the change touches outside its own folder."""
-    unverified: list[str]
-    """Commits that people made on its branch."""
+
+    @property
+    def status(self) -> Status:
+        return self.review.status
 
     @property
     def state(self) -> State:
-        return self.status.state
+        return self.review.state
 
     @property
     def finished(self) -> bool:
-        """Whether nothing is left to do, and the tip is verified."""
-        return self.status.standing == "done" and self.status.verified
+        return self.review.finished
 
     @property
     def done(self) -> list[Task]:
@@ -62,7 +62,7 @@ def commit_message(outcome: Outcome, template: str) -> str:
     subject, _, rest = from_template.partition("\n")
     overview = outcome.section("overview").partition("\n\n")[0]
     paragraphs = [subject, _wrapped(one_line(overview, 1000)), _listed([task.title for task in outcome.done])]
-    unfinished = list(_unfinished(outcome))
+    unfinished = list(outcome.review.unfinished())
     if unfinished:
         paragraphs.append(f"Not finished:\n{_listed(unfinished)}")
     paragraphs.append(rest.strip())
@@ -85,31 +85,20 @@ def description(outcome: Outcome) -> str:
     status = outcome.status
     state = outcome.state
     sections = {
-        "Not finished": "\n".join(f"- {inline(reason, 1000)}" for reason in _unfinished(outcome)),
-        "Warnings": "\n".join(_warning_items(outcome)),
+        "Not finished": sentence_list(list(outcome.review.unfinished())),
+        "Needs attention": attention_list(outcome.review),
         "Context": _quoted_from(outcome, {"overview": "", "core functionality": "Requirements"}),
-        "Changes": _task_table(status),
-        "Usage": _usage(outcome),
-        "Impact": _impact(outcome),
+        "Changes": join_blocks([_task_table(status), files_table(outcome.review.work)]),
+        "Limits": _quoted_from(outcome, _LIMITS),
         "Evidence": "\n\n".join(_evidence(outcome)),
     }
     title = _closing_nothing(inline(state.title or state.change), state.key)
     ticket = _ticket_line(outcome)
     if state.ticket:
         ticket = f"{ticket} (<{state.ticket}>)".lstrip()
-    summary = f"{len(outcome.done)} of {len(state.tasks)} tasks done; {status.spend()}. {tip_sentence(status)}"
+    summary = f"{outcome.review.tally}; {status.spend()}. {tip_sentence(status)}"
     body = _closing_nothing(parts(sections), state.key)
     return mask(join_blocks([f"# {title}", ticket, summary, body])) + "\n"
-
-
-def _warning_items(outcome: Outcome) -> Iterator[str]:
-    for warning in outcome.status.change_warnings:
-        yield f"- {paragraph(warning, 1000)}"
-    for commit in outcome.unverified:
-        yield f"- Not made by epcv, and judged by no verifier: {inline(commit)}"
-    for task_id in outcome.state.tasks:
-        for warning in outcome.status.warnings(task_id):
-            yield f"- Task {inline(task_id)}: {inline(warning, 1000)}"
 
 
 def _task_table(status: Status) -> str:
@@ -118,20 +107,6 @@ def _task_table(status: Status) -> str:
         for task_id, record in status.state.tasks.items()
     ]
     return table(("Task", "Verdict", "Attempts"), rows)
-
-
-def _usage(outcome: Outcome) -> str:
-    """Return the proofs of the committed tasks, but only if they are known to pass on the tip."""
-    if not outcome.status.verified:
-        return ""
-    commands: list[str] = []
-    for task in outcome.done:
-        if outcome.state.tasks[task.id].landed:
-            commands += task.proof
-    proofs = "\n".join(dict.fromkeys(commands))
-    if not proofs:
-        return ""
-    return f"These commands proved the tasks:\n\n{fenced(proofs, 'sh')}"
 
 
 def _ticket_line(outcome: Outcome) -> str:
@@ -150,41 +125,6 @@ def _closing_nothing(text: str, key: str) -> str:
         project = key.rpartition("-")[0]
         issue += rf"|{re.escape(project)}-\d+"
     return re.sub(rf"{_CLOSING}({issue})", r"\1\2(\3)", text, flags=re.IGNORECASE)
-
-
-def _unfinished(outcome: Outcome) -> Iterator[str]:
-    """Yield each reason why the change is not finished."""
-    if outcome.finished:
-        return
-    status = outcome.status
-    work_left = list(_work_left(status))
-    if work_left:
-        yield from work_left
-    elif not is_finished(status.state):
-        yield "The run stopped before its last inspection or approval"
-    if not status.verified:
-        yield tip_sentence(status)
-    if status.verification:
-        for finding in status.verification.failures:
-            yield finding.message
-
-
-def _work_left(status: Status) -> Iterator[str]:
-    state = status.state
-    for task_id, record in state.tasks.items():
-        if record.status not in SETTLED:
-            yield f"Task {task_id} ({record.title}) is {status.task_status(task_id)}. {record.reason or ''}"
-    for number, phase in state.phases.items():
-        if phase.outline:
-            yield f"Phase {number} ({phase.title}) has yet to be planned"
-        elif phase.status == "failed":
-            yield f"Phase {number} failed its inspection: {phase.summary}"
-    if state.still_red:
-        yield f"This check is still red: {state.still_red}"
-    if status.gate:
-        yield f"The {status.gate.kind} gate waits for an answer"
-    if state.rejected:
-        yield f"The change was rejected at its {state.rejected} gate"
 
 
 def _wrapped(text: str, bullet: str = "") -> str:
@@ -213,23 +153,20 @@ def _quoted_from(outcome: Outcome, labels: dict[str, str]) -> str:
     return join_blocks(blocks)
 
 
-def _impact(outcome: Outcome) -> str:
-    files = some([markdown.code_span(one_line(path)) for path in outcome.files], _LISTED) or "none"
-    limits = {"constraints and assumptions": "Constraints and assumptions", "out of scope": "Out of scope"}
-    return f"Files changed: {files}.\n\n{_quoted_from(outcome, limits)}".strip()
-
-
 def _evidence(outcome: Outcome) -> Iterator[str]:
     """Yield each task's evidence.
 
     Rules that had nothing to say are left out. So is a failed command's output, which tells of the machine it ran on.
     """
-    for task_id, record in outcome.state.tasks.items():
+    for task in outcome.plan.tasks:
+        record = outcome.state.tasks[task.id]
         # That the checks passed for a task says nothing of a tip that is red or unverified.
         shows_checks = outcome.status.verified or record.status != "done"
         rules = [result for result in record.evidence if result.findings or (result.rule == "checks" and shows_checks)]
         shown = record.model_copy(update={"evidence": rules, "failures": []})
         evidence = list(task_evidence(shown))
+        if task.proof and record.landed and outcome.status.verified:
+            evidence += ["Its proof, which passes on the tip:", fenced("\n".join(task.proof), "sh")]
         if evidence:
-            yield f"### Task {inline(task_id)}: {inline(record.title)}"
+            yield f"### Task {inline(task.id)}: {inline(record.title)}"
             yield from evidence

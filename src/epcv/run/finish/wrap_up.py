@@ -8,10 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from epcv.change import lock
-from epcv.change.history import CHANGE_TRAILER
 from epcv.change.reconcile import reconcile
 from epcv.change.report import DESCRIPTION_FILE, MESSAGE_FILE
-from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.change.ticket import closing_reference
 from epcv.change.trusted_sites import find_repository
@@ -23,12 +21,15 @@ from epcv.run.checkout.branch import read_files
 from epcv.run.checkout.held import CLAIM_FILE
 from epcv.run.committer import Committer
 from epcv.run.finish.text import Outcome, commit_message, description
+from epcv.run.lookup.base import Base, find_base
 from epcv.run.lookup.locate import Change
 from epcv.run.lookup.status import files_of, plan_at, read_status
 from epcv.run.messages import check_template, compose, trailers
 from epcv.run.plan.removals import without_forgotten
+from epcv.run.review.model import Kind
+from epcv.run.review.reading import make_review
+from epcv.run.verification.record import PlanPaths
 from epcv.run.verification.tip import verify_at_rest
-from epcv.text import one_line, some
 from epcv.workspace.git.commands import Git
 from epcv.workspace.git.hooks import Hooks
 from epcv.workspace.git.worktrees import reconnect_worktrees
@@ -70,7 +71,7 @@ class WrapUp:
         self.tell = tell
         self.status = status
         self.tip = tip
-        self.base_branch = base_branch or _base_branch(change, status.state, config)
+        self.base_branch = find_base(change, status.state, config, base_branch).branch
 
     def onto(self, base_branch: str) -> "WrapUp":
         """Return a wrap-up of the same change, for merging it into this branch."""
@@ -82,8 +83,7 @@ class WrapUp:
 
     def fork(self) -> str:
         """Return the newest commit that the branch shares with its base: where it began, or a later merge from it."""
-        bases = self._base_commits()
-        fork = self.git.attempt("merge-base", self.tip, *bases) if bases else None
+        fork = self._base().fork(self.tip)
         if not fork:
             raise Refused(
                 f"Where {self.change.branch} began is not known. Fetch its base branch in full, and name that as "
@@ -93,16 +93,8 @@ class WrapUp:
             raise Refused(f"{self.change.branch} has nothing that {self.base_branch or 'its base'} lacks.")
         return fork
 
-    def _base_commits(self) -> list[str]:
-        """Return the base branch's tips, local and remote, and the commit at which the change began, where known."""
-        names = []
-        if self.base_branch:
-            names.append(f"refs/heads/{self.base_branch}")
-            names.append(f"refs/remotes/{self.config.forge.remote}/{self.base_branch}")
-        if self.status.state.base:
-            names.append(self.status.state.base)
-        commits = [self.git.commit_id(name) for name in names]
-        return [commit for commit in commits if commit]
+    def _base(self) -> Base:
+        return find_base(self.change, self.status.state, self.config, self.base_branch)
 
     def verify(self, say: Callable[[str], None]) -> None:
         """Verify the tip, unless it is verified already."""
@@ -154,14 +146,19 @@ class WrapUp:
                 raise Refused(f"{change.name} has no tasks yet. Plan it with: epcv plan {change.name}")
             plan = without_forgotten(plan, state)
             reconcile(state, plan, self.status.commits)
-        state.title = state.title or plan.title
-        reference = self._ticket_reference()
-        own = (f"{change.folder}/", MESSAGE_FILE, DESCRIPTION_FILE)
-        files = [found.path for found in self.git.changes(self.fork(), self.tip) if not found.path.startswith(own)]
-        unverified = self._unverified_commits(own)
-        if unverified:
-            self.tell(f"No verifier has judged {some(unverified)}, which epcv did not make. The description says so.")
-        return Outcome(self.status, plan, reference, files, unverified)
+            state.title = state.title or plan.title
+            review = make_review(change, self._base(), self.status, plan, root)
+        others = [remark.message for remark in review.attention if remark.kind is Kind.OTHER_COMMIT]
+        if others:
+            self.tell(f"The branch has commits that epcv did not make, and the description says so. {others[0]}")
+        return Outcome(review, plan, self._ticket_reference())
+
+    def count_files(self, commit: str) -> tuple[int, int]:
+        """Return how many files a squash of the change touches, and how many of those are the plan's."""
+        with files_of(self.change) as root:
+            paths = PlanPaths.of(self.change, plan_at(root / self.change.plan), root)
+        changed = [found.path for found in self.git.changes(self.fork(), commit)]
+        return len(changed), sum(map(paths.holds, changed))
 
     def _ticket_reference(self) -> str:
         state = self.status.state
@@ -170,22 +167,6 @@ class WrapUp:
         if "#" in reference and find_repository(("gitlab",), self.git.root, self.config):
             return state.ticket
         return reference
-
-    def _unverified_commits(self, own: tuple[str, ...]) -> list[str]:
-        """Name the commits that epcv did not make, and that change more than the plan and epcv's `own` paths."""
-        search = ("--no-merges", "--reverse", "--invert-grep", f"--grep=^{CHANGE_TRAILER}: ", "--format=%H %s")
-        names = []
-        for line in self.git("log", *search, f"{self.fork()}..{self.tip}").splitlines():
-            commit, _, subject = line.partition(" ")
-            if self._changes_more_than(commit, (*own, self.change.plan)):
-                names.append(f"{commit[:10]} ({one_line(subject, 80)})")
-        return names
-
-    def _changes_more_than(self, commit: str, prefixes: tuple[str, ...]) -> bool:
-        parent = self.git.commit_id(f"{commit}^")
-        if not parent:
-            return True
-        return any(not found.path.startswith(prefixes) for found in self.git.changes(parent, commit))
 
     def _blob(self, text: str) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=text.encode(errors="replace"))
@@ -257,25 +238,6 @@ def _require_at_rest(checkout: Git, change: Change) -> None:
     for note in checkout.directory.glob("rebase-*/head-name"):
         if note.read_text().strip() == f"refs/heads/{change.branch}":
             raise Refused(f"{change.branch} is being rebased in {checkout.root}. Finish that first.")
-
-
-def _base_branch(change: Change, state: State, config: Config) -> str | None:
-    """Return the branch to merge into: the one in epcv.toml, or else the one that the change began on."""
-    base = config.forge.base or _branch_named(change.git, state.base_branch or "", config.forge.remote)
-    if base == change.branch:
-        return None
-    return base
-
-
-def _branch_named(git: Git, base: str, remote: str) -> str | None:
-    """Return the branch that `--base` named, perhaps as a remote's. Return None for a tag or a commit."""
-    name = base.removeprefix("refs/heads/").removeprefix("refs/remotes/").removeprefix(f"{remote}/")
-    if name == "HEAD":
-        return None
-    for ref in (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}"):
-        if git.attempt("show-ref", "--verify", ref):
-            return name
-    return None
 
 
 def _bring_up_to_date(checkout: Git, writer: Writer, tip: str, paths: list[str]) -> None:

@@ -3,9 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from epcv.change.plan import Plan, digest
+from epcv.change.decisions import is_quick_plan
+from epcv.change.plan import Plan, Task, digest
 from epcv.change.report import join_blocks, paragraph, summary_report, table, task_evidence
 from epcv.change.schedule import graph_faults
 from epcv.change.state import GateKind, PhaseRecord, Planning, State, TaskRecord
@@ -15,22 +17,23 @@ from epcv.errors import PlanError
 from epcv.evidence.checks.commands import allowed_commands
 from epcv.files import read_text
 from epcv.formats.drafting import read_requirements
+from epcv.formats.markup import markdown
 from epcv.formats.markup.markdown import code_span
+from epcv.formats.markup.prose import prose
 from epcv.formats.registry import read_plan
 from epcv.run.display import GateView
 from epcv.run.gates.agent_limits import unwritable_files_notice
-from epcv.run.lookup.status import EXPLORATION_FILE
+from epcv.run.gates.revisions import describe_revision, parts_of_direction, parts_of_plan
+from epcv.run.lookup.status import EXPLORATION_FILE, SPECIFICATION_FILE
 from epcv.run.plan.removals import without_removed
-from epcv.text import clip, fenced, inline
-
-SPECIFICATION_FILE = "01-specification.md"
+from epcv.text import clip, counted, fenced, inline, with_code
 
 
 def gate_view(kind: GateKind, subject: str, status: Status, root: Path, config: Config) -> GateView:
     """Return what the gate shows. Raise PlanError while a person's edit has left the plan unfit to be approved."""
     match kind:
         case "interview":
-            return _interview_view(status.state)
+            return _interview_view(status.state, root)
         case "direction":
             return _direction_view(status.state, root)
         case "plan":
@@ -46,14 +49,11 @@ def text_of(path: Path) -> str:
     return read_text(path) if path.is_file() else ""
 
 
-def _plural(noun: str, count: int) -> str:
-    return noun if count == 1 else f"{noun}s"
-
-
-def _interview_view(state: State) -> GateView:
+def _interview_view(state: State, root: Path) -> GateView:
     assert state.planning
     questions = tuple(state.planning.questions)
-    blocks = ["# Questions before the specification"]
+    findings = join_blocks(["# What the explorer found", _findings(root / state.folder, "summary|findings|risks")])
+    blocks = [findings, "# Questions before the specification"]
     for number, question in enumerate(questions, 1):
         item = f"{number}. {paragraph(question.question)}"
         if question.choices:
@@ -61,9 +61,13 @@ def _interview_view(state: State) -> GateView:
         if question.suggested:
             item += f" Suggested: **{inline(question.suggested, 1000)}**"
         blocks.append(item)
-    noun = "questions" if len(questions) > 1 else "question"
-    asks = f"{len(questions)} {noun} about the request. Go on with the answers?"
-    return GateView("interview", asks, "\n\n".join(blocks), digest(repr(questions)), questions)
+    asks = f"{counted(len(questions), 'question')} about the request."
+    return GateView("interview", asks, join_blocks(blocks), digest(repr(questions)), questions, introduction=findings)
+
+
+def _findings(folder: Path, headings: str) -> str:
+    """Return the text under these headings of the exploration."""
+    return markdown.joined(markdown.sections(markdown.scan(text_of(folder / EXPLORATION_FILE)), headings))
 
 
 def _direction_view(state: State, root: Path) -> GateView:
@@ -75,7 +79,16 @@ def _direction_view(state: State, root: Path) -> GateView:
         "answer. Its Jira form is beside it, in `01-specification.jira.txt`."
     )
     words = " ".join(texts).split()  # Rewrapping a line does not void an answer.
-    return GateView("direction", "Is this the right direction?", "\n\n".join([*texts, "---", footer]), digest(*words))
+    revision = describe_revision(state.planning.revision, parts_of_direction(root / state.folder))
+    question = _numbered(state.planning, "Is this the right direction?")
+    return GateView("direction", question, join_blocks([*texts, "---", revision, footer]), digest(*words))
+
+
+def _numbered(planning: Planning, question: str) -> str:
+    """Put the revision's number before a gate's question, if it has one."""
+    if planning.revision:
+        return f"Revision {planning.revision.number}. {question}"
+    return question
 
 
 def _plan_view(state: State, root: Path, config: Config) -> GateView:
@@ -85,8 +98,19 @@ def _plan_view(state: State, root: Path, config: Config) -> GateView:
         raise PlanError(f"The plan cannot be approved as it is. {' '.join(faults[:5])}")
     planning = state.planning or Planning()
     kept = planning.order.keep if planning.order else []
+    is_quick = is_quick_plan(state)
 
-    blocks = [_design(plan), *describe_plan(plan, config, kept)]
+    blocks = [_design(plan)]
+    if is_quick:
+        blocks += _quick_direction(root / state.folder)
+    blocks += describe_plan(plan, config, kept)
+    # These come last, because a terminal shows the end of a long plan.
+    blocks.append(describe_revision(planning.revision, parts_of_plan(plan)))
+    if is_quick and planning.not_small:
+        blocks.append(
+            f"**The planner finds that this change is not small.** {paragraph(planning.not_small)} To have it "
+            f"explored first, with both gates: `epcv revise {state.change} --full`"
+        )
     notice = outline_notice(plan, state.change, plan_all=planning.plan_all)
     if notice:
         blocks.append(f"**{inline(notice, 1000)}**")
@@ -96,15 +120,24 @@ def _plan_view(state: State, root: Path, config: Config) -> GateView:
     blocks.append(f"You can edit {files} before you answer. You approve the plan as it then reads.")
 
     new = sum(task.id not in kept for task in plan.tasks)
-    noun = _plural("task", new)
-    if kept:
-        noun = f"more {noun}"
-    return GateView("plan", f"Accept this plan of {new} {noun}?", join_blocks(blocks), plan.digest())
+    question = _numbered(planning, f"Accept this plan of {counted(new, 'more task' if kept else 'task')}?")
+    if is_quick and planning.not_small:
+        question = f"This change is not small. {question}"
+    return GateView("plan", question, join_blocks(blocks), plan.digest(), is_quick=is_quick)
+
+
+def _quick_direction(folder: Path) -> Iterator[str]:
+    """Yield what a direction gate would have shown."""
+    if findings := _findings(folder, "findings"):
+        yield f"## What the planner found\n\n{findings}"
+    if requirements := read_requirements(folder):
+        yield "## Requirements"
+        yield "\n".join(f"- {name}: {paragraph(item.text)}" for name, item in requirements.items())
 
 
 def _design(plan: Plan) -> str:
     """Return the plan's design to show above its tasks, or just its title if it has none."""
-    design = re.sub(r"(?m)^<!-- epcv: .* -->\n*", "", clip(plan.design, 20_000))
+    design = _without_markers(clip(plan.design, 20_000))
     if not design or not plan.capabilities.task_files:
         return f"# {inline(plan.title)}"
     fences = re.findall(r"(?m)^ {0,3}(?:```|~~~)", design)
@@ -116,25 +149,51 @@ def _design(plan: Plan) -> str:
 
 def describe_plan(plan: Plan, config: Config, kept: list[str]) -> Iterator[str]:
     """Yield blocks of Markdown: the tasks, the details of those not `kept`, and the commands that approval allows."""
+    if shared := _shared_instructions(plan):
+        yield "## What every coder is told"
+        yield shared
     yield "## Task graph"
     yield _task_table(plan, kept)
     for task in plan.tasks:
         if task.id not in kept:
-            files = inline(", ".join(task.files), 600) or "no listed file"
-            yield f"**Task {inline(task.id)}** changes {files}:"
-            yield "\n".join(f"- {paragraph(criterion, 600)}" for criterion in task.criteria)
+            yield from _describe_task(task)
     notice = unwritable_files_notice([task for task in plan.tasks if task.id not in kept], config)
     if notice:
         yield f"**{inline(notice, 2000)}**"
     if plan.do_not_touch:
         yield f"**Do not touch:** {inline(', '.join(plan.do_not_touch), 2000)}"
     yield "## Commands that approval allows"
-    commands = [*config.setup, *allowed_commands(config, plan)]
+    without_proofs = replace(plan, tasks=tuple(replace(task, proof=()) for task in plan.tasks))
+    commands = [*config.setup, *allowed_commands(config, without_proofs)]
     if commands:
         yield fenced("\n".join(commands), "sh")
     else:
         yield "None."
-    yield "The coder's and the verifier's agents run commands of their own too, as far as their roles permit."
+    yield "Each task's proof is run too. So are the coder's and the verifier's commands, as far as their roles permit."
+
+
+def _shared_instructions(plan: Plan) -> str:
+    """Return the plan's context without its title."""
+    text = re.sub(r"\A\s*# .*", "", _without_markers(plan.context))
+    return prose(clip(text, 10_000))
+
+
+def _describe_task(task: Task) -> Iterator[str]:
+    yield f"### Task {inline(task.id)}: {inline(task.title)}"
+    objective = markdown.joined(markdown.sections(markdown.scan(task.text), r"(?:\d+ )?objectives?"))
+    yield prose(clip(objective or task.text, 3000))
+    yield f"It changes {inline(', '.join(task.files), 600) or 'no listed file'}. It is accepted if:"
+    yield "\n".join(f"- {paragraph(criterion, 600)}" for criterion in task.criteria) or "- It does as its text says."
+    if task.proof:
+        yield "Its proof:"
+        yield fenced("\n".join(task.proof), "sh")
+    else:
+        yield "It has no proof."
+
+
+def _without_markers(text: str) -> str:
+    """Remove the comments that mark what an amendment added."""
+    return re.sub(r"(?m)^<!-- epcv: .* -->\n*", "", text)
 
 
 def _task_table(plan: Plan, kept: list[str]) -> str:
@@ -196,18 +255,25 @@ def _phase_view(subject: str, status: Status, root: Path) -> GateView:
 
 def _escalation_view(task_id: str, state: State) -> GateView:
     record = state.tasks.get(task_id) or TaskRecord()
-    blocks = [f"# Task {inline(task_id)} failed every round: {inline(record.title)}"]
-    blocks += task_evidence(record.model_copy(update={"evidence": []}))  # The failures say what the rules found.
+    if record.status == "blocked":
+        question = f"Task {task_id} is blocked. What now?"
+        blocks = [f"# Task {inline(task_id)} is blocked: {inline(record.title)}"]
+        blocks.append(f"The coder says: {with_code(record.reason or '', 2000)}")
+    else:
+        question = f"Task {task_id} failed {counted(record.attempts, 'time')}. What now?"
+        blocks = [f"# Task {inline(task_id)} failed every round: {inline(record.title)}"]
+        blocks += task_evidence(record.model_copy(update={"evidence": []}))  # The failures say what the rules found.
     blocks += [paragraph(note, 4000) for note in record.notes]
     if record.stash:
         blocks.append(f"Its work is safe: `git stash show -p {record.stash}`")
 
     ways = {"Try again with guidance": f"epcv revise {state.change} --note TEXT"}
+    if record.stashed_work:
+        corrected = "After you correct a wrong proof or criterion in the plan, verify that work again"
+        ways[corrected] = f"epcv approve {state.change}"
     if state.plan == state.folder:
         ways["Plan again"] = f"epcv revise {state.change} --replan"
     ways["Stash and skip"] = shlex.join(["epcv", "skip", state.change, task_id])
     ways["Stop"] = f"epcv reject {state.change}"
     blocks.append("\n".join(f"- {way}: {code_span(command)}" for way, command in ways.items()))
-
-    question = f"Task {task_id} failed {record.attempts} {_plural('time', record.attempts)}. What now?"
     return GateView("escalation", question, "\n\n".join(blocks), digest(task_id, str(record.run), str(record.stash)))

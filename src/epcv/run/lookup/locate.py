@@ -92,10 +92,14 @@ def key_in(name: str) -> str:
 
 def find_change(text: str, cwd: Path) -> Change:
     """Return the change that `text` names, as a path or by name. If there is none, refuse and list those there are."""
-    change = change_at(cwd / text) or change_named(text, Git.require(cwd))
+    change = change_at(cwd / text)
     if change:
         return change
-    known = sorted(change_names(Git.require(cwd)))
+    git = Git.require(cwd)
+    change = change_named(text, git) or change_beginning_with(text, git)
+    if change:
+        return change
+    known = sorted(change_names(git))
     hint = 'Start one with: epcv run "your request"'
     if known:
         hint = f"The changes here: {some(known)}."
@@ -195,6 +199,27 @@ def change_named(text: str, git: Git) -> Change | None:
     return _pick(text, set(stores), stores, git) or _pick(text, change_names(git), stores, git)
 
 
+def change_beginning_with(text: str, git: Git) -> Change | None:
+    """Find the one change whose name begins with `text`, or does so after its key."""
+    prefix = text.casefold().removeprefix("epcv/")
+    if not prefix:
+        return None
+    matching = []
+    for name in sorted(change_names(git)):
+        key = key_in(name).casefold()
+        if _KEY.fullmatch(prefix) and key.startswith(prefix):
+            continue  # PAY-1 is a ticket of its own, and never PAY-12.
+        if name.casefold().startswith((prefix, f"{key}-{prefix}")):
+            matching.append(name)
+    return _only(text, _load_all(matching, git))
+
+
+def _only(text: str, found: list[Change]) -> Change | None:
+    if len(found) > 1:
+        raise Refused(f"{text} could be {' or '.join(change.name for change in found)}. Give the whole name.")
+    return found[0] if found else None
+
+
 def _pick(text: str, names: set[str], stores: dict[str, Store], git: Git) -> Change | None:
     """Return the one of these changes that `text` means. A name wins over a key or a path."""
     wanted = {text.casefold(), text.removeprefix("epcv/")}
@@ -203,10 +228,7 @@ def _pick(text: str, names: set[str], stores: dict[str, Store], git: Git) -> Cha
     matching = [name for name in names if name in wanted or name.casefold() in wanted]
     if not matching:
         matching = [name for name in names if text.casefold() in _other_names(name, stores.get(name))]
-    found = _load_all(matching, git)
-    if len(found) > 1:
-        raise Refused(f"{text} could be {' or '.join(change.name for change in found)}. Give the whole name.")
-    return found[0] if found else None
+    return _only(text, _load_all(matching, git))
 
 
 def _other_names(name: str, store: Store | None) -> set[str]:

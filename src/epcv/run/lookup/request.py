@@ -9,7 +9,7 @@ from epcv.change.state import Planning, State
 from epcv.errors import PlanError, Refused
 from epcv.files import read_text
 from epcv.formats.registry import read_plan
-from epcv.run.lookup.locate import Change, change_at, change_named, exists, key_in, request_file
+from epcv.run.lookup.locate import Change, change_at, change_beginning_with, change_named, exists, key_in, request_file
 from epcv.run.lookup.status import latest_state
 from epcv.text import one_line, plain, slug
 from epcv.workspace.git.commands import Git
@@ -75,14 +75,18 @@ def _title_candidates(text: str) -> list[str]:
     return titles + plain(body).splitlines()
 
 
-def existing_change(text: str, cwd: Path) -> Change | None:
+def existing_change(text: str, cwd: Path, *, by_prefix: bool = False) -> Change | None:
     """Return the change that `text` names, or None if it is a request."""
     path = cwd / text
     if text.strip() and exists(path):
         return _change_of_path(path)
-    if re.fullmatch(r"\S+", text):
-        return change_named(text, Git.require(cwd))
-    return None
+    if not re.fullmatch(r"\S+", text):
+        return None
+    git = Git.require(cwd)
+    change = change_named(text, git)
+    if not change and by_prefix:
+        return change_beginning_with(text, git)
+    return change
 
 
 def _change_of_path(path: Path) -> Change | None:

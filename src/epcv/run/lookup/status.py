@@ -26,6 +26,7 @@ from epcv.text import slug
 from epcv.workspace.git.commands import Git
 
 EXPLORATION_FILE = "01-exploration.md"
+SPECIFICATION_FILE = "01-specification.md"
 # All that a format reads beside its plan. At the root, the other files may be large.
 _TEXT = (".md", ".txt", ".json")
 

@@ -12,7 +12,7 @@ from epcv.run.plan.sync import PlanSync
 def planning_due(run: Run) -> PlanOrder | None:
     """Return the planning that has been ordered and not yet approved."""
     state = run.state
-    if not state.planning or state.rejected:
+    if not state.planning or not state.planning.direction_approved or state.rejected:
         return None
     return state.planning.order
 

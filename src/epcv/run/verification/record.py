@@ -7,6 +7,7 @@ import contextlib
 import posixpath
 import tempfile
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from epcv.change.plan import Plan, Task, digest
@@ -20,6 +21,38 @@ from epcv.workspace.git.commands import Git
 
 _MOST_RECORDS = 8
 _NEEDED_BY_CHECKS = ("setup", "copy_files", "serve", "check_timeout", "flaky")
+
+
+@dataclass(frozen=True)
+class PlanPaths:
+    """Which paths of a commit are the plan's, and so no part of the code."""
+
+    own: list[str]
+    """The plan's files, and the change folder."""
+    written_by_tasks: list[str]
+    """The files in that folder that tasks write, which are code."""
+
+    @classmethod
+    def of(cls, change: Change, plan: Plan | None, root: Path) -> "PlanPaths":
+        """Return the paths of a plan that was read under `root`."""
+        files = set()
+        listed: frozenset[str] = frozenset()
+        if plan:
+            files = {file.relative_to(root).as_posix() for file in plan.files if file.is_relative_to(root)}
+            listed = plan.task_files - files - change.exports
+        if change.folder == ".":
+            return cls(sorted({*files, *change.exports, REPORT_FILE, MESSAGE_FILE, DESCRIPTION_FILE}), [])
+        inside = f"{change.folder}/"
+        outside = {path for path in files if not path.startswith(inside)}
+        return cls(sorted({change.folder, *outside}), sorted(path for path in listed if path.startswith(inside)))
+
+    def holds(self, path: str) -> bool:
+        """Return whether this file is the plan's."""
+        return _is_among(path, self.own) and not _is_among(path, self.written_by_tasks)
+
+
+def _is_among(path: str, places: list[str]) -> bool:
+    return any(path == place or path.startswith(f"{place.rstrip('/')}/") for place in places)
 
 
 def tip_of(change: Change) -> str | None:
@@ -104,20 +137,12 @@ def find_verification(change: Change, state: State, plan: Plan, config: Config |
 
 def new_verification(change: Change, state: State, plan: Plan, root: Path, config: Config, tip: str) -> Verification:
     """Return a record for `tip` that has no outcome yet. The plan was read under `root`."""
-    plan_paths = {file.relative_to(root).as_posix() for file in plan.files if file.is_relative_to(root)}
-    if change.folder == ".":
-        plan_paths |= {*change.exports, REPORT_FILE, MESSAGE_FILE, DESCRIPTION_FILE}
-        task_paths = []
-    else:
-        inside = f"{change.folder}/"
-        # What a task is to write in the change folder is code.
-        task_paths = sorted(path for path in plan.task_files - plan_paths - change.exports if path.startswith(inside))
-        plan_paths = {change.folder, *(path for path in plan_paths if not path.startswith(inside))}
+    paths = PlanPaths.of(change, plan, root)
     return Verification(
         commit=tip,
-        code=_code_id(change.git, tip, plan_paths, task_paths),
-        plan_paths=sorted(plan_paths),
-        task_paths=task_paths,
+        code=_code_id(change.git, tip, paths.own, paths.written_by_tasks),
+        plan_paths=paths.own,
+        task_paths=paths.written_by_tasks,
         commands=_configured_commands(config),
         plan_commands=_plan_commands(plan, state),
     )

@@ -165,9 +165,13 @@ class Git(GitProgram):
         return found
 
     def diff(self, before: str, after: str, *paths: str, options: Iterable[str] = ()) -> str:
+        """Return the `patch` as text."""
+        return self.patch(before, after, *paths, options=options).decode(errors="replace")
+
+    def patch(self, before: str, after: str, *paths: str, options: Iterable[str] = ()) -> bytes:
         """Return a patch that no driver of the repository's can change. Pass --text to defeat `-diff` too."""
         flags = ("-r", "-p", "--no-ext-diff", "--no-textconv", *options)
-        return self.raw("diff-tree", *flags, before, after, "--", *paths).decode(errors="replace")
+        return self.raw("diff-tree", *flags, before, after, "--", *paths)
 
     @cached_property
     def _trees(self) -> Trees:

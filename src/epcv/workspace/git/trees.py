@@ -52,6 +52,10 @@ class FileChange:
             return None
         return self.old_mode, self.old_blob
 
+    def larger_size(self, sizes: Mapping[str, int]) -> int:
+        """Return the bytes in the larger of its two blobs, whose sizes are in `sizes`."""
+        return max(sizes.get(self.old_blob, 0), sizes.get(self.new_blob, 0))
+
     @property
     def index_row(self) -> str:
         """The row that makes `git update-index --index-info` apply this change."""
