@@ -23,6 +23,7 @@ from epcv.errors import Exit, Stopped
 from epcv.flows.gates import gate
 from epcv.flows.lifecycle import as_state, lifecycle
 from epcv.flows.manual import one_step
+from epcv.flows.sync import sync
 from epcv.flows.task_loop import run_tasks
 from epcv.run.coding import coding
 from epcv.run.context import CURRENT_RUN, Run
@@ -47,6 +48,8 @@ def follow(run: Run) -> Exit | None:
     was_rejected = settle_rejected_amendment(run)
     if mode == "explore" or run.options.manual:
         return one_step(run)
+    if mode == "sync":
+        return sync(run)
     if mode != "batch":
         settle_direction(run)
         was_rejected |= settle_plan(run)

@@ -51,6 +51,8 @@ class LocalHost(Host):
 
 def _is_news(run: Run, result: RunResult) -> bool:
     """Return whether people should be notified. They are not of what one of them has just done."""
+    if run.options.watching:
+        return False
     if run.options.mode not in ("run", "batch") or result.exit_code == Exit.REFUSED:
         return False
     return not (run.runner.interruption or run.state.rejected or run.state.gate)

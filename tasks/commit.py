@@ -30,6 +30,5 @@ def commit(job: Job) -> Failure | None:
         if work and not work.green and may_stay_red(run.state, run.plan, job.task):
             job.defer()
             return None
-        deferred = [run.plan.task(task_id) for task_id in run.state.carried]
-        run.commits.land(run.checkouts.home.workspace, job.tree, [*deferred, job.task], job.reply.commit_body)
+        job.land()
     return None

@@ -3,15 +3,18 @@
 from dataclasses import dataclass, field, replace
 
 from epcv.change.decisions import is_quick_plan
+from epcv.change.follow_ups import remove_follow_up
 from epcv.change.plan import Phase, Plan, Task
 from epcv.change.plan_review import PlanReview, requirements_left
-from epcv.change.replies import PlannerReply, QuickPlannerReply
-from epcv.change.state import Finding, Planning, PlanOrder, State, people_have_said
+from epcv.change.replies import PlannedTask, PlannerReply, QuickPlannerReply, ReviewPlannerReply
+from epcv.change.state import Finding, FollowUp, Planning, PlanOrder, State, people_have_said
 from epcv.evidence.checks.commands import all_checks
-from epcv.formats.drafting import read_requirements, refresh_jira, set_complexity, write_plan
+from epcv.formats.drafting import keep_only, read_requirements, refresh_jira, set_complexity, write_plan
+from epcv.formats.drafting.plan import task_file
 from epcv.formats.drafting.ralph import write_ralph
 from epcv.run import briefing
 from epcv.run.context import Run
+from epcv.run.follow_up.comments import note_answers
 from epcv.run.gates.revisions import keep_for_comparison, parts_of_plan
 from epcv.run.gates.views import text_of
 from epcv.run.lookup.status import EXPLORATION_FILE, SPECIFICATION_FILE
@@ -59,7 +62,11 @@ def plan(run: Run) -> None:
     if current:
         keep_for_comparison(run.store, parts_of_plan(current))
     is_quick = is_quick_plan(state)
-    reply_type = QuickPlannerReply if is_quick else PlannerReply
+    reply_type = PlannerReply
+    if is_quick:
+        reply_type = QuickPlannerReply
+    elif order.comments:
+        reply_type = ReviewPlannerReply
 
     with run.checkouts.for_reading("plan") as checkout:
         reply = ask(
@@ -73,6 +80,7 @@ def plan(run: Run) -> None:
             planning=planning,
             order=order,
             is_quick=is_quick,
+            comments=[state.comments[comment_id] for comment_id in order.comments],
             red=red,
             warnings=briefing.earlier_warnings(state),
             findings=briefing.open_findings(state),
@@ -138,6 +146,7 @@ def _review_for(run: Run, planning: Planning, order: PlanOrder, earlier: _Earlie
         protected=[*earlier.protected, *run.config.protected],
         requirements=requirements,
         one_phase=is_amendment,
+        comments=len(order.comments),
         fills_outline=order.scope == "phase",
         outlines_allowed=planning.complexity == "complex" and not plans_everything,
     )
@@ -167,12 +176,12 @@ def _write(run: Run, reply: PlannerReply, protected: list[str]) -> None:
         reply.do_not_touch = [*order.planners_list, *protected]
         # A new task may have an old one's id, and must not inherit its failures or be taken for its commit.
         for task_id in state.tasks.keys() - set(order.keep):
-            del state.tasks[task_id]
-    with plan_sync.redrafting():
-        if planning.ralph:
-            write_ralph(plan_sync.git.root / run.change.plan, run.state.title, reply)
-        else:
-            write_plan(plan_sync.folder, run.state.title, reply, keep=order.keep)
+            remove_follow_up(state, task_id)
+    if order.comments and not run.plan.capabilities.task_files:
+        with run.store.update() as state:
+            state.follow_ups |= {task.id: _as_follow_up(task) for task in reply.tasks}
+    else:
+        _write_files(run, reply, order.keep, ralph=planning.ralph)
     plan_sync.sync()
     plan_sync.mark()
     with run.store.update() as state:
@@ -182,3 +191,31 @@ def _write(run: Run, reply: PlannerReply, protected: list[str]) -> None:
         if order.scope == "amendment":
             for task_id in state.tasks.keys() - set(order.keep):
                 state.tasks[task_id].asked_for = [clip(mask(note), briefing.LONGEST_REQUEST) for note in order.notes]
+        if isinstance(reply, ReviewPlannerReply):
+            note_answers(state, order, reply)
+
+
+def _write_files(run: Run, reply: PlannerReply, keep: list[str], *, ralph: bool) -> None:
+    plan_sync = run.plan_sync
+    with plan_sync.redrafting():
+        if ralph:
+            write_ralph(plan_sync.git.root / run.change.plan, run.state.title, reply)
+        elif reply.tasks:
+            write_plan(plan_sync.folder, run.state.title, reply, keep=keep)
+        else:
+            keep_only(plan_sync.folder, keep)
+
+
+def _as_follow_up(task: PlannedTask) -> FollowUp:
+    """Return a task for a plan whose format has no place for it."""
+    return FollowUp(
+        kind="review",
+        title=one_line(task.title),
+        text=task_file(task),
+        criteria=task.acceptance,
+        files=task.files,
+        commit_type=task.type,
+        phase=task.phase or 1,
+        depends_on=task.depends_on,
+        proof=task.proof,
+    )

@@ -28,7 +28,7 @@ def report(run: Run, stop_reason: str | None = None) -> str | None:
     status = run.plan_sync.status()
     markdown = summary_report(status)
     run.plan_sync.write(REPORT_FILE, markdown)
-    if run.options.codes and not run.options.manual:
+    if run.options.codes and not run.options.manual and not run.options.watching:
         run.display.say(f"\n{mask(review_text(run.review(), run.display.width, short=True))}\n")
     if status.standing == "failed":
         _post(run, "failure report", markdown)

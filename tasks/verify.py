@@ -7,7 +7,7 @@ from epcv.change.plan import criteria_as_noted, criteria_of, digest
 from epcv.change.replies import VerifierReply
 from epcv.change.state import Failure, Finding, people_have_said
 from epcv.config.evidence import EvidenceSettings
-from epcv.evidence.examine import Evidence, examine
+from epcv.evidence.examine import Evidence
 from epcv.run import briefing
 from epcv.run.job import Job, failure
 from epcv.tasks.ask import Asking, TimedOut, ask
@@ -45,7 +45,7 @@ def gather_evidence(job: Job) -> Failure | None:
     job.install_if_due()
     with job.checkout.guarded("the checks") as undone:
         attempt = job.attempt()
-        evidence = examine(attempt)
+        evidence = job.examine(attempt)
     failed = _failure_in(job, evidence, undone.protected)
 
     with job.run.store.update_task(job.task.id) as record:
@@ -103,7 +103,6 @@ def _verdict(job: Job, passed_over: Sequence[Finding] = ()) -> VerifierReply:
     record = job.record
     criteria_count = len(criteria_of(job.task))
     rejections = [item for item in record.failures if item.source == "verifier"]
-    diff = job.workspace.git.diff(job.layout.before, job.tree, options=["-M", "--text"])
     reply = ask(
         Asking(run, "verifier", job.checkout, job),
         "verify",
@@ -121,7 +120,7 @@ def _verdict(job: Job, passed_over: Sequence[Finding] = ()) -> VerifierReply:
         concerns=record.concerns(),
         passed_over=list(dict.fromkeys(concern.path for concern in passed_over)),
         green=not record.work or record.work.green,
-        diff=_bounded(diff),
+        diff=_bounded(job.diff()),
     )
     if _has_unmet(reply):
         reply.verdict = "FAIL"

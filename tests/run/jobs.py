@@ -1,13 +1,20 @@
 """The real scheduler and phases with the scripted agent, and a plain loop in place of Prefect's subflow."""
 
+import contextlib
 from unittest import mock
 
-from epcv.flows import rounds
+from epcv.config.load import load_config
+from epcv.errors import Stopped
+from epcv.flows import change, rounds, sync, task_loop
+from epcv.flows.lifecycle import result_of
 from epcv.run.coding import coding
+from epcv.run.lookup.locate import find_change
 from epcv.run.scheduler import run_phase
+from epcv.run.startup import open_run
 from epcv.tasks.inspect import inspect
+from epcv.tasks.report import report
 from tests.run import bare
-from tests.support.project import FOLDER, NAME
+from tests.support.project import FOLDER, KEY, NAME
 
 BRANCH = f"epcv/{NAME}"
 BLOCKED = {"status": "blocked", "summary": "It needs a key."}
@@ -26,23 +33,53 @@ def after_landing(task):
     return until(f"git log {BRANCH} | grep -q 'Epcv-Task: {task}'")
 
 
-def _run_rounds(job):
+def run_rounds(job, subflows=None):
     job.begin()
     while not job.over:
         if failure := rounds.one_round(job):
             job.fail(failure)
 
 
+@contextlib.contextmanager
+def without_prefect():
+    """Make every phase a plain function, and every subflow a plain loop."""
+    with contextlib.ExitStack() as stack:
+        for module, names in (
+            (rounds, ("code", "verify", "commit")),
+            (change, ("plan", "inspect", "verify_tip")),
+            (sync, ("verify_tip",)),
+        ):
+            stack.enter_context(mock.patch.multiple(module, **{name: getattr(module, name).fn for name in names}))
+        stack.enter_context(mock.patch.object(sync, "run_rounds", run_rounds))
+        stack.enter_context(mock.patch.multiple(task_loop, run_rounds=run_rounds, publish_progress=lambda run: None))
+        yield
+
+
+def follow(shop, options, name=KEY):
+    """Run the change as its flow would, and return the result and the warnings."""
+    listener = bare.Listener()
+    found = find_change(name, shop.root)
+    with without_prefect(), open_run(found, options, load_config(shop.root), listener) as run:
+        exit_code = None
+        reason = None
+        try:
+            exit_code = change.follow(run)
+        except Stopped as error:
+            reason = str(error)
+        finally:
+            report(run, reason)
+        return result_of(run, exit_code, reason), listener.heard
+
+
 def work(shop, jobs=2, inspected=False, **options):
     """Returns the warnings."""
-    phases = {name: getattr(rounds, name).fn for name in ("code", "verify", "commit")}
     with (
-        mock.patch.multiple(rounds, **phases),
+        without_prefect(),
         bare.opened(shop.root, listener := bare.Listener(), jobs=jobs, **options) as run,
     ):
         try:
             with coding(run):
-                run_phase(run, 1, _run_rounds, lambda: None)
+                run_phase(run, 1, run_rounds, lambda: None)
                 if inspected:
                     inspect.fn(run, 1)
         finally:

@@ -27,14 +27,6 @@ def review_of(shop):
     return read_review(find_change(KEY, shop.root), load_config(shop.root), shop.look())
 
 
-def commit(shop, branch, path, text):
-    shop.git("switch", "--quiet", branch)
-    shop.write(path, text)
-    shop.git("add", path)
-    shop.git("commit", "--quiet", "--message", f"Edit {path}")
-    shop.git("switch", "--quiet", jobs.BRANCH)
-
-
 @pytest.fixture
 def worked(shop):
     """Task 01 has an accepted concern on line 2, and task 02 a fix round and a warning."""
@@ -60,11 +52,11 @@ def test_a_review_follows_the_branch_and_its_base(worked):
     assert {file.path for file in review.work.files} == worked.changed()
     assert review.next_steps() == [("Open a pull request", f"epcv finish {NAME} --pr")]
 
-    commit(worked, "main", "NOTES.txt", "Hello\n")
+    worked.commit_on("main", {"NOTES.txt": "Hello\n"})
     review = review_of(worked)
     assert (review.ready, review.merging.behind) == (True, 1) and "1 commit behind main" in review_text(review)
 
-    commit(worked, "main", FILE, "PERCENT = 100\n")
+    worked.commit_on("main", {FILE: "PERCENT = 100\n"})
     before = worked.git("for-each-ref"), worked.git("status", "--porcelain")
     found = worked.json("review", KEY)
     assert (found["ready"], found["verified"], found["behind"], found["conflicts"]) == (False, True, 2, [FILE])
@@ -78,7 +70,7 @@ def test_a_review_follows_the_branch_and_its_base(worked):
 
 
 def test_what_needs_a_person_comes_in_order_and_at_its_present_line(worked):
-    commit(worked, jobs.BRANCH, FILE, "# Rates.\n\n" + worked.read(FILE))
+    worked.commit_on(jobs.BRANCH, {FILE: "# Rates.\n\n" + worked.read(FILE)})
     task = f"{FOLDER}/03-tasks-02-rate.md"
     worked.write(task, worked.read(task) + "- [ ] It is quick\n")
     review = review_of(worked)
@@ -100,7 +92,7 @@ def test_what_needs_a_person_comes_in_order_and_at_its_present_line(worked):
 
 
 def test_the_diff_is_a_patch_of_the_work_alone(worked):
-    commit(worked, jobs.BRANCH, "logo.bin", "\0\x1b[2J\r\n")
+    worked.commit_on(jobs.BRANCH, {"logo.bin": "\0\x1b[2J\r\n"})
     patch = subprocess.check_output([*EPCV, "review", "shop-1-ra", "--diff"], cwd=worked.root, env=worked.env)
     worked.git("switch", "--quiet", "main")
     subprocess.run(["git", "apply", "--index"], input=patch, cwd=worked.root, check=True)
@@ -152,9 +144,9 @@ def test_a_prefix_names_a_change_but_no_other_ticket(shop):
 
 @pytest.mark.team
 def test_the_page_works_offline_on_a_phone_in_the_dark_and_by_keyboard(worked, page):
-    commit(worked, jobs.BRANCH, "shop/table.py", "".join(f"ROW_{n} = '{SCRIPT}'\n" for n in range(20_000)))
-    commit(worked, jobs.BRANCH, "uv.lock", "pin = 1\n")
-    commit(worked, jobs.BRANCH, 'shop/"><i>.txt', f"{SCRIPT}\u202e{'wide' * 200}\n")
+    worked.commit_on(jobs.BRANCH, {"shop/table.py": "".join(f"ROW_{n} = '{SCRIPT}'\n" for n in range(20_000))})
+    worked.commit_on(jobs.BRANCH, {"uv.lock": "pin = 1\n"})
+    worked.commit_on(jobs.BRANCH, {'shop/"><i>.txt': f"{SCRIPT}\u202e{'wide' * 200}\n"})
     file = worked.scratch / "review.html"
     file.write_text(review_page(find_change(KEY, worked.root).git, review_of(worked)))
     requested = []

@@ -101,6 +101,19 @@ class Project:
         self.git("commit", "--quiet", "--allow-empty", "--no-verify", "--message", "Prepare")
         self.base = self.git("rev-parse", "HEAD")
 
+    def commit_on(self, branch, files):
+        """Commit these texts on a branch, and come back. None deletes a file."""
+        before = self.git("branch", "--show-current")
+        self.git("switch", "--quiet", branch)
+        for path, text in files.items():
+            if text is None:
+                (self.root / path).unlink()
+            else:
+                self.write(path, text)
+        self.git("add", "--", *files)
+        self.git("commit", "--quiet", "--message", f"Edit {', '.join(files)}")
+        self.git("switch", "--quiet", before)
+
     def hook(self, name, script):
         self.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n")
         (self.root / ".git/hooks" / name).chmod(0o755)

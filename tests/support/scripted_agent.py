@@ -51,7 +51,7 @@ def main(folder):
         file.write(json.dumps(call).encode() + b"\n")
 
     turn = script[key][min(earlier, len(script[key]) - 1)] if key else {}
-    if role == "coder" and not turn.get("idle"):
+    if role == "coder" and not turn.get("idle") and not task.startswith(("merge-", "fix-")):
         add_rate(task)
     if "run" in turn:
         subprocess.run(turn["run"], shell=True, stdout=sys.stderr, env=os.environ | {"SCRATCH": str(folder)})

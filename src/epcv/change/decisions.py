@@ -177,6 +177,8 @@ def _reject(state: State, kind: GateKind) -> None:
     order = state.planning.order if state.planning else None
     if kind == "plan" and order and order.scope == "amendment":
         order.withdrawn = True
+        for comment_id in order.comments:
+            state.comments[comment_id].declined = True
     else:
         state.rejected = kind
 

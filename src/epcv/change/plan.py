@@ -74,6 +74,8 @@ class Task:
     """What an inspector wants fixed, where the status is `incomplete`."""
     optional: bool = False
     """Until it is done it reads as skipped, and is run only if a person asks."""
+    is_follow_up: bool = False
+    """It is kept in the state, and is in no file of the plan."""
     earlier: EarlierReading = field(default=EarlierReading(), compare=False)
 
     def digest(self) -> str:
@@ -151,6 +153,12 @@ class Plan:
     def task(self, task_id: str) -> Task:
         return next(task for task in self.tasks if task.id == task_id)
 
+    def as_written(self) -> "Plan":
+        """Return the plan as its files have it, without the follow-up tasks, which come last."""
+        if not self.tasks or not self.tasks[-1].is_follow_up:
+            return self
+        return replace(self, tasks=tuple(task for task in self.tasks if not task.is_follow_up))
+
     @cached_property
     def task_files(self) -> frozenset[str]:
         """Every path that a task lists, from the repository's root."""
@@ -171,7 +179,7 @@ class Plan:
         """Return a digest of the content that a person approves, so without statuses."""
         phases = [(phase.number, phase.title, phase.outline) for phase in self.phases]
         shared = (phases, self.context, self.specification, self.design, self.do_not_touch, self.checks)
-        return digest(json.dumps(shared), *(task.digest() for task in self.tasks))
+        return digest(json.dumps(shared), *(task.digest() for task in self.as_written().tasks))
 
 
 def digest(*parts: str) -> str:

@@ -7,7 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from epcv.change.plan import Plan, Task
-from epcv.change.replies import PlannedPhase, PlannedTask, PlannerReply, QuickPlannerReply, Requirement
+from epcv.change.replies import (
+    PlannedPhase,
+    PlannedTask,
+    PlannerReply,
+    QuickPlannerReply,
+    Requirement,
+    ReviewPlannerReply,
+)
 from epcv.change.schedule import graph_faults
 from epcv.paths import can_match, matches
 from epcv.text import one_line
@@ -32,6 +39,8 @@ class PlanReview:
     """An amendment: its tasks join `phase`, and it leaves the other phases as they are."""
     fills_outline: bool = False
     """`phase` is an outline, which this reply must give its tasks."""
+    comments: int = 0
+    """How many review comments this reply must answer. It may then have no task."""
 
     def tidy(self, reply: PlannerReply) -> PlannerReply:
         """Fix the slips that have only one meaning: a kept task that is repeated, `1` for `01`, a missing phase."""
@@ -62,7 +71,7 @@ class PlanReview:
     def faults(self, reply: PlannerReply) -> list[str]:
         """Return what the planner must correct, once the reply is tidied."""
         reply = self.tidy(reply)
-        if not 0 < len(reply.tasks) <= MOST_TASKS:
+        if len(reply.tasks) > MOST_TASKS or not (reply.tasks or self.comments):
             return [f"A reply needs between 1 and {MOST_TASKS} new tasks, and this has {len(reply.tasks)}."]
         faults = list(self._id_faults(reply))
         for pattern in reply.do_not_touch:
@@ -77,7 +86,21 @@ class PlanReview:
             faults += _task_faults(task, protected)
         faults += self._phase_faults(reply)
         faults += self._coverage_faults(reply)
+        if isinstance(reply, ReviewPlannerReply):
+            faults += self._reply_faults(reply)
         return faults
+
+    def _reply_faults(self, reply: ReviewPlannerReply) -> Iterator[str]:
+        if reply.tasks and not reply.replies:
+            return  # The tasks then stand for every comment.
+        new = {task.id for task in reply.tasks}
+        answered = [item.comment for item in reply.replies if item.tasks or item.text]
+        for number in range(1, self.comments + 1):
+            if answered.count(number) != 1:
+                yield f"Comment {number} needs one entry in `replies`, with `tasks` or `text`."
+        for item in reply.replies:
+            for task_id in sorted(set(item.tasks) - new):
+                yield f"The reply to comment {item.comment} names {task_id}, which is not the id of a new task."
 
     def _id_faults(self, reply: PlannerReply) -> Iterator[str]:
         uses = Counter(task.id.lstrip("0") for task in self.kept)

@@ -66,3 +66,4 @@ class Discussion:
     """The lines of the diff that it is about."""
     is_open: bool = False
     """It can be resolved, and has not been."""
+    is_resolved: bool = False

@@ -123,6 +123,18 @@ class QuickPlannerReply(PlannerReply):
         )
 
 
+# What the planner means to do about one review comment.
+class CommentReply(Reply):
+    comment: int = Field(description="The comment's number.")
+    tasks: list[Verbatim] = Field(default=[], description="The ids of the new tasks that do what it asks.")
+    text: str = Field(default="", description="Posted to the reviewer: the answer to a question, or why it is left.")
+
+
+class ReviewPlannerReply(PlannerReply):
+    tasks: list[PlannedTask] = []
+    replies: list[CommentReply] = Field(default=[], description="One for each comment.")
+
+
 # A declared test change: the coder says which existing test had to change, and why.
 class ChangedTest(Reply):
     path: Verbatim

@@ -23,6 +23,7 @@ Stage = Literal["coding", "coded", "verified", "carried"]
 
 BLOCKED = "blocked"
 """The source of a failure that ends a task at once."""
+RULES_ABOUT_OLD_TESTS = ("deleted tests", "test counts", "earlier tests")
 EDITS_ACCEPTED = "Edits to the plan accepted"
 """The action of the log entry for a run that went on with a plan that was edited after its approval."""
 
@@ -277,6 +278,8 @@ class PlanOrder(Record):
     planners_list: list[str] = []
     """What the planner put on the do-not-touch list. The rest of it is a person's, and outlasts a revision."""
     withdrawn: bool = False
+    comments: list[Verbatim] = []
+    """The ids of the review comments that it is to answer."""
 
 
 class Revision(Record):
@@ -309,6 +312,65 @@ class Planning(Record):
     """The planner explores too, and the plan gate approves the direction with the plan."""
     not_small: str = ""
     """Why the planner of a quick change finds that it needs the full path."""
+
+
+class MergeSource(Record):
+    """A commit that is to be merged into the change's branch."""
+
+    commit: Verbatim
+    name: Verbatim
+    """As git and people know it, such as `origin/main`."""
+    is_base: bool = False
+    shared: Verbatim = ""
+    """The commit from which it went on, where the history does not show that."""
+
+
+class FollowUp(Record):
+    """A task that is in no plan file. Its fields are those of `Task`."""
+
+    kind: Literal["merge", "fix", "review"]
+    title: str
+    text: str
+    criteria: list[str]
+    files: list[Verbatim]
+    commit_type: str
+    phase: int = 1
+    depends_on: list[Verbatim] = []
+    proof: list[Verbatim] = []
+    merges: MergeSource | None = None
+
+
+class ReviewComment(Record):
+    """A comment on the pull request that has gone to the planner, and what is to come of it."""
+
+    author: str
+    place: str = ""
+    text: str
+    lines: str = ""
+    """The lines that it is about."""
+    thread: str = ""
+    """What trusted authors said before it."""
+    tasks: list[Verbatim] = []
+    reply: str = ""
+    declined: bool = False
+    """The plan for it was rejected."""
+
+    @property
+    def heading(self) -> str:
+        if self.place:
+            return f"{self.author}, on {self.place}"
+        return self.author
+
+
+class Cycle(Record):
+    """One piece of work that following the pull request has called for."""
+
+    what: str
+    signature: Verbatim
+    """The same for the same failure, conflict or comments."""
+    other_commits: int = 0
+    """How many commits the branch then had that epcv did not make."""
+    was_tried: bool = False
 
 
 class LogEntry(Record, frozen=True):
@@ -355,9 +417,9 @@ class State(Record):
     """What has been posted back to that ticket."""
     started: datetime = Field(default_factory=now)
     base: str | None = None
-    """The commit at which its branch began."""
+    """The commit at which its branch began, or the base's commit that `epcv sync` last merged."""
     first_base: str | None = None
-    """The same of an earlier branch, since merged and deleted. The change's commits go back to here."""
+    """Where `base` was at first, if it has moved. The change's commits go back to here."""
     base_branch: str | None = None
     """What --base named, or else the branch that was checked out when this one began."""
     planning: Planning | None = None
@@ -383,6 +445,12 @@ class State(Record):
     renaming: Renaming = Field(default_factory=Renaming)
     carried: list[str] = []
     """Tasks whose work waits for the checks to turn green."""
+    follow_ups: dict[str, FollowUp] = {}
+    comments: dict[str, ReviewComment] = {}
+    """By the forge's id."""
+    squashes: list[Verbatim] = []
+    """The squashes of this change that are in its branch's history, because people pushed on top of them."""
+    cycles: list[Cycle] = []
     calls: list[Call] = []
     log: list[LogEntry] = []
     stopped: str | None = None

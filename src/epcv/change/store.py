@@ -66,6 +66,7 @@ class Store:
         self.folder = folder
         self.path = folder / STATE_FILE
         self.run_lock = folder / "run.lock"
+        self.watch_lock = folder / "watch.lock"
         self.question_lock = folder / "question.lock"
         """Held by `epcv ask`, whose guard would undo a commit that was made meanwhile."""
         self._guard = threading.RLock()

@@ -101,12 +101,15 @@ def complete(state: State, task_id: str, *, inspect: bool) -> None:
     record.attempts = max(record.attempts, 1)
     _forget_deferred(state, task_id)
 
-    phase = phase_of(state, task_id)
-    if phase.status != "open":
-        reset_inspections(phase)
-    if inspect:
-        phase.needs_inspection = True
-    phase.needs_approval = state.hitl
+    follow_up = state.follow_ups.get(task_id)
+    # A merge or a fix adds nothing to the phase, so its inspection and its approval stand.
+    if not follow_up or follow_up.kind == "review":
+        phase = phase_of(state, task_id)
+        if phase.status != "open":
+            reset_inspections(phase)
+        if inspect:
+            phase.needs_inspection = True
+        phase.needs_approval = state.hitl
     verdict = record.verdict.verdict if record.verdict else "Exit 0"
     state.record("Completed", task=task_id, details=f"{verdict}, attempt {record.attempts}")
 

@@ -26,3 +26,8 @@ def choose_change(text: str | None, what: str, fits: Callable[[Change], bool]) -
 def is_running(change: Change) -> bool:
     """Return whether a process is running the change in this repository."""
     return lock.holder(change.store.run_lock) is not None
+
+
+def is_watched(change: Change) -> bool:
+    """Return whether a process is following the change's pull request from this repository."""
+    return lock.holder(change.store.watch_lock) is not None

@@ -79,7 +79,7 @@ class Launch:
         elif change := change_named(key or ref.key, git):
             self.start(change, config)
         else:
-            self._connect()
+            self.connect()
             from epcv.tasks.ticket import fetch_ticket
 
             ticket = fetch_ticket(ref, git.root, config)
@@ -92,30 +92,44 @@ class Launch:
         if may_be_finished and _is_finished_and_not_checked_out(change):
             self._conclude_without_switching(change, config)
         if self.options.mode == "verify" and not self.options.task and _has_no_task_waiting(change):
-            status = _verified(change, config)
-            _exit_with(Exit.DONE if status.verified else Exit.FAILED, tip_verdict(status, with_output=True))
+            status = verified(change, config)
+            exit_with(Exit.DONE if status.verified else Exit.FAILED, tip_verdict(status, with_output=True))
         if self.detach:
             submit.submit(change, config, self.options, request, self.local)
             return
+        exit_with(*self.run_here(change, config, request))
+
+    def run_here(self, change: Change, config: Config, request: Request | None = None) -> RunResult:
+        """Run the change in this process, and return how that ended."""
         submit.require_unclaimed(change)
         with contextlib.closing(display_for_terminal()) as display:
             host = LocalHost(on_prepare=lambda: self._start_server(display.say))
             with open_run(change, self.options, config, display, request, host) as run:
                 self._remember(change)
-                result = self._run_flow(run, host)
-        _exit_with(*result)
+                return self._run_flow(run, host)
 
     def _conclude_without_switching(self, change: Change, config: Config) -> None:
         """End the command without checking the branch out, unless that is the only way to verify its tip."""
-        status = _verified(change, config)
+        status = verified(change, config)
         if status.verification and status.verification.outcome != "not run":
             say(review_text(read_review(change, config, status), Display().width, short=True))
-            _exit_with(*result_of_coding(status))
+            exit_with(*result_of_coding(status))
 
-    def _connect(self, tell: Callable[[str], None] = say) -> None:
+    def connect(self, tell: Callable[[str], None] = say) -> None:
+        """Import Prefect, with its client pointed at a server that is running."""
         if not self._connected:
             activate(connect(local=self.local, say=tell))
             self._connected = True
+            self._silence_prefect()
+
+    def _silence_prefect(self) -> None:
+        """Keep Prefect's logs off the terminal, unless they are asked for. They still reach the server and the UI."""
+        if self.verbose or os.environ.get("EPCV_DEBUG"):
+            return
+        for logger in (logging.getLogger(), *logging.root.manager.loggerDict.values()):
+            for handler in getattr(logger, "handlers", ()):
+                if isinstance(handler, logging.StreamHandler):
+                    handler.setLevel(logging.CRITICAL + 1)
 
     def _start_server(self, tell: Callable[[str], None]) -> None:
         """Start the embedded server if the run will need it, and do not wait for it."""
@@ -129,15 +143,14 @@ class Launch:
             if self._starting:
                 activate(self._starting)
             else:
-                self._connect(run.display.say)
+                self.connect(run.display.say)
             from prefect import tags
             from prefect.exceptions import Pause, TerminationSignal
 
             from epcv.blocks.agents.diagnosis import require_agents
             from epcv.flows.change import change_flow
 
-        if not (self.verbose or os.environ.get("EPCV_DEBUG")):
-            _silence_prefect()
+        self._silence_prefect()
         require_agents(run.config, run.change.git.root)
         if self._starting:
             wait_until_up(self._starting, run.display.say)
@@ -156,7 +169,7 @@ class Launch:
 
     def _remember(self, change: Change) -> None:
         """Save the options that `epcv resume` repeats."""
-        if self.options.mode in ("run", "batch"):
+        if self.options.mode in ("run", "batch") and not self.options.watching:
             asked = {name: getattr(self.options, name) for name in _REMEMBERED} | {"local": self.local}
             (change.store.folder / "command.json").write_text(json.dumps(asked))
 
@@ -227,7 +240,7 @@ def _has_no_task_waiting(change: Change) -> bool:
     return has_begun and bool(state.tasks) and not waiting
 
 
-def _verified(change: Change, config: Config) -> Status:
+def verified(change: Change, config: Config) -> Status:
     """Return the change's status, after verifying its tip if that is unverified."""
     status = read_status(change, config)
     if status.verified:
@@ -239,17 +252,9 @@ def _verified(change: Change, config: Config) -> Status:
         return verify_at_rest(change, config, say, warn)
 
 
-def _exit_with(code: Exit, message: str) -> NoReturn:
+def exit_with(code: Exit, message: str) -> NoReturn:
     if message and code == Exit.DONE:
         say(message)
     elif message:
         warn(message)
     raise typer.Exit(code)
-
-
-def _silence_prefect() -> None:
-    """Keep Prefect's logs off the terminal. They still reach the server and the UI."""
-    for logger in (logging.getLogger(), *logging.root.manager.loggerDict.values()):
-        for handler in getattr(logger, "handlers", ()):
-            if isinstance(handler, logging.StreamHandler):
-                handler.setLevel(logging.CRITICAL + 1)

@@ -38,8 +38,10 @@ from epcv.cli.commands import (
     skip,
     status,
     stop,
+    sync,
     ui,
     verify,
+    watch,
     worker,
 )
 from epcv.cli.help import Command, Group
@@ -50,7 +52,8 @@ from epcv.team.teammate import catch_up
 
 # The groups of `epcv --help`, in its order.
 GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Every day": [check.check, run.run, plan.plan, batch.batch, status.status, review.review, finish.finish],
+    "Every day": [check.check, run.run, plan.plan, batch.batch, status.status, review.review],
+    "Until it is merged": [finish.finish, sync.sync, watch.watch],
     "Answering a gate": [approve.approve, revise.revise, reject.reject, ask.ask],
     "Steering": [pause.pause, resume.resume, stop.stop, skip.skip, reset.reset, amend.amend],
     "Looking closer": [report.report, logs.logs, ui.ui],

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from epcv.change import lock
 from epcv.change.state import Answer, Gate
 from epcv.change.transitions import include_optional
 from epcv.cli.output import say, warn
@@ -136,6 +137,22 @@ def submit(change: Change, config: Config, options: Options, request: Request | 
         flow_run = pool.submit(api, deployment["id"], change.name, parameters, [pool.change_tag(change.name)])
         say(f"Submitted {change.name}: {api.connection.run_url(flow_run['id'])}")
         say(f"Follow it with: epcv status {change.name}")
+        _warn_if_no_worker(api, deployment["work_pool_name"])
+
+
+def submit_watch(change: Change, config: Config, *, local: bool, yes: bool, merge: bool) -> None:
+    """Have the work pool follow a change's pull request."""
+    from epcv.team import pool
+
+    place = Place.of(change.git, config)
+    with prefect(local) as api, lock.running(change.store.watch_lock, f"The pull request of {change.name}"):
+        deployment = pool.require_deployment(api, "watch", place)
+        with _opened_for_pool(api, change, config) as run:
+            handover.hand_over(run, place, f"Hand {change.name} to the pool", queued=False, warn=warn)
+        repository = deployment["parameters"].get("repository") or place.url
+        parameters = {"repository": repository, "change": change.name, "yes": yes, "merge": merge}
+        flow_run = pool.submit(api, deployment["id"], change.name, parameters, [pool.change_tag(change.name)])
+        say(f"A worker follows the pull request of {change.name}: {api.connection.run_url(flow_run['id'])}")
         _warn_if_no_worker(api, deployment["work_pool_name"])
 
 

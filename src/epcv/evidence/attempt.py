@@ -43,6 +43,8 @@ class Attempt:
     """New tests may fail: the task comes before the code that makes them pass."""
     reopened: bool = False
     """An earlier commit of this task is in `before`."""
+    merges: bool = False
+    """`before` is a merge that is not committed yet, which may be right as it stands."""
     whole_branch: bool = False
     """The work is a branch that `epcv check` examines. It has no task or coder, and people read the findings."""
     allows_unforeseen: bool = False

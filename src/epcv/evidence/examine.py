@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from epcv.change.state import Finding, RuleResult
+from epcv.change.state import RULES_ABOUT_OLD_TESTS, Finding, RuleResult
 from epcv.config.evidence import ConcernKind
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.concerns import apply_settings
@@ -81,9 +81,14 @@ class Evidence:
     tree: str
     """The tree that the results are for, and that is on disk: the work, without generated files, after formatters."""
     results: list[RuleResult]
-    """One for each of `RULES`, in that order."""
+    """One for each of `RULES`, in that order. A merge has more after those."""
     green: bool
     """False if anything failed, even where that is tolerated."""
+
+    def with_results(self, more: list[RuleResult]) -> "Evidence":
+        """Return the evidence with those of these further results that found something."""
+        found = [result for result in more if result.findings]
+        return Evidence(self.tree, [*self.results, *found], self.green and not _findings(found, "fail"))
 
     @property
     def failures(self) -> list[Finding]:
@@ -102,7 +107,7 @@ class Evidence:
     @property
     def explanations(self) -> list[Finding]:
         """The warnings that may tell the coder why a rule failed."""
-        explaining = [result for rule, result in zip(RULES, self.results, strict=True) if rule.explains]
+        explaining = [result for rule, result in zip(RULES, self.results, strict=False) if rule.explains]
         return _findings(explaining, "warning")
 
     @property
@@ -129,6 +134,19 @@ def examine(attempt: Attempt) -> Evidence:
             # The caller will never hear of an amended tree, so put the attempt's own back.
             disk.keep(attempt.after)
             raise
+
+
+def examine_old_tests(attempt: Attempt) -> list[RuleResult]:
+    """Apply only the rules that hold the work to the tests of `before`."""
+    with attempt.check_runner.disk.holding(attempt.after):
+        return [_apply(rule, attempt).result(rule.name) for rule in RULES if rule.name in RULES_ABOUT_OLD_TESTS]
+
+
+def _apply(rule: Rule, attempt: Attempt) -> Ruling:
+    ruling = rule.apply(attempt)
+    if rule.concern:
+        apply_settings(ruling, rule.concern, attempt.settings)
+    return ruling
 
 
 def _apply_until_stable(attempt: Attempt) -> Evidence:
@@ -161,9 +179,7 @@ def _apply_once(attempt: Attempt, previous: _Amendment | None) -> tuple[dict[Rul
         if previous and previous.rule is rule and previous.ruling.final:
             ruling = previous.ruling
         else:
-            ruling = rule.apply(attempt)
-            if rule.concern:
-                apply_settings(ruling, rule.concern, attempt.settings)
+            ruling = _apply(rule, attempt)
         rulings[rule] = ruling
         if ruling.amended and ruling.amended != attempt.after:
             return rulings, _Amendment(rule, ruling)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from epcv.change.history import TaskCommit
 from epcv.change.plan import Task
-from epcv.change.state import State
+from epcv.change.state import MergeSource, State
 from epcv.change.store import STATE_FILE, DamagedState, parse_state
 from epcv.change.transitions import block_dependants, complete
 from epcv.config.model import Config
@@ -77,6 +77,36 @@ class Commits:
             home.advance(commit, whole)
             self._conclude(parent, commit)
         return commit
+
+    def merge(
+        self, home: Workspace, tree: str, source: MergeSource, task: Task | None = None, summary: str = ""
+    ) -> None:
+        """Commit `tree`, whose code is on disk and has passed, as a merge of `source`. `task` made it, if any did."""
+        plan_sync = self._plan_sync
+        with plan_sync.lock:
+            plan_sync.require_on_branch()
+            parent = home.head
+            ids = [task.id] if task else []
+            run = plan_sync.store.read().tasks[task.id].run if task else 0
+            message = self._message("chore", f"Merge {source.name}", summary, ids, run)
+            commit = self._committer.commit(tree, [parent, source.commit], message)
+            self._move_branch(parent, commit)
+            # Snapshots leave these out, so no step has put the other side's edits to them on disk.
+            omitted = [change for change in self._git.changes(parent, commit) if home.omits(change.path)]
+            home.advance(commit, tree)
+            home.snapshots.put_omitted(omitted)
+
+            plan_sync.commits.update(dict.fromkeys(ids, TaskCommit(commit, run)))
+            with plan_sync.store.update() as state:
+                if task:
+                    complete(state, task.id, inspect=False)
+                if source.shared:
+                    state.squashes.append(source.shared)
+                if source.is_base:
+                    state.first_base = state.first_base or state.base
+                    state.base = source.commit
+                state.record(f"Merged {source.name}", details=source.commit[:10])
+            self._conclude(parent, commit)
 
     def _take_back(self, home: Workspace, on_disk: str, tree: str) -> None:
         """Put the code and the plan's marks back, as far as that works, after a commit has failed."""

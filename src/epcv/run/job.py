@@ -11,6 +11,7 @@ from epcv.change.schedule import may_stay_red
 from epcv.change.state import Failure, Finding, Stage, TaskRecord, Work
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.checks.runner import CheckRunner
+from epcv.evidence.examine import Evidence, examine
 from epcv.evidence.ignored_files import save_ignored
 from epcv.run.checkout.held import Checkout
 from epcv.run.checkout.setup import install_again, new_dependencies
@@ -144,10 +145,36 @@ class Job:
             self.check_runner,
             self.checkout.protected,
             self.tampered,
-            allow_red=state.allow_red,
+            allow_red=state.allow_red and not self._must_end_green,
             may_stay_red=stays_red,
             reopened=self.reopened,
         )
+
+    @property
+    def _must_end_green(self) -> bool:
+        """Whether the task is a merge or a fix, which is the last word on the checks even if they began red."""
+        follow_up = self.run.state.follow_ups.get(self.task.id)
+        return follow_up is not None and follow_up.kind != "review"
+
+    def examine(self, attempt: Attempt) -> Evidence:
+        return examine(attempt)
+
+    def diff(self) -> str:
+        """Return the work as the verifier reads it."""
+        return self.workspace.git.diff(self.layout.before, self.tree, options=["-M", "--text"])
+
+    def work_beneath(self) -> Work | None:
+        """Return the uncommitted work that this task builds on: that of the deferred tasks."""
+        state = self.run.state
+        if not state.carried:
+            return None
+        return state.tasks[state.carried[-1]].work
+
+    def land(self) -> None:
+        """Commit the work, with that of the deferred tasks."""
+        run = self.run
+        deferred = [run.plan.task(task_id) for task_id in run.state.carried]
+        run.commits.land(run.checkouts.home.workspace, self.tree, [*deferred, self.task], self.reply.commit_body)
 
     def claim(self) -> bool:
         """Mark the task as running. Return False if a person skipped or removed it while its worktree was set up."""
@@ -302,14 +329,10 @@ class Job:
 
     def _lay_out(self, work: Work | None) -> None:
         workspace = self.workspace
-        state = self.run.state
         self._laid_out = False
         if workspace.for_a_job:
             workspace.move_to(self._tip, known=self.tree)
-        deferred = None
-        if state.carried:
-            deferred = state.tasks[state.carried[-1]].work
-        self.layout = lay_out(workspace, deferred, work)
+        self.layout = lay_out(workspace, self.work_beneath(), work)
         self.tree = workspace.snapshots.tree
         self._laid_out = True
         self.checkout.guard.pin_plan()

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from epcv.change.replies import Complexity
+from epcv.change.state import MergeSource
 
-Mode = Literal["run", "plan", "batch", "explore", "code", "verify", "commit"]
+Mode = Literal["run", "plan", "batch", "explore", "code", "verify", "commit", "sync"]
 MANUAL_MODES = ("code", "verify", "commit")
 
 
@@ -40,6 +41,10 @@ class Options:
     optional: bool = False
     """Run the plan's optional tasks too."""
     quick: bool = False
+    merge: MergeSource | None = None
+    """What a `sync` is to merge."""
+    watching: bool = False
+    """It is a part of `epcv watch`, which reports and notifies for itself."""
 
     @property
     def supervised(self) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from epcv.change.plan import Task
 from epcv.change.schedule import escalated, next_task
+from epcv.run.checkout.held import Checkout
 from epcv.run.context import Run
 from epcv.run.job import Job
 from epcv.run.outcomes import (
@@ -70,12 +71,12 @@ def next_to_start(run: Run, phase: int, running: list[Task]) -> Task | None:
         return next_task(run.state, plan, phase, running, run.jobs)
 
 
-def run_job(run: Run, task: Task, rounds: Rounds) -> None:
+def run_job(run: Run, task: Task, rounds: Rounds, make_job: Callable[[Run, Task, Checkout], Job] = Job) -> None:
     """Take one task through its rounds in a checkout, and give it up if they end without a commit."""
     if skip_if_complete(run, task):
         return
     with run.checkouts.for_task(run.jobs) as checkout, contextlib.ExitStack() as stack:
-        job = Job(run, task, checkout)
+        job = make_job(run, task, checkout)
         stack.callback(show_outcome, run, task)
         if not job.claim():
             return

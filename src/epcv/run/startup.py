@@ -23,6 +23,7 @@ from epcv.run.coding import holding_home
 from epcv.run.commits import Commits
 from epcv.run.context import CURRENT_RUN, Host, Run
 from epcv.run.display import Display
+from epcv.run.follow_up.merge_job import abandon_merge
 from epcv.run.loading import load_state
 from epcv.run.lookup.locate import REQUEST_FILE, Change, request_file
 from epcv.run.lookup.request import Request
@@ -191,6 +192,8 @@ def _admit(run: Run) -> None:
     if plan and options.optional:
         with run.store.update() as state:
             transitions.include_optional(state, plan)
+    if options.mode != "sync":
+        abandon_merge(run)
     if options.amendment:
         amend(run, options.amendment)
 

@@ -11,7 +11,7 @@ from epcv.errors import Refused
 from epcv.server.api import FINAL, UNFINISHED, Api, is_on_a_schedule
 from epcv.team.naming import Place
 
-Kind = Literal["change", "batch", "nightly"]
+Kind = Literal["change", "batch", "nightly", "watch"]
 Found = dict[str, Any]
 """A deployment or a flow run, as the REST API gives it."""
 TAG = "epcv"

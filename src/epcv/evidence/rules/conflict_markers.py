@@ -8,7 +8,7 @@ from epcv.evidence.messages import listing
 from epcv.evidence.places import Place
 from epcv.evidence.ruling import Ruling
 from epcv.paths import matches
-from epcv.workspace.snapshots import OURS, THEIRS
+from epcv.workspace.git.merging import BASE, OURS, THEIRS
 
 # A row of equals signs alone is an ordinary heading, and seven closing signs alone are a quotation.
 _MARKER = re.compile(r"<{7}(?: |$)|>{7} \S|\|{7} \S")
@@ -17,11 +17,15 @@ _MARKER = re.compile(r"<{7}(?: |$)|>{7} \S|\|{7} \S")
 def conflict_markers(attempt: Attempt) -> Ruling:
     """Fail if the commit would add a conflict marker, or a file that a merge had to rename."""
     tip = attempt.workspace.head_tree
-    if attempt.before != tip:
+    if attempt.before != tip and not attempt.merges:
         # Deferred work is committed with this task, and may have met a conflict of its own.
         attempt = replace(attempt, before=tip)
 
-    renamed = [path for path in attempt.added_paths if path.endswith((f"~{OURS}", f"~{THEIRS}"))]
+    added = attempt.added_paths
+    if attempt.merges:
+        # What the merge has put aside is in the tree that its coder starts from.
+        added = replace(attempt, before=tip).added_paths
+    renamed = [path for path in added if path.endswith((f"~{OURS}", f"~{THEIRS}", f"~{BASE}"))]
     if renamed:
         return Ruling().fail(f"A merge put {listing(renamed)} aside, as a folder has its name. Move it, or delete it.")
     places = _places_of_markers(attempt)

@@ -62,7 +62,7 @@ def write_plan(folder: Path, title: str, reply: PlannerReply, *, keep: Collectio
 
     _remove_other_files(folder, kept)
     for task in tasks:
-        write_text(folder / _task_file_name(task), _task_file(task, titles, readbefore.name))
+        write_text(folder / _task_file_name(task), task_file(task, titles, readbefore.name))
     drop_other_rows(folder, keep)
     tracker = files.tracker()
     if tracker:
@@ -213,7 +213,7 @@ def _task_file_name(task: PlannedTask) -> str:
     return f"03-tasks-{task.id}-{name}.md"
 
 
-def _task_file(task: PlannedTask, titles: _PhaseTitles, readbefore: str) -> str:
+def task_file(task: PlannedTask, titles: _PhaseTitles = None, readbefore: str = "") -> str:
     """Return the text of a task file. `readbefore` is the name of the file that applies to every task."""
     fields = {
         "Depends on": depends_text([name for name in map(line, task.depends_on) if name]),
@@ -228,7 +228,7 @@ def _task_file(task: PlannedTask, titles: _PhaseTitles, readbefore: str) -> str:
     sections = {
         "Objective": prose(task.objective),
         "Non-goals": bullets(task.non_goals),
-        "⚠️ Important information": f"[{readbefore}]({readbefore}) applies to this task too.",
+        "⚠️ Important information": f"[{readbefore}]({readbefore}) applies to this task too." if readbefore else "",
         "Files to Modify/Create": spans(task.files),
         "Patterns to Follow": bullets(task.patterns),
         "Detailed Steps": numbered(task.steps),

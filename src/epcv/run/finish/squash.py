@@ -2,6 +2,7 @@
 
 from epcv.errors import Refused
 from epcv.run.finish.wrap_up import WrapUp
+from epcv.run.lookup.locate import Change
 from epcv.workspace.writer import Writer
 
 
@@ -23,8 +24,7 @@ class Squash:
         self.branch = squash_branch(work.change.name)
         self._ref = f"refs/heads/{self.branch}"
         self._local = self._git.commit_id(self._ref)
-        # This ref remembers the last squash that epcv made, which tells it from a person's commit.
-        self._made_ref = f"refs/epcv/{work.change.name}/squashed"
+        self._made_ref = _made_ref(work.change)
         self._made = self._git.commit_id(self._made_ref)
         remote_branch = f"{work.config.forge.remote}/{self.branch}"
         copies = self._git.refs(f"refs/remotes/*/{self.branch}")
@@ -108,29 +108,37 @@ class Squash:
         writer.move_ref(self._ref, commit, found=self._local, why="it is squashed afresh")
 
     def _require_nothing_new(self, name: str, commit: str | None) -> None:
-        if commit and not self._holds_nothing_new(commit):
+        if commit and not holds_nothing_new(self._change, commit, self._work.tip, self._work.fork()):
             raise Refused(
                 f"{name} has work that {self._change.branch} lacks, which squashing again would undo. "
                 f"Bring it over first: git switch {self._change.branch} && git merge {name}"
             )
 
-    def _holds_nothing_new(self, commit: str) -> bool:
-        """Return whether its code is, or once was, that of the change's branch."""
-        tip = self._work.tip
-        if self._git.is_ancestor(commit, tip):
-            return True
-        sources = []
-        if self._made:
-            if self._git.is_ancestor(commit, self._made):
-                return True
-            sources.append(self._made)
-        sources += self._git("rev-list", "--first-parent", tip, f"^{self._work.fork()}").split()
-        return any(self._same_code(source, commit) for source in sources)
 
-    def _same_code(self, one: str, other: str) -> bool:
-        """Return whether two commits differ only inside the change folder."""
-        inside = f"{self._change.folder}/"
-        return all(found.path.startswith(inside) for found in self._git.changes(one, other))
+def holds_nothing_new(change: Change, commit: str, tip: str, fork: str) -> bool:
+    """Return whether the code of a commit on the squashed branch is, or once was, that of the change's branch."""
+    git = change.git
+    if git.is_ancestor(commit, tip):
+        return True
+    sources = []
+    made = git.commit_id(_made_ref(change))
+    if made:
+        if git.is_ancestor(commit, made):
+            return True
+        sources.append(made)
+    sources += git("rev-list", "--first-parent", tip, f"^{fork}").split()
+    return any(_same_code(change, source, commit) for source in sources)
+
+
+def _made_ref(change: Change) -> str:
+    """Return the ref of the last squash that epcv made, which tells that from a person's commit."""
+    return f"refs/epcv/{change.name}/squashed"
+
+
+def _same_code(change: Change, one: str, other: str) -> bool:
+    """Return whether two commits differ only inside the change folder."""
+    inside = f"{change.folder}/"
+    return all(found.path.startswith(inside) for found in change.git.changes(one, other))
 
 
 def _say_nothing(text: str) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from epcv.change.decisions import is_quick_plan
+from epcv.change.follow_ups import with_follow_ups
 from epcv.change.plan import Plan, Task, digest
 from epcv.change.report import join_blocks, paragraph, summary_report, table, task_evidence
 from epcv.change.schedule import graph_faults
@@ -22,6 +23,7 @@ from epcv.formats.markup.markdown import code_span
 from epcv.formats.markup.prose import prose
 from epcv.formats.registry import read_plan
 from epcv.run.display import GateView
+from epcv.run.follow_up.comments import describe_answers
 from epcv.run.gates.agent_limits import unwritable_files_notice
 from epcv.run.gates.revisions import describe_revision, parts_of_direction, parts_of_plan
 from epcv.run.lookup.status import EXPLORATION_FILE, SPECIFICATION_FILE
@@ -92,7 +94,7 @@ def _numbered(planning: Planning, question: str) -> str:
 
 
 def _plan_view(state: State, root: Path, config: Config) -> GateView:
-    plan = without_removed(read_plan(root / state.plan), state)
+    plan = without_removed(with_follow_ups(read_plan(root / state.plan), state), state)
     faults = graph_faults(plan)
     if faults:
         raise PlanError(f"The plan cannot be approved as it is. {' '.join(faults[:5])}")
@@ -104,6 +106,7 @@ def _plan_view(state: State, root: Path, config: Config) -> GateView:
     if is_quick:
         blocks += _quick_direction(root / state.folder)
     blocks += describe_plan(plan, config, kept)
+    blocks += describe_answers(state)
     # These come last, because a terminal shows the end of a long plan.
     blocks.append(describe_revision(planning.revision, parts_of_plan(plan)))
     if is_quick and planning.not_small:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from epcv.change.state import State
+from epcv.change.state import MergeSource, State
 from epcv.config.model import Config
 from epcv.run.lookup.locate import Change
 from epcv.workspace.git.commands import Git
@@ -28,6 +28,14 @@ class Base:
         if self.local and self.remote and self.git.is_ancestor(self.remote, self.local):
             return self.local
         return self.remote or self.local
+
+    def as_source(self, remote: str) -> MergeSource | None:
+        """Return the tip as something to merge, or None if it is not known."""
+        tip = self.tip
+        if not tip or not self.branch:
+            return None
+        name = self.branch if tip == self.local else f"{remote}/{self.branch}"
+        return MergeSource(commit=tip, name=name, is_base=True)
 
     def fork(self, commit: str) -> str | None:
         """Return the newest commit that `commit` shares with the base: where it began, or a later merge from it."""

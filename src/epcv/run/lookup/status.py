@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from epcv.change import lock
+from epcv.change.follow_ups import with_follow_ups
 from epcv.change.history import TaskCommit, task_commits
 from epcv.change.plan import Plan
 from epcv.change.reconcile import reconcile
@@ -138,6 +139,7 @@ def read_status(
                 if plan:
                     if upgrade(state, plan):
                         commits = _commits(change, state, tip)
+                    plan = with_follow_ups(plan, state)
                     reconcile(state, without_removed(plan, state), commits)
                     state.title = state.title or plan.title
                     verification = _verification(change, state, plan, config, on_worker)
@@ -189,7 +191,7 @@ def look_up(text: str, cwd: Path, warn: Callable[[str], None]) -> Status:
     state = State(change=name, title=plan.title, folder=str(plan.path), plan=str(plan.path))
     with contextlib.suppress(OSError, DamagedState):
         state = parse_state((plan.path / STATE_FILE).read_bytes(), plan.path / STATE_FILE)
-    reconcile(state, plan, {})
+    reconcile(state, with_follow_ups(plan, state), {})
     return Status(state)
 
 

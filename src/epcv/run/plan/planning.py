@@ -1,6 +1,7 @@
 """Which planning is due: the first plan, a phase that is still an outline, or an amendment."""
 
 from epcv.change.decisions import apply_answer, order_amendment, order_planning
+from epcv.change.follow_ups import remove_follow_up
 from epcv.change.schedule import open_phase
 from epcv.change.state import Planning, PlanOrder
 from epcv.errors import Refused
@@ -80,8 +81,13 @@ def withdraw_amendment(plan_sync: PlanSync) -> bool:
     planning = plan_sync.store.read().planning
     if not planning or not planning.order or not planning.order.withdrawn:
         return False
-    with plan_sync.redrafting():
-        keep_only(plan_sync.folder, planning.order.keep)
+    keep = planning.order.keep
+    if plan_sync.plan.capabilities.task_files:
+        with plan_sync.redrafting():
+            keep_only(plan_sync.folder, keep)
+    with plan_sync.store.update() as state:
+        for task_id in state.follow_ups.keys() - set(keep):
+            remove_follow_up(state, task_id)
     plan_sync.sync()
     plan_sync.mark()
     with plan_sync.store.update() as state:

@@ -6,6 +6,7 @@ A person removes a task by deleting its file. Its row in PROGRESS.md follows, an
 from dataclasses import replace
 
 from epcv.change.edits import is_file_deleted
+from epcv.change.follow_ups import with_follow_ups
 from epcv.change.plan import Plan, Task
 from epcv.change.state import State
 from epcv.formats.drafting import drop_other_rows
@@ -18,6 +19,7 @@ def without_removed(plan: Plan, state: State) -> Plan:
 
 def without_forgotten(plan: Plan, state: State) -> Plan:
     """Return the plan to go with a state from `read_status`, which has forgotten the deleted tasks already."""
+    plan = with_follow_ups(plan, state)
     if not plan.capabilities.task_files:
         return plan
     return _without(plan, [task.id for task in plan.tasks if not task.text and task.id not in state.tasks])

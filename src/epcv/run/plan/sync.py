@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from epcv.change.follow_ups import with_follow_ups
 from epcv.change.held_work import Effects, Released, any_running, note_stash, take_in_edits
 from epcv.change.history import TaskCommit, task_commits
 from epcv.change.plan import Plan, PlanStatus
@@ -167,7 +168,10 @@ class PlanSync:
             self.read_commits()
         state = self.store.read()
         if self.trust_statuses and drop_removed(plan, state):
-            return plan_at(path)
+            plan = plan_at(path)
+        if not plan:
+            return None
+        plan = with_follow_ups(plan, state)
         if not self.trust_statuses and self.plan_if_any:
             return with_running(plan, self.plan_if_any, state)
         return plan
@@ -201,7 +205,9 @@ class PlanSync:
         with self.lock:
             self.require_on_branch()
             records = (ahead or self.store.read()).tasks
-            due = [task_id for task_id, record in records.items() if _needs_mark(record)]
+            follow_ups = self.store.read().follow_ups
+            due = [task_id for task_id, record in records.items() if _needs_mark(record) and task_id not in follow_ups]
+            plan = self.plan.as_written()
             with self.store.update(only=due) as state:
                 shown = ahead or state
                 # After a kill from here on, what the plan says of these tasks is not a person's edit.
@@ -209,11 +215,11 @@ class PlanSync:
                     state.tasks[task_id].exported = None
                 marks = {task_id: _mark_for(shown.tasks[task_id]) for task_id in due}
             self.folder.mkdir(parents=True, exist_ok=True)
-            read_back = write_progress(self.folder, self.plan, shown, marks, self._write_progress)
+            read_back = write_progress(self.folder, plan, shown, marks, self._write_progress)
             if not marks:
                 return
             unwritten = {task_id: mark for task_id, mark in marks.items() if task_id not in read_back}
-            read_back |= mark_plan(self.plan, unwritten)
+            read_back |= mark_plan(plan, unwritten)
             if ahead:
                 _note_marks(ahead, marks, read_back)
             else:

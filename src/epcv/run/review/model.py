@@ -13,6 +13,7 @@ from epcv.change.schedule import is_finished
 from epcv.change.state import State
 from epcv.change.status import Status
 from epcv.change.transitions import SETTLED, STUCK
+from epcv.run.verification.record import PlanPaths
 from epcv.text import counted, some
 
 
@@ -98,6 +99,7 @@ class Review:
     """What needs a person, most important first."""
     mutants: list[Remark] = field(default_factory=list)
     requirements: dict[str, Requirement] = field(default_factory=dict)
+    plan_paths: PlanPaths = field(default_factory=lambda: PlanPaths([], []))
 
     @property
     def state(self) -> State:

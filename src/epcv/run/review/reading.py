@@ -40,6 +40,7 @@ def make_review(change: Change, base: Base, status: Status, plan: Plan | None, r
     """Return the review of a change whose plan was read under `root`."""
     git = change.git
     remarks = list(remarks_on(status, plan))
+    paths = PlanPaths.of(change, plan, root)
     work = Work()
     merging = Merging(base.branch, merged=bool(status.commits))
     tip = change.tip()
@@ -48,14 +49,13 @@ def make_review(change: Change, base: Base, status: Status, plan: Plan | None, r
         # Once the base has the whole branch, their newest shared commit is the tip itself.
         fork = base.start if merging.merged else base.fork(tip)
         if fork:
-            is_plans = PlanPaths.of(change, plan, root).holds
-            work = work_between(git, fork, tip, is_plans)
-            remarks += _other_commits(git, fork, tip, is_plans)
+            work = work_between(git, fork, tip, paths.holds)
+            remarks += _other_commits(git, fork, tip, paths.holds, status.state.squashes)
         remarks = [_at_tip(git, remark, status, tip) for remark in remarks]
     remarks.sort(key=lambda remark: list(Kind).index(remark.kind))
     attention = [remark for remark in remarks if remark.kind is not Kind.MUTANT]
     mutants = [remark for remark in remarks if remark.kind is Kind.MUTANT]
-    return Review(status, plan, work, merging, attention, mutants, _requirements(plan, root / change.folder))
+    return Review(status, plan, work, merging, attention, mutants, _requirements(plan, root / change.folder), paths)
 
 
 def work_between(git: Git, before: str, after: str, is_plans: Callable[[str], bool]) -> Work:
@@ -82,10 +82,14 @@ def _merging(base: Base, tip: str) -> Merging:
     return Merging(base.branch, base.commits_behind(tip), base.conflicts_with(tip))
 
 
-def _other_commits(git: Git, fork: str, tip: str, is_plans: Callable[[str], bool]) -> Iterator[Remark]:
+def _other_commits(
+    git: Git, fork: str, tip: str, is_plans: Callable[[str], bool], squashed: list[str]
+) -> Iterator[Remark]:
     """Yield a remark for each commit that epcv did not make, and that changes more than the plan."""
     search = ("--no-merges", "--reverse", "--invert-grep", f"--grep=^{CHANGE_TRAILER}: ", "--format=%H %s")
-    for line in git("log", *search, f"{fork}..{tip}").splitlines():
+    # A squash is epcv's own, and reaches the branch with the commits that people push on top of it.
+    squashes = [f"^{commit}" for commit in squashed if git.commit_id(commit)]
+    for line in git("log", *search, f"{fork}..{tip}", *squashes).splitlines():
         commit, _, subject = line.partition(" ")
         parent = git.commit_id(f"{commit}^") or git.empty_tree
         if not all(is_plans(found.path) for found in git.changes(parent, commit)):

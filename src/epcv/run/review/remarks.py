@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 from epcv.change.plan import Plan
-from epcv.change.state import EDITS_ACCEPTED, Finding, TaskRecord, edits_since_approval
+from epcv.change.state import EDITS_ACCEPTED, RULES_ABOUT_OLD_TESTS, Finding, TaskRecord, edits_since_approval
 from epcv.change.status import Status
 from epcv.change.transitions import UNVERIFIED
 from epcv.run.review.model import Kind, Remark
 from epcv.text import counted, one_line, some
-
-_RULES_ABOUT_OLD_TESTS = ("deleted tests", "test counts", "earlier tests")
 
 
 def remarks_on(status: Status, plan: Plan | None) -> Iterator[Remark]:
@@ -42,7 +40,7 @@ def _warnings_on(task_id: str, record: TaskRecord, warnings: list[str]) -> Itera
 def _kind_of(finding: Finding, rule: str) -> Kind:
     if finding.level == "concern":
         return Kind.CONCERN
-    if rule in _RULES_ABOUT_OLD_TESTS:
+    if rule in RULES_ABOUT_OLD_TESTS:
         return Kind.CHANGED_TEST
     return Kind.WARNING
 

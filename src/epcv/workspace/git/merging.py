@@ -12,6 +12,7 @@ from epcv.workspace.git.objects import SUBMODULE
 # How conflict markers name the two sides.
 OURS = "branch"
 THEIRS = "this task"
+BASE = "base"
 
 _OUR_STAGE = "2"
 
@@ -25,7 +26,15 @@ class Merge:
     conflicts: list[str]
 
 
-def merge_trees(git: Git, base: str, ours: str, theirs: str, *, prefer_theirs: bool = False) -> Merge:
+def merge_trees(
+    git: Git,
+    base: str,
+    ours: str,
+    theirs: str,
+    *,
+    prefer_theirs: bool = False,
+    labels: tuple[str, str] = (OURS, THEIRS),
+) -> Merge:
     """Apply the changes from `base` to `theirs` on `ours`. Only the files that a side has changed are written out."""
     with tempfile.TemporaryDirectory(prefix="epcv-merge-") as scratch:
         folder = Path(scratch, "files").resolve()
@@ -40,9 +49,9 @@ def merge_trees(git: Git, base: str, ours: str, theirs: str, *, prefer_theirs: b
         present += [change.path for change in git.changes(ours, theirs) if not change.added]
         merging("checkout-index", "-u", "-z", "--stdin", stdin=nul_separated(set(present)), env=env)
 
-        labels = {f"GITHEAD_{ours}": OURS, f"GITHEAD_{theirs}": THEIRS}
+        names = {f"GITHEAD_{ours}": labels[0], f"GITHEAD_{theirs}": labels[1]}
         options = ["--theirs"] if prefer_theirs else []
-        code, _, errors = merging.execute("merge-recursive", *options, base, "--", ours, theirs, env=env | labels)
+        code, _, errors = merging.execute("merge-recursive", *options, base, "--", ours, theirs, env=env | names)
         unmerged = merging.paths("ls-files", "-z", "-u", env=env)
         conflicts = sorted({row.split("\t", 1)[1] for row in unmerged})
         if code and not conflicts and errors:

@@ -1,0 +1,1 @@
+"""More work for a finished change: merging its base, fixing red CI, and answering reviews."""

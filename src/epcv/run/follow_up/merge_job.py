@@ -1,0 +1,129 @@
+"""A merge as a task: its coder starts from the merged code, so that neither side's changes count as the coder's."""
+
+from dataclasses import replace
+
+from epcv.change.follow_ups import remove_follow_up, unfinished_merge
+from epcv.change.plan import Task
+from epcv.change.state import Finding, RuleResult, Work
+from epcv.evidence.attempt import Attempt
+from epcv.evidence.examine import Evidence, examine, examine_old_tests
+from epcv.run.checkout.held import Checkout
+from epcv.run.checkout.setup import install_again
+from epcv.run.context import Run
+from epcv.run.follow_up.both_sides import dropped_test_lines
+from epcv.run.follow_up.merge import PlannedMerge, code_of
+from epcv.run.job import Job, work_ref
+from epcv.run.plan.stashing import stash_held_work
+from epcv.run.verification.record import finished_tasks
+from epcv.workspace.git.objects import SUBMODULE
+from epcv.workspace.workspace import Workspace
+
+
+class MergeJob(Job):
+    """The job of a merge that has a conflict, or is red."""
+
+    def __init__(self, run: Run, task: Task, checkout: Checkout, merge: PlannedMerge) -> None:
+        super().__init__(run, task, checkout)
+        self._merge = merge
+        self._start = Work(commit=self.workspace.hold(self._code(merge.as_theirs), f"work/{task.id}-start"))
+
+    def begin(self) -> None:
+        """Lay out the merged code, with its conflict markers or with the work that has been done on it."""
+        work = self.record.work
+        if not work:
+            marked = self.workspace.hold(self._code(self._merge.marked), work_ref(self.task.id, self.record.run))
+            work = Work(commit=marked)
+        with self.run.store.update_task(self.task.id) as record:
+            record.work = work.model_copy(update={"includes": self._start.commit})
+        super().begin()
+
+    def work_beneath(self) -> Work:
+        return self._start
+
+    def attempt(self) -> Attempt:
+        return replace(super().attempt(), merges=True)
+
+    def examine(self, attempt: Attempt) -> Evidence:
+        """Apply the rules, which hold the work to the other side's tests. Then hold it to all that the branch had."""
+        evidence = examine(attempt)
+        if evidence.failures:
+            return evidence
+        more: list[RuleResult] = []
+        if self._merge.conflicts:
+            more.append(dropped_test_lines(replace(attempt, after=evidence.tree), self._merge))
+            more += examine_old_tests(replace(attempt, before=self._code(self._merge.as_ours), after=evidence.tree))
+        tasks = finished_tasks(self.run.plan, self.run.state)
+        more += attempt.check_runner.phase_end(evidence.tree, tasks, allow_red=False)
+        return evidence.with_results(more)
+
+    def diff(self) -> str:
+        """Return the resolution, as a patch on the files with their conflict markers."""
+        return self.workspace.git.diff(self._code(self._merge.marked), self.tree, options=["-M", "--text"])
+
+    def land(self) -> None:
+        git = self.workspace.git
+        edits = git.changes(self._code(self._merge.as_theirs), self.tree)
+        # A submodule on disk stays where it was, which is not a decision of the coder's.
+        entries = {edit.path: edit.entry for edit in edits if edit.new_mode != SUBMODULE}
+        tree = git.graft(self._merge.as_theirs, entries)
+        self.run.commits.merge(self.workspace, tree, self._merge.source, self.task, self.reply.commit_body)
+
+    def _code(self, tree: str) -> str:
+        return code_of(self.workspace, tree)
+
+
+def merge_if_green(run: Run, home: Checkout, merge: PlannedMerge) -> list[Finding]:
+    """Commit a merge that has no conflict, if it passes every check and proof. Otherwise return what is red."""
+    workspace = home.workspace
+    code = code_of(workspace, merge.marked)
+    workspace.restore(code, f"Undid edits in {workspace.root}", known=workspace.head_tree)
+    try:
+        if not home.is_main:
+            install_again(home, code, run.checkouts.context)
+        red = _red_in(run, home, code)
+        if not red:
+            run.commits.merge(workspace, merge.marked, merge.source)
+            return []
+    except BaseException:
+        workspace.restore(workspace.head_tree, known=code)
+        raise
+    workspace.restore(workspace.head_tree, known=code)
+    return red
+
+
+def _red_in(run: Run, home: Checkout, tree: str) -> list[Finding]:
+    with run.reporter.step("checks"), home.guarded("the checks"):
+        check_runner = home.check_runner(run.reporter.activity)
+        results = check_runner.phase_end(tree, finished_tasks(run.plan, run.state), allow_red=False)
+    return [finding for result in results for finding in result.findings if finding.level == "fail"]
+
+
+def red_without_the_change(run: Run, home: Checkout, merge: PlannedMerge, red: list[Finding]) -> Finding | None:
+    """Return a failing check that the commit that is merged in fails by itself, if there is one."""
+    theirs = code_of(home.workspace, merge.source.commit)
+    with run.reporter.step("checks"), home.guarded("the checks"):
+        check_runner = home.check_runner(run.reporter.activity)
+        for finding in red:
+            if finding.check_key and not check_runner.recheck(finding.check_key, theirs):
+                return finding
+    return None
+
+
+def abandon_merge(run: Run) -> None:
+    """Take the task of an unfinished merge out of the change, if it has one. Its work is stashed."""
+    task_id = unfinished_merge(run.state)
+    if not task_id:
+        return
+    record = run.state.tasks[task_id]
+    stash = record.stash
+    if record.work:
+        stash = stash_held_work(Workspace(run.change.git.root, run.change.name), task_id, record.work)
+    title = record.title
+    saved = f"git stash apply {stash}" if stash else ""
+    with run.store.update() as state:
+        remove_follow_up(state, task_id)
+        state.record("Not merged", task=task_id, details=f"{record.reason or ''} {saved}".strip())
+    run.plan_sync.sync()
+    run.warn(f"{title}: not done, and the branch's code is as it was.")
+    if saved:
+        run.warn(f"To get the work on that merge back: {saved}")

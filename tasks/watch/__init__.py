@@ -1,0 +1,1 @@
+"""Following a pull request until it is merged or closed."""
