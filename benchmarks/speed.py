@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.batches import batch, beside_small_plans
 from benchmarks.large_plans import SHAPES, dry_run_seconds, next_seconds, order_seconds
-from tests.support.project import EPCV, FOLDER, bare_environment
+from tests.support.project import EPCV, FOLDER, Project, bare_environment, plan_reply
 
 Row = tuple[str, str, float, float]
 """The measure, its two sides, its value and its target."""
@@ -69,6 +69,30 @@ def calls(home: Path) -> Iterator[Row]:
     yield "Full runs of the checks per task", f"{len(checks) - 1} / 50, and 1 at the start", (len(checks) - 1) / 50, 1
 
 
+def cold_start(home: Path) -> Iterator[Row]:
+    def stop_server() -> None:
+        subprocess.run([*EPCV, "server", "stop"], env=bare_environment(home), capture_output=True, check=True)
+
+    def server_alone() -> float:
+        stop_server()
+        script = "from epcv.server.embedded import ensure; ensure(print)"
+        started = time.monotonic()
+        subprocess.run([sys.executable, "-c", script], env=bare_environment(home), capture_output=True, check=True)
+        return time.monotonic() - started
+
+    def first_call() -> float:
+        project = Project(Path(tempfile.mkdtemp(dir=home)), home)
+        project.script({"planner": [plan_reply("01")]})
+        stop_server()
+        started = time.time()
+        project.epcv("run", "Rates", "--quick", "--no-wait", code=3)
+        return float(project.calls()[0]["time"]) - started
+
+    pairs = [(first_call(), server_alone()) for _ in range(5)]
+    ours, alone = (statistics.median(side) for side in zip(*pairs, strict=True))
+    yield "First model call, over the server's own start", f"{ours:.2f} s / {alone:.2f} s", ours / alone, 1.2
+
+
 def large_plans(home: Path) -> Iterator[Row]:
     measures = {"--dry-run": dry_run_seconds, "Running order": order_seconds, "Next task": next_seconds}
     for shape in SHAPES:
@@ -85,6 +109,7 @@ MEASURES: list[Callable[[Path], Iterator[Row]]] = [
     many_files,
     status,
     calls,
+    cold_start,
     large_plans,
 ]
 
