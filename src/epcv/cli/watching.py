@@ -24,7 +24,7 @@ from epcv.tasks.watch.poll import WatchHost
 from epcv.workspace.masking import mask
 
 
-class _Terminal(WatchHost):
+class Terminal(WatchHost):
     """Runs the work as the commands would."""
 
     def __init__(self, change: Change, launch: Launch) -> None:
@@ -62,7 +62,7 @@ class _Terminal(WatchHost):
 
 def watch_here(change: Change, launch: Launch, *, once: bool, merge: bool) -> RunResult:
     """Run the watch flow, and return how it ended."""
-    watch = Watch(_Terminal(change, launch), once, merge)
+    watch = Watch(Terminal(change, launch), once, merge)
     CURRENT_WATCH.set(watch)
     with lock.running(change.store.watch_lock, f"The pull request of {change.name}"):
         try:
