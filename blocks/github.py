@@ -1,14 +1,20 @@
 """Reaching GitHub, for its issues and its pull requests alike."""
 
 import os
+from urllib.parse import quote
 
+import httpx
 from pydantic import SecretStr
 
-from epcv.blocks.service import Api, credential, reveal
+from epcv.blocks.service import Api, Rejected, Shape, credential, reveal
 from epcv.change.trusted_sites import host_of
 
 BODY_LIMIT = 65_536
 """Characters in a comment or a pull request's description."""
+
+
+class _Permission(Shape):
+    permission: str
 
 
 def token_names(url: str) -> tuple[str, ...]:
@@ -44,7 +50,14 @@ def rest_url(url: str) -> str:
     return f"{url}/api/v3"
 
 
-def connect(url: str, api_url: str | None, token: SecretStr | None, *, graphql: bool = False) -> Api:
+def connect(
+    url: str,
+    api_url: str | None,
+    token: SecretStr | None,
+    *,
+    graphql: bool = False,
+    cache: dict[str, httpx.Response] | None = None,
+) -> Api:
     """Return a client for GitHub's REST or GraphQL API."""
     base = api_url or rest_url(url)
     if graphql:
@@ -54,4 +67,15 @@ def connect(url: str, api_url: str | None, token: SecretStr | None, *, graphql: 
     if token:
         headers["Authorization"] = f"Bearer {reveal(token, names)}"
     advice = f"Check that {names} holds a token with access to this repository."
-    return Api("GitHub", base, headers, advice)
+    return Api("GitHub", base, headers, advice, cache)
+
+
+def may_write(api: Api, repository: str, login: str) -> bool:
+    """Return whether this person may push. A comment's `author_association` does not say."""
+    try:
+        found = api.get(f"/repos/{repository}/collaborators/{quote(login, safe='')}/permission", _Permission)
+    except Rejected as error:
+        if error.status != 404:
+            raise
+        return False
+    return found.permission in ("admin", "write")

@@ -18,7 +18,7 @@ NAMES = """
     CopilotAgent GeminiAgent OpenCodeAgent GitHubIssues Jira Linear GitHubPullRequests GitLabMergeRequests Agent
     AgentCall AgentFailure AgentResult AgentSettings Role Usage Tracker Issue Comment Forge PullRequest Format Mark
     Plan Phase Task Capabilities PlanStatus Rule Attempt Ruling EpcvError Refused ConfigError PlanError Stopped
-    Interrupted RateLimited GitError ServiceError Exit AcpAgent
+    Interrupted RateLimited GitError ServiceError Exit AcpAgent GiteaPullRequests
 """
 
 

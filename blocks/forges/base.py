@@ -48,7 +48,10 @@ class Forge(Block, ABC):
 
     @abstractmethod
     def update(self, request: PullRequest, body: str, draft: bool) -> PullRequest:
-        """Replace a request's body and draft state. The title and the base stay as people have set them."""
+        """Replace a request's body and draft state. The title and the base stay as people have set them.
+
+        Where the draft state may not be changed, the result has the state that the request is left in.
+        """
 
     # Following a request. A forge that lacks these can still open and update one.
 
@@ -113,8 +116,12 @@ class Forge(Block, ABC):
         return f"{before}{BEGIN}\n\n{shortened(text, room)}\n\n{END}{after}"
 
 
+def has_draft_title(title: str) -> bool:
+    return bool(_DRAFT.match(title))
+
+
 def draft_title(title: str, draft: bool) -> str:
     """Add or remove the prefix that marks a title as a draft's."""
-    if draft == bool(_DRAFT.match(title)):
+    if draft == has_draft_title(title):
         return title
     return f"Draft: {title}" if draft else _DRAFT.sub("", title)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from epcv.blocks.forges.base import Forge
+from epcv.blocks.forges.gitea import GiteaPullRequests
 from epcv.blocks.forges.github import GitHubPullRequests
 from epcv.blocks.forges.gitlab import GitLabMergeRequests
 from epcv.blocks.github import token_names
@@ -14,19 +15,22 @@ from epcv.errors import Refused
 
 def forge_for(root: Path, config: Config) -> Forge:
     """Return the block for the forge that the repository's remote is on."""
-    kind = config.forge.kind
-    found = find_repository((kind,) if kind else ("github", "gitlab"), root, config)
+    kind = config.forge.site_kind
+    found = find_repository((kind,) if kind else ("github", "gitlab", "gitea"), root, config)
     if not found:
         raise Refused(
             f"The remote '{config.forge.remote}' is not on a known forge. Under [forge] in {CONFIG_FILE}, put "
-            'kind = "github" or "gitlab" and url = "https://…", and repository = "owner/name" '
+            'kind = "github", "gitlab", "gitea" or "forgejo" and url = "https://…", and repository = "owner/name" '
             "if the remote's URL does not show it."
         )
     site, repository = found
-    block: type[GitHubPullRequests | GitLabMergeRequests]
+    block: type[GitHubPullRequests | GitLabMergeRequests | GiteaPullRequests]
     if site.kind == "github":
         block = GitHubPullRequests
         names = token_names(site.url)
+    elif site.kind == "gitea":
+        block = GiteaPullRequests
+        names = ("GITEA_TOKEN",)
     else:
         block = GitLabMergeRequests
         names = ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from epcv.blocks.agents.gemini import GeminiAgent
     from epcv.blocks.agents.opencode import OpenCodeAgent
     from epcv.blocks.forges.base import Forge, PullRequest
+    from epcv.blocks.forges.gitea import GiteaPullRequests
     from epcv.blocks.forges.github import GitHubPullRequests
     from epcv.blocks.forges.gitlab import GitLabMergeRequests
     from epcv.blocks.repository import Repository
@@ -75,6 +76,7 @@ __all__ = [
     "GitHubIssues",
     "GitHubPullRequests",
     "GitLabMergeRequests",
+    "GiteaPullRequests",
     "Interrupted",
     "Issue",
     "Jira",
@@ -122,6 +124,7 @@ _LOCATIONS = {
     "Linear": "epcv.blocks.trackers.linear:Linear",
     "GitHubPullRequests": "epcv.blocks.forges.github:GitHubPullRequests",
     "GitLabMergeRequests": "epcv.blocks.forges.gitlab:GitLabMergeRequests",
+    "GiteaPullRequests": "epcv.blocks.forges.gitea:GiteaPullRequests",
     # Agents.
     "Agent": "epcv.blocks.agents.base:Agent",
     "AgentCall": "epcv.blocks.agents.base:AgentCall",

@@ -12,11 +12,12 @@ from epcv.config.services import repository_path, web_address
 from epcv.errors import ConfigError
 from epcv.workspace.git.commands import Git
 
-SiteKind = Literal["jira", "github", "linear", "gitlab"]
+SiteKind = Literal["jira", "github", "linear", "gitlab", "gitea"]
 
 _PUBLIC: dict[SiteKind, str] = {
     "github": "https://github.com",
     "gitlab": "https://gitlab.com",
+    "gitea": "https://codeberg.org",
     "linear": "https://linear.app",
 }
 _VARIABLES: dict[SiteKind, tuple[str, ...]] = {
@@ -69,8 +70,8 @@ def sites(kind: SiteKind, config: Config) -> list[Site]:
     if kind in _PUBLIC:
         implied.append(Site(kind, _PUBLIC[kind]))
     stated = []
-    for table in (config.tracker, config.forge):
-        if table.kind != kind:
+    for table, its_kind in ((config.tracker, config.tracker.kind), (config.forge, config.forge.site_kind)):
+        if its_kind != kind:
             continue
         if table.url:
             stated.append(Site(kind, table.url, table.api_url))
@@ -122,8 +123,8 @@ def find_repository(kinds: tuple[SiteKind, ...], root: Path, config: Config) -> 
     forge = config.forge
     places = remote_places(root, forge.remote)
     is_stated = forge.url or forge.api_url or (forge.repository and not places)
-    if forge.kind and forge.kind in kinds and is_stated:
-        return _stated_repository(forge.kind, places, config)
+    if forge.site_kind and forge.site_kind in kinds and is_stated:
+        return _stated_repository(forge.site_kind, places, config)
     for place in places:
         for kind in kinds:
             for site in sites(kind, config):

@@ -4,12 +4,12 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from epcv.config.base import Settings
 
 TrackerKind = Literal["jira", "github", "linear"]
-ForgeKind = Literal["github", "gitlab"]
+ForgeKind = Literal["github", "gitlab", "gitea", "forgejo"]
 
 
 def web_address(text: str) -> str:
@@ -67,7 +67,7 @@ class ForgeSettings(Settings):
     kind: ForgeKind | None = None
     """Unset, it is inferred from the remote's host."""
     url: WebAddress | None = None
-    """The GitHub Enterprise or self-managed GitLab host, as a browser opens it."""
+    """The GitHub Enterprise, self-managed GitLab, Gitea or Forgejo host, as a browser opens it."""
     api_url: WebAddress | None = None
     """Only where the API is not in its usual place, as behind a gateway."""
     remote: str = Field(default="origin", pattern=r"^[^\s-]\S*$")
@@ -76,9 +76,20 @@ class ForgeSettings(Settings):
     """The remote's path on the forge, where its URL does not show it."""
     base: str | None = Field(default=None, pattern=r"^[^\s-]\S*$")
     """The branch to merge into. Unset, the one that the change began on."""
+    bots: list[str] = Field(default=[])
+    """The bots whose review comments `epcv watch` acts on."""
+    watch_cycles: PositiveInt = 3
+    """How many times `epcv watch` changes the branch before it leaves the rest to a person."""
+
+    @property
+    def site_kind(self) -> Literal["github", "gitlab", "gitea"] | None:
+        """The API that the forge has. Forgejo has Gitea's."""
+        if self.kind == "forgejo":
+            return "gitea"
+        return self.kind
 
     @model_validator(mode="after")
     def _has_a_kind(self) -> Self:
         if (self.url or self.api_url) and not self.kind:
-            raise ValueError('an address needs kind = "github" or "gitlab" beside it')
+            raise ValueError('an address needs kind = "github", "gitlab", "gitea" or "forgejo" beside it')
         return self

@@ -1,0 +1,5 @@
+"""Gitea and Forgejo as a forge."""
+
+from epcv.blocks.forges.gitea.block import GiteaPullRequests
+
+__all__ = ["GiteaPullRequests"]
