@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import subprocess
+from urllib.parse import urlencode
 
 from tests.blocks.services.loopback import Loopback, Reply
 
@@ -168,6 +169,7 @@ class GitHubServer(ForgeServer):
         ("GET", "/api/v3/repos/acme/shop/pulls", "list_pulls"),
         ("POST", "/api/v3/repos/acme/shop/pulls", "create_pull"),
         ("PATCH", r"/api/v3/repos/acme/shop/pulls/(\d+)", "update_pull"),
+        ("GET", r"/api/v3/repos/acme/shop/collaborators/([^/]+)/permission", "permission"),
         ("POST", "/api/graphql", "graphql"),
     )
     NO_DRAFTS = "Draft pull requests are not supported in this repository."
@@ -178,12 +180,16 @@ class GitHubServer(ForgeServer):
         self.fields = {"title": "Add refunds", "body": "Refund an order.", "state": "open", "labels": []}
         self.comments = []
         self.has_drafts = True
+        self.writers = {"owner", "reviewer", "reporter"}
         self.settings = {"kind": "github", "url": self.url, "repository": "acme/shop"}
         self.env = {"GH_ENTERPRISE_TOKEN": TOKEN}
 
-    def say(self, text, association="MEMBER"):
-        comment = {"user": {"login": "reporter"}, "created_at": "2026-01-17T12:34:00Z", "body": text}
-        self.comments.append(comment | {"author_association": association})
+    def say(self, text, association="MEMBER", user="reporter", **more):
+        comment = {"user": {"login": user}, "created_at": "2026-01-17T12:34:00Z", "body": text}
+        self.comments.append(comment | {"author_association": association} | more)
+
+    def permission(self, request, login):
+        return Reply({"permission": "write" if login in self.writers else "read"})
 
     def issue(self, request):
         return Reply(self.fields | {"number": 42})
@@ -207,6 +213,7 @@ class GitHubServer(ForgeServer):
             "state": "open" if pull["state"] == "open" else "closed",
             "merged_at": "2026-01-18T00:00:00Z" if pull["state"] == "merged" else None,
             "head": {"ref": pull["head"], "sha": pull["sha"] or self.tip(pull["head"])},
+            "base": {"ref": pull["base"], "sha": self.tip(pull["base"])},
         }
 
     def list_pulls(self, request):
@@ -243,13 +250,29 @@ class GitHubServer(ForgeServer):
 
 
 class GitLabServer(ForgeServer):
-    PATH = "/api/v4/projects/acme%2Fweb%2Fshop/merge_requests"
-    routes = (("GET", PATH, "list_merges"), ("POST", PATH, "create_merge"), ("PUT", PATH + r"/(\d+)", "update_merge"))
+    PATH = "/api/v4/projects/3/merge_requests"
+    routes = (
+        ("GET", "/api/v4/projects/(?:3|acme%2Fweb%2Fshop)", "project"),
+        ("GET", PATH, "list_merges"),
+        ("POST", PATH, "create_merge"),
+        ("PUT", PATH + r"/(\d+)", "update_merge"),
+    )
 
     def __init__(self, bare=None):
         super().__init__(bare)
         self.settings = {"kind": "gitlab", "url": self.url, "repository": "acme/web/shop"}
         self.env = {"GITLAB_TOKEN": TOKEN}
+
+    def refusal(self, request):
+        # The project used to be acme/old.
+        if "acme%2Fold" not in request.path:
+            return super().refusal(request)
+        if request.method != "GET":
+            return Reply({"message": "Non GET methods are not allowed for moved projects"}, 405)
+        return Reply(b"", 301, {"Location": f"{request.path.replace('acme%2Fold', '3')}?{urlencode(request.query)}"})
+
+    def project(self, request):
+        return Reply({"id": 3})
 
     def shown(self, pull):
         return {
@@ -262,6 +285,7 @@ class GitLabServer(ForgeServer):
             "sha": pull["sha"] or self.tip(pull["head"]),
             "source_project_id": 9 if pull["fork"] else 3,
             "target_project_id": 3,
+            "target_branch": pull["base"],
         }
 
     def list_merges(self, request):
