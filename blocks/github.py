@@ -6,6 +6,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import SecretStr
 
+from epcv.blocks.logins import GH, login_token
 from epcv.blocks.service import Api, Rejected, Shape, credential, reveal
 from epcv.change.trusted_sites import host_of
 
@@ -38,8 +39,9 @@ def _is_hosted_by_github(host: str) -> bool:
     return host == "github.com" or host.endswith(".ghe.com")
 
 
-def find_token(url: str) -> SecretStr | None:
-    return credential(*token_names(url))
+def find_token(url: str, api_url: str | None = None) -> SecretStr | None:
+    """Return the token for `url` from the environment, or else from `gh`."""
+    return credential(*token_names(url)) or login_token(GH, url, api_url)
 
 
 def rest_url(url: str) -> str:
@@ -66,7 +68,7 @@ def connect(
     headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
     if token:
         headers["Authorization"] = f"Bearer {reveal(token, names)}"
-    advice = f"Check that {names} holds a token with access to this repository."
+    advice = f"Check that {names}, or else gh's login, has access to this repository."
     return Api("GitHub", base, headers, advice, cache)
 
 

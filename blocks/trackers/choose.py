@@ -18,7 +18,7 @@ def tracker_for(site: Site, config: Config) -> Tracker:
     if site.kind == "jira":
         return _jira(site, config)
     if site.kind == "github":
-        return GitHubIssues(url=site.url, api_url=site.api_url, token=find_token(site.url))
+        return GitHubIssues(url=site.url, api_url=site.api_url, token=find_token(site.url, site.api_url))
     token = credential("LINEAR_API_KEY")
     if not token:
         raise Refused("Linear needs a personal API key. Put it in the environment variable LINEAR_API_KEY.")

@@ -1,10 +1,12 @@
 """GitHub Issues, through the REST API."""
 
+from contextlib import suppress
+
 from pydantic import Field, SecretStr
 
 from epcv.blocks import github
 from epcv.blocks.outgoing import inert, shortened
-from epcv.blocks.service import Api, Shape
+from epcv.blocks.service import Api, Rejected, Shape
 from epcv.blocks.trackers.base import Comment, Issue, Tracker
 from epcv.errors import Refused
 
@@ -17,27 +19,27 @@ class _Label(Shape):
     name: str = ""
 
 
-class _Issue(Shape):
-    title: str
-    state: str
-    body: str | None = None
-    labels: list[_Label | str] = Field(default=[])
-    pull_request: object = None
-
-
-class _Comment(Shape):
+class _Written(Shape):
     user: _User | None = None
-    created_at: str
     body: str | None = None
     author_association: str = ""
 
     @property
-    def author(self) -> str:
-        """The author's name. Anyone may comment on a public issue, so the planner is told who is from outside."""
-        login = self.user.login if self.user else ""
-        if self.author_association in ("OWNER", "MEMBER", "COLLABORATOR", ""):
-            return login
-        return f"{login} (not a collaborator)"
+    def login(self) -> str:
+        return self.user.login if self.user else ""
+
+
+class _Issue(_Written):
+    title: str
+    state: str
+    labels: list[_Label | str] = Field(default=[])
+    pull_request: object = None
+
+
+class _Comment(_Written):
+    created_at: str
+    minimized: object = None
+    """Set once a maintainer has hidden it."""
 
 
 class GitHubIssues(Tracker):
@@ -56,21 +58,38 @@ class GitHubIssues(Tracker):
         issue = api.get(path, _Issue)
         if issue.pull_request:
             raise Refused(f"{ticket_id} is a pull request, not an issue. Give an issue, or say what you want in words.")
-        comments = api.pages(f"{path}/comments", list[_Comment])
+        comments = [comment for comment in api.pages(f"{path}/comments", list[_Comment]) if not comment.minimized]
+        names = self._author_names(repository, [issue, *comments])
         labels = ", ".join(label if isinstance(label, str) else label.name for label in issue.labels)
         return Issue(
             title=issue.title,
             # A gateway's own name is the one that is configured, and so the one that can be posted to later.
             url=f"{self.url}/{repository}/issues/{number}",
             description=issue.body or "",
-            facts={"State": issue.state, "Labels": labels},
-            comments=[Comment(comment.author, comment.created_at, comment.body or "") for comment in comments],
+            facts={"State": issue.state, "Labels": labels, "Author": names[issue.login]},
+            comments=[Comment(names[comment.login], comment.created_at, comment.body or "") for comment in comments],
             handle=path,
         )
 
     def comment(self, issue: Issue, markdown: str, footer: str) -> None:
         body = shortened(inert(markdown), github.BODY_LIMIT - len(footer) - 10)
         self._api().send("POST", f"{issue.handle}/comments", {"body": f"{body}\n\n---\n\n{footer}"}, _Comment)
+
+    def _author_names(self, repository: str, texts: list[_Written]) -> dict[str, str]:
+        """Return each author's name by login. Anyone may write on a public issue, so outsiders are labelled."""
+        names = {"": ""}
+        for text in texts:
+            if text.login not in names:
+                label = "" if self._is_collaborator(repository, text) else " (not a collaborator)"
+                names[text.login] = text.login + label
+        return names
+
+    def _is_collaborator(self, repository: str, text: _Written) -> bool:
+        if self.token:
+            with suppress(Rejected):
+                return github.may_write(self._api(), repository, text.login)
+        # This is all that a reader is told. It takes a private member of the organisation for an outsider.
+        return text.author_association in ("OWNER", "MEMBER", "COLLABORATOR", "")
 
     def _api(self) -> Api:
         return github.connect(self.url, self.api_url, self.token)

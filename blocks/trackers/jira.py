@@ -3,12 +3,14 @@
 import base64
 import json
 import re
+from functools import partial
 from typing import Any
 
+import httpx
 from pydantic import Field, SecretStr
 
 from epcv.blocks.outgoing import shortened
-from epcv.blocks.service import Api, Shape, reveal
+from epcv.blocks.service import Api, Rejected, Shape, reveal
 from epcv.blocks.trackers import adf, wiki
 from epcv.blocks.trackers.base import Comment, Issue, Tracker
 from epcv.workspace.masking import register_secret
@@ -141,7 +143,8 @@ class Jira(Tracker):
             variables = "JIRA_PERSONAL_TOKEN"
         url = f"{self.api_url or self.url}/rest/api/{version}"
         headers = {"Authorization": self._authorization()}
-        return Api("Jira", url, headers, f"Check the ticket's key, and {variables}.")
+        check = partial(_require_login, variables)
+        return Api("Jira", url, headers, f"Check the ticket's key, and {variables}.", check=check)
 
     def _authorization(self) -> str:
         token = reveal(self.token, "Jira's token")
@@ -150,6 +153,13 @@ class Jira(Tracker):
         encoded = base64.b64encode(f"{self.user}:{token}".encode()).decode()
         register_secret(encoded)
         return f"Basic {encoded}"
+
+
+def _require_login(variables: str, response: httpx.Response) -> None:
+    """Raise if the token was not accepted. Jira then answers as to a visitor, and says so only in a header."""
+    reason = response.headers.get("x-seraph-loginreason", "")
+    if "AUTHENTICATED_FAILED" in reason or "AUTHENTICATION_DENIED" in reason:
+        raise Rejected(f"Jira did not accept the token, which may have expired. Check {variables}.")
 
 
 def _read_comments(api: Api, path: str) -> list[Comment]:

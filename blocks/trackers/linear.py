@@ -6,6 +6,7 @@ from pydantic import Field, SecretStr
 
 from epcv.blocks.outgoing import inert, shortened
 from epcv.blocks.service import Api, Rejected, Shape, reveal
+from epcv.blocks.trackers.adf import quoted
 from epcv.blocks.trackers.base import Comment, Issue, Tracker
 from epcv.change.ticket import TicketRef
 
@@ -21,7 +22,7 @@ query ($id: String!, $after: String) {
     labels { nodes { name } }
     parent { identifier title }
     comments(first: 100, after: $after) {
-      nodes { body createdAt user { name } externalUser { name } botActor { name } }
+      nodes { body quotedText createdAt user { name } externalUser { name } botActor { name } }
       pageInfo { hasNextPage endCursor }
     }
   }
@@ -47,6 +48,8 @@ class _Parent(Shape):
 
 class _Comment(Shape):
     body: str
+    quotedText: str | None = None
+    """The text that an inline comment is about."""
     createdAt: str
     user: _Named | None = None
     externalUser: _Named | None = None
@@ -55,6 +58,12 @@ class _Comment(Shape):
     @property
     def author(self) -> str:
         return (self.user or self.externalUser or self.botActor or _Named()).name or ""
+
+    @property
+    def markdown(self) -> str:
+        if not self.quotedText:
+            return self.body
+        return f"{quoted(self.quotedText)}\n\n{self.body}"
 
 
 class _PageInfo(Shape):
@@ -104,7 +113,7 @@ class Linear(Tracker):
         comments: list[Comment] = []
         for _ in api.page_numbers():
             issue = api.graphql(READ, _Found, id=ticket_id, after=after).issue
-            comments += [Comment(node.author, node.createdAt, node.body) for node in issue.comments.nodes]
+            comments += [Comment(node.author, node.createdAt, node.markdown) for node in issue.comments.nodes]
             if not issue.comments.pageInfo.hasNextPage:
                 break
             after = issue.comments.pageInfo.endCursor

@@ -69,7 +69,8 @@ class GitHubPullRequests(Forge):
     def requests(self, branch: str) -> list[PullRequest]:
         owner = self.repository.partition("/")[0]
         pulls = self._api().pages(self._pulls, list[_Pull], head=f"{owner}:{branch}", state="all")
-        return [pull.request() for pull in pulls]
+        # A filter that GitHub cannot read is ignored.
+        return [pull.request() for pull in pulls if pull.head.ref == branch]
 
     def create(self, branch: str, base: str, title: str, body: str, draft: bool) -> PullRequest:
         new = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
@@ -89,7 +90,8 @@ class GitHubPullRequests(Forge):
                 self._api(graphql=True).graphql(TO_DRAFT if draft else TO_READY, dict[str, object], id=pull.node_id)
             except Rejected as error:
                 if not draft or not _lacks_drafts(error):
-                    raise
+                    # A workflow's token may write the request, and still not change this.
+                    return pull.request()
                 return self._api().send("PATCH", path, {"title": draft_title(title, True)}, _Pull).request()
         return replace(pull.request(), draft=draft)
 

@@ -179,5 +179,5 @@ class GitLabMergeRequests(Forge):
 
     def _api(self) -> Api:
         headers = {"Authorization": f"Bearer {reveal(self.token, 'GITLAB_TOKEN')}"}
-        advice = "Check that GITLAB_TOKEN has the api scope and access to this project."
+        advice = "Check that GITLAB_TOKEN, or else glab's login, has the api scope and access to this project."
         return Api("GitLab", self.api_url or f"{self.url}/api/v4", headers, advice)

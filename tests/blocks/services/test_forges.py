@@ -3,6 +3,7 @@ import pytest
 from epcv.blocks.forges.choose import forge_for
 from epcv.config.model import Config
 from epcv.errors import ServiceError
+from tests.blocks.services.loopback import Reply
 from tests.blocks.services.servers import TOKEN, GitHubServer, GitLabServer
 
 BRANCH = "epcv/PAY-7-refunds"
@@ -73,3 +74,25 @@ def test_without_drafts_the_title_says_it(server, publish):
     server.has_drafts = False
     titles = [publish(draft=draft).title for draft in (True, False, True)]
     assert titles == ["Draft: feat: refunds", "feat: refunds", "Draft: feat: refunds"]
+
+
+@pytest.mark.parametrize("server", [GitLabServer], indirect=True)
+def test_a_renamed_project_is_found(server, tmp_path):
+    forge = forge_for(tmp_path, Config(forge=server.settings | {"repository": "acme/old"}))
+    assert forge.publish(BRANCH, "main", "Title", "Text", False).number == 1
+
+
+@pytest.mark.parametrize("server", [GitHubServer], indirect=True)
+@pytest.mark.parametrize("draft", [True, False])
+def test_a_draft_state_that_may_not_be_changed_is_reported(server, publish, draft):
+    publish("Old", draft)
+    server.faults = [None, None, Reply({"errors": [{"type": "FORBIDDEN", "message": "Resource not accessible"}]})]
+    request = publish("New", not draft)
+    assert request.draft == draft and "New" in request.body
+
+
+@pytest.mark.parametrize("server", [GitHubServer], indirect=True)
+def test_another_branchs_request_is_left_alone(server, publish):
+    other = server.add("other", "main", "Other", "", False)
+    server.faults = [Reply([server.shown(other)])]
+    assert publish().number == 2 and other["body"] == ""
