@@ -155,7 +155,11 @@ class _Proposal:
         self._remote.push(self._branch, hooks=hooks)
         title = summary.message.strip().partition("\n")[0]
         body = re.sub(r"\A# .*\n+", "", summary.description)  # The forge shows the title itself.
-        return self._forge.publish(self._branch, self.base, title, body, draft=not summary.finished)
+        request = self._forge.publish(self._branch, self.base, title, body, draft=not summary.finished)
+        if request.draft == summary.finished:
+            wanted = "ready" if summary.finished else "a draft"
+            work.tell(f"The {self._forge.noun} could not be marked as {wanted} with this token. Do it at {request.url}")
+        return request
 
     def _ended_request(self, commit: str) -> PullRequest | None:
         """Return the latest request if it was merged or closed at this very commit, and no other is open."""

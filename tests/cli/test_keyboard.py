@@ -14,7 +14,7 @@ def test_a_two_phase_change_goes_through_the_interview_and_every_gate(project, t
         {"question": "Which currency?", "suggested": "Euro"},
     ]
     follow_up = [{"question": "Store it as cents?", "suggested": "Yes"}]
-    final = explored("moderate", specification={"overview": "Show <rate> beside each price."})
+    final = explored("moderate", specification={"overview": "Show <rate> in __init__.py."})
     project.configure("fix_rounds = 1")
     project.script(
         {
@@ -35,7 +35,7 @@ def test_a_two_phase_change_goes_through_the_interview_and_every_gate(project, t
     screen.answer("Answer [Yes]: ", "No, as decimals")
 
     shown = screen.answer("Direction gate: ", "a smaller change, please")
-    assert "Show <rate> beside each price." in shown and "01-specification.jira.txt" in shown
+    assert "Show <rate> in __init__.py." in shown and "01-specification.jira.txt" in shown
     assert "type `approve` in full" in screen.answer("Direction gate: ", "")
     screen.answer("Direction gate: ", "complex")
     screen.answer("Direction gate: ", "a")

@@ -92,4 +92,5 @@ def _thread(comments: list[_LineComment]) -> Discussion:
         line=first.position or first.original_position or None,
         excerpt=first.diff_hunk,
         is_open=not any(comment.resolver for comment in comments),
+        is_resolved=any(comment.resolver for comment in comments),
     )

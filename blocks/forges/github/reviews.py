@@ -150,4 +150,5 @@ def _discussion(graphql: Api, thread: _Thread) -> Discussion:
         line=thread.line or thread.originalLine,
         excerpt=comments[0].diffHunk if comments else "",
         is_open=not thread.isResolved,
+        is_resolved=thread.isResolved,
     )

@@ -63,6 +63,7 @@ def discussions(api: Api, request: str) -> list[Discussion]:
                 path=place.new_path or place.old_path or "",
                 line=place.new_line or place.old_line,
                 is_open=any(note.resolvable and not note.resolved for note in notes),
+                is_resolved=all(note.resolved for note in notes),
             )
         )
     return found

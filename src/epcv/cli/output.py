@@ -57,6 +57,12 @@ def show_markdown(text: str) -> None:
     parser.disable(["image", "reference"])
     markdown = Markdown("", hyperlinks=False)
     markdown.parsed = parser.parse(plain(text))
+    for token in markdown.parsed:
+        for inner in token.children or ():
+            # In text about code, underscores are names such as __init__.py far more often than emphasis.
+            if inner.type.startswith(("em_", "strong_")) and inner.markup.startswith("_"):
+                inner.type = "text"
+                inner.content = inner.markup
     console().print(markdown)
 
 

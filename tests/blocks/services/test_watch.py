@@ -48,6 +48,7 @@ def roles(project):
 def test_a_request_is_merged_after_red_ci_a_review_and_a_conflict(project, hosting):
     project.configure(tables=hosting.host(project))
     project.git("push", "--quiet", "origin", "main")
+    hosting.wait_for_first_push()
     review = answering({"tasks": ["02"]}, {"text": "Because @tax rules say so."}, tasks=["02"])
     project.script({"planner": [plan_reply("01"), review], "coder fix-1": [COMMENTS], "coder merge-1": [TAKES_THEIRS]})
     project.epcv("run", "Rates", "--id", KEY, "--quick", "--yes")
