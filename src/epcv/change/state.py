@@ -244,6 +244,8 @@ class Answer(Record):
     by: str = ""
     digest: str = ""
     """Of the content that it was given for."""
+    time: datetime | None = None
+    """When it was given, which may be long before a run uses it."""
 
 
 class Gate(Record):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from epcv.change.replies import Question
-from epcv.change.state import Answer
+from epcv.change.state import Answer, now
 from epcv.change.store import Store
 from epcv.errors import Refused
 from epcv.files import read_text
@@ -30,7 +30,7 @@ def close_gate(store: Store, key: str, answer: Answer) -> bool:
     with store.update() as state:
         if not state.gate or state.gate.key != key or state.gate.answer:
             return False
-        state.gate.answer = answer
+        state.gate.answer = answer.model_copy(update={"time": answer.time or now()})
     return True
 
 
