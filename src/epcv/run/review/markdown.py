@@ -6,6 +6,7 @@ from epcv.formats.markup.prose import parts
 from epcv.run.review.model import Review, Work
 from epcv.text import clip, fenced, inline, one_line, with_code
 from epcv.workspace.git.commands import Git
+from epcv.workspace.masking import mask
 
 _MOST_ITEMS = 100
 _LONGEST_DIFF = 60_000
@@ -52,7 +53,7 @@ def diff_block(git: Git, before: str, after: str) -> str:
     patch = git.diff(before, after, options=["-M"])
     if not patch:
         return ""
-    return fenced(clip(patch, _LONGEST_DIFF), "diff")
+    return fenced(clip(mask(patch), _LONGEST_DIFF), "diff")
 
 
 def _bullets(items: list[str]) -> str:
