@@ -7,6 +7,13 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from epcv.server.busy_retry import RepeatWhileBusy
+from epcv.server.connection import without_a_server
+
+
+@pytest.fixture(autouse=True)
+def prefect_is_imported(private_environment):
+    with without_a_server():
+        yield
 
 
 def post(failures, status=503, seconds=10):
@@ -38,9 +45,10 @@ def test_a_busy_write_is_repeated_with_its_whole_body():
     assert (reply.status_code, reply.text, bodies) == (200, "written", [b"one two"] * 8)
 
 
-def test_the_client_is_told_in_the_end():
+def test_the_client_and_the_log_are_told_in_the_end(caplog):
     reply, _ = post(failures=1000, seconds=0.1)
     assert (reply.status_code, reply.headers["retry-after"]) == (503, "0.1")
+    assert "POST / with 503" in caplog.text and "database is locked" in caplog.text
 
 
 def test_other_failures_are_not_repeated():

@@ -8,6 +8,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from dataclasses import replace
@@ -254,3 +255,30 @@ def test_a_server_whose_record_is_lost_ends_by_itself(home, api):
     (home.server / "server.json").unlink()
     until(lambda: not process.alive())
     assert "Stopping" in home.log.read_text()
+
+
+def test_a_run_is_started_from_a_form_while_others_keep_writing(api):
+    flow = api.request("POST", "/flows/", {"name": "busy"})
+    deployment = api.request("POST", "/deployments/", {"name": "busy", "flow_id": flow["id"]})
+    begun, ended = threading.Event(), threading.Event()
+
+    def write():
+        with contextlib.closing(sqlite3.connect(Home().database, timeout=60, isolation_level=None)) as database:
+            database.execute("PRAGMA synchronous = OFF")
+            while not ended.wait(0.0005):
+                database.execute("UPDATE flow SET name = ? WHERE id = ?", (uuid.uuid4().hex, flow["id"]))
+                begun.set()
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        assert begun.wait(60)
+        # As the UI does, this asks only once.
+        with mock.patch("epcv.server.api._BUSY", ()):
+            runs = [api.request("POST", f"/deployments/{deployment['id']}/create_flow_run", {}) for _ in range(5)]
+    finally:
+        ended.set()
+        writer.join()
+    assert [run["state_type"] for run in runs] == ["SCHEDULED"] * 5
+    for run in runs:
+        api.request("DELETE", f"/flow_runs/{run['id']}")

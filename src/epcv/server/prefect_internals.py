@@ -5,15 +5,19 @@ flows, and because commands that start without Prefect import it: each function 
 `tests/server/test_prefect_internals.py` has a test for each entry of both.
 """
 
+import contextlib
 import functools
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 UI_PASSWORD_KEY = "prefect-password"
 """Where the UI keeps its password, in the browser's local storage."""
+_LOCK_FIRST = ContextVar("lock_first", default=False)
 
 
 def answer_keys(pause_key: str) -> list[str]:
@@ -54,3 +58,26 @@ def server_app() -> "ASGIApp":
     from prefect.server.api.server import create_app
 
     return create_app(final=True)
+
+
+@contextlib.contextmanager
+def write_lock_first() -> Iterator[None]:
+    """Have each SQLite transaction in this block begin by waiting for the write lock, as state changes do."""
+    _wrap_transactions()
+    token = _LOCK_FIRST.set(True)
+    try:
+        yield
+    finally:
+        _LOCK_FIRST.reset(token)
+
+
+@functools.cache
+def _wrap_transactions() -> None:
+    from prefect.server.database.configurations import AioSqliteConfiguration
+
+    begin = AioSqliteConfiguration.begin_transaction
+
+    def begin_transaction(self: AioSqliteConfiguration, session: Any, with_for_update: bool = False) -> Any:
+        return begin(self, session, with_for_update=with_for_update or _LOCK_FIRST.get())
+
+    AioSqliteConfiguration.begin_transaction = begin_transaction  # type: ignore[method-assign]
