@@ -29,10 +29,20 @@ class Notice:
     subject: str
     body: str
     url: str
+    repository: str = ""
+    read_url: str = ""
+    """The page that is to be read: what a gate shows, a review or a digest."""
+
+    @property
+    def text(self) -> str:
+        """The body, with the links."""
+        if not self.read_url:
+            return f"{self.body}\n{self.url}"
+        return f"{self.body}\nRead: {self.read_url}\nThe run: {self.url}"
 
     def as_json(self) -> dict[str, str]:
         """Return the body for a webhook. `text` is the field that chat services read."""
-        return asdict(self) | {"text": f"{self.subject}\n{self.body}\n{self.url}"}
+        return asdict(self) | {"text": f"{self.subject}\n{self.text}"}
 
 
 def send(notice: Notice, target: str) -> None:
@@ -91,7 +101,7 @@ def _send_through_block(notice: Notice, name: str) -> None:
         raise ServiceError("it is neither a notification block nor a Webhook")
     raising_on_failure = getattr(block, "raise_on_failure", contextlib.nullcontext)
     with raising_on_failure():
-        result = notify(body=f"{notice.body}\n{notice.url}", subject=notice.subject)
+        result = notify(body=notice.text, subject=notice.subject)
         if inspect.iscoroutine(result):
             asyncio.run(result)
 

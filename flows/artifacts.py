@@ -6,12 +6,15 @@ from uuid import UUID
 
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 
-from epcv.change.report import summary_report
+from epcv.change.decisions import decisions_made
+from epcv.change.report import join_blocks, summary_report, table
+from epcv.change.state import State
 from epcv.errors import ServiceError
 from epcv.flows.client import FEW_RETRIES, Server
 from epcv.flows.prefect_link import link
 from epcv.run.context import Run
-from epcv.text import clip, plain, slug
+from epcv.run.review.markdown import diff_block, review_markdown
+from epcv.text import clip, inline, plain, slug
 from epcv.workspace.masking import mask
 
 _MOST_CHARACTERS = 300_000
@@ -45,6 +48,33 @@ def publish_progress(run: Run) -> None:
     link().progress_published = time.monotonic()
     with run.plan_sync.lock:
         publish_if_possible(run, "progress", summary_report(run.plan_sync.status()))
+
+
+def publish_review(run: Run) -> None:
+    """Publish what to know before merging the change, who decided what, and the whole diff."""
+    review = run.review()
+    blocks = [review_markdown(review), _decisions(review.state)]
+    if review.work.files:
+        blocks += ["## Diff", diff_block(run.change.git, review.work.before, review.work.after)]
+    publish_if_possible(run, "review", join_blocks(blocks))
+
+
+def publish_task_page(run: Run, flow_run_id: UUID, task_id: str, markdown: str) -> None:
+    """Publish the artifact of a task's subflow, if the server can be reached."""
+    change = run.change.name
+    key = slug(f"{slug(change, 60)}-task-{slug(task_id, 30)}", 100)
+    server = link().server.with_retries(FEW_RETRIES)
+    with contextlib.suppress(ServiceError):
+        create_markdown(server, flow_run_id, key, inline(f"{change}: task {task_id}"), markdown)
+
+
+def _decisions(state: State) -> str:
+    rows = []
+    for entry in decisions_made(state):
+        rows.append((f"{entry.time:%Y-%m-%d %H:%M}", inline(entry.actor), inline(entry.action), inline(entry.details)))
+    if not rows:
+        return ""
+    return f"## Decisions\n\n{table(('When (UTC)', 'Who', 'What', 'Note'), rows)}"
 
 
 def _publish(server: Server, change: str, what: str, markdown: str) -> str:

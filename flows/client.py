@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -95,6 +96,14 @@ class Server:
             answer = self.run_input(flow_run_id, input_key)
             if isinstance(answer, dict):
                 return answer
+        return None
+
+    def answered_at(self, flow_run_id: UUID | str | None, key: str) -> datetime | None:
+        """Return when Prefect was given the answer for a pause key."""
+        with self.client() as client:
+            for input_key in answer_keys(key):
+                for found in client.filter_flow_run_input(UUID(str(flow_run_id)), input_key, 1, set()):
+                    return found.created
         return None
 
     def resume(self, flow_run_id: UUID | str | None, run_input: dict[str, Any]) -> None:

@@ -28,6 +28,9 @@ def change(
     allow_red: bool = False,
     until: str = "",
     quick: bool = False,
+    base: str = "",
+    pull_request: bool = False,
+    name: str = "",
 ) -> State[None]:
     """Take a request through both gates to verified commits, on a branch of its own.
 
@@ -43,12 +46,18 @@ def change(
         allow_red: The checks are red, and this change is meant to fix them.
         until: Start no model call after this, as in 2030-01-31T07:00+01:00.
         quick: For a small change: no separate exploration, and one gate.
+        base: The branch that a new change starts from and is merged into, with its epcv.toml. Empty: the usual one.
+        pull_request: Open a pull request once every task is done.
+        name: Your name, which is recorded as that of who asked for the change.
     """
     level = None if complexity == "as explored" else complexity
     options = Options(
         "run", yes=yes, hitl=hitl, complexity=level, plan_all=plan_all, jobs=jobs, allow_red=allow_red, quick=quick
     )
-    return run_on_worker(Parameters(repository, request, options, key=key.strip(), until=until))
+    parameters = Parameters(
+        repository, request, options, key=key.strip(), until=until, pull_request=pull_request, base=base, name=name
+    )
+    return run_on_worker(parameters)
 
 
 @flow(name="epcv-batch", persist_result=False)
@@ -63,6 +72,7 @@ def batch(
     tokens: Annotated[int, Field(ge=0)] = 0,
     pull_request: bool = False,
     queued_only: bool = False,
+    base: str = "",
 ) -> State[None]:
     """Run an approved change, or a plan file, unattended.
 
@@ -77,6 +87,7 @@ def batch(
         tokens: The same, in tokens.
         pull_request: Open a pull request once every task is done.
         queued_only: Run it only if it is queued, and its plan is as it was approved.
+        base: The branch that a new change starts from and is merged into, with its epcv.toml. Empty: the usual one.
     """
     options = Options("batch", jobs=jobs, hitl=hitl, allow_red=allow_red, scheduled=queued_only)
     parameters = Parameters(
@@ -88,5 +99,6 @@ def batch(
         tokens=tokens,
         pull_request=pull_request,
         queued_only=queued_only,
+        base=base,
     )
     return run_on_worker(parameters)

@@ -6,7 +6,7 @@ from prefect import runtime
 
 from epcv.change import lock
 from epcv.change.decisions import apply_answer, fault_in, obstacle_to
-from epcv.change.state import Answer, Gate, GateKind
+from epcv.change.state import Answer, Gate, GateKind, now
 from epcv.errors import Refused, Stopped
 from epcv.flows.client import Server
 from epcv.flows.pausing import current_view, take_from_prefect
@@ -71,7 +71,8 @@ def use_answer(run: Run) -> None:
     if fault:
         run.say(f"The {record.kind} gate: {fault} It is asked again.")
     else:
-        run.say(f"The {record.kind} gate: {answer.decision}, by {answer.by}.")
+        given_at = answer.time or now()
+        run.say(f"The {record.kind} gate: {answer.decision}, by {answer.by}. Given {given_at:%Y-%m-%d %H:%M} UTC.")
 
 
 def _ask(run: Run, record: Gate, view: GateView) -> None:

@@ -7,7 +7,7 @@ from prefect.states import Cancelled, Completed, Failed
 
 from epcv.change.status import ignored_notice
 from epcv.errors import EpcvError, Exit, Refused, explain
-from epcv.flows.artifacts import publish_if_possible
+from epcv.flows.artifacts import publish_if_possible, publish_review
 from epcv.flows.gates import collect_answer
 from epcv.flows.pausing import LeftWaiting
 from epcv.flows.prefect_link import link, linked
@@ -15,12 +15,8 @@ from epcv.run.context import Run
 from epcv.run.result import RunResult, refused, rejection, result_of_coding, result_of_planning, stopped
 from epcv.run.signals import interrupting
 from epcv.tasks.report import report
-from epcv.team.remote import loose_work
+from epcv.team.night import with_fetch_hint
 from epcv.text import one_line
-
-_FETCH_FIRST = (
-    "\nThat work is on the remote. `epcv status` fetches it; so does `git fetch origin 'refs/epcv/*:refs/epcv/*'`.\n"
-)
 
 
 def lifecycle(run: Run, work: Callable[[Run], Exit | None]) -> RunResult:
@@ -105,8 +101,8 @@ def _conclude(run: Run, exit_code: Exit | None = None, stop_reason: str | None =
 def _report(run: Run, stop_reason: str | None) -> None:
     markdown = report(run, stop_reason)
     if markdown:
-        if run.state.pooled and loose_work(run.state):
-            markdown += _FETCH_FIRST
-        publish_if_possible(run, "report", markdown)
+        publish_if_possible(run, "report", with_fetch_hint(markdown, run.state))
+        if run.options.codes and not run.options.manual:
+            publish_review(run)
     elif run.options.on_worker:
         run.commits.checkpoint(f"Record the progress of {run.change.name}")

@@ -59,7 +59,7 @@ def _is_news(run: Run, result: RunResult) -> bool:
 
 
 def _announce(run: Run, result: RunResult) -> None:
-    from epcv.flows.notifications import announce
+    from epcv.flows.notifications import announce, repository_of
     from epcv.flows.prefect_link import link
 
     event: Event = "failure"
@@ -67,4 +67,13 @@ def _announce(run: Run, result: RunResult) -> None:
     if result.exit_code == Exit.DONE:
         event = "finished"
         subject = f"{run.change.name} is done"
-    announce(run.config.team, event, subject, one_line(result.message, 1000), link().run_url, run.warn)
+    announce(
+        run.config.team,
+        event,
+        subject,
+        one_line(result.message, 1000),
+        link().run_url,
+        run.warn,
+        repository=repository_of(run),
+        read_url=link().review_url,
+    )

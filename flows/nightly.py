@@ -3,36 +3,28 @@
 Each change is a flow run of its own, in its own process and clone, so that one's failure is no other's.
 """
 
-import contextlib
-import os
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from uuid import UUID
 
-from prefect import State, flow, get_run_logger, runtime
-from prefect.client.schemas import filters
-from prefect.client.schemas.objects import FlowRun, StateType
-from prefect.client.schemas.sorting import ArtifactSort
-from prefect.states import Completed, Failed
+from prefect import State, flow, runtime
+from prefect.client.schemas.objects import FlowRun
 from pydantic import Field
 
 from epcv.blocks.repository import Repository
 from epcv.change.spend import Spend
 from epcv.change.state import State as ChangeState
-from epcv.config.load import load_config
-from epcv.config.team import Event, TeamSettings
-from epcv.errors import EpcvError, GitError, Refused, explain
-from epcv.flows import artifacts, pool_runs, supervisor
+from epcv.errors import EpcvError, Refused, explain
+from epcv.flows import pool_runs, supervisor
 from epcv.flows.client import Server, open_server
-from epcv.flows.notifications import announce
-from epcv.flows.prefect_internals import LeaveFlowRun
+from epcv.flows.digest import conclude, read_outcome
+from epcv.flows.prefect_internals import LeaveFlowRun, hide_tracebacks_of_endings
 from epcv.team.claims import Claimed
 from epcv.team.clones import Cache
 from epcv.team.naming import Place, without_login
-from epcv.team.night import Entry, Night, digest, queued_changes, tally
+from epcv.team.night import Entry, Night, queued_changes
 from epcv.team.pool import change_tag
-from epcv.text import one_line
 from epcv.workspace.masking import mask
 
 _CHECK_AGAIN = timedelta(minutes=15)
@@ -50,6 +42,8 @@ def nightly(
     tokens: Annotated[int, Field(ge=0)] = 0,
     jobs: Annotated[int, Field(ge=1, le=64)] = 1,
     pull_requests: bool = False,
+    night_dollars: Annotated[float, Field(ge=0)] = 0,
+    night_tokens: Annotated[int, Field(ge=0)] = 0,
 ) -> State[None]:
     """Run every change that epcv queue has handed over, and report on them all.
 
@@ -60,7 +54,11 @@ def nightly(
         tokens: The same, in tokens.
         jobs: Tasks to run at once, within each change.
         pull_requests: Open a pull request for each change that is finished.
+        night_dollars: No model call starts once all the changes together have cost this much. 0: no limit.
+        night_tokens: The same, in tokens.
     """
+    # The changes' runs read the last two from this flow run, in night_budget.py.
+    hide_tracebacks_of_endings()
     repositories = list(dict.fromkeys(repositories))
     with open_server() as server, supervisor.heartbeats(server, UUID(runtime.flow_run.id)):
         run = pool_runs.this_run(server)
@@ -73,8 +71,8 @@ def nightly(
                 night.entries += starter.start_queued(repository)
             _save_night(server, run, night)
         _leave_while_changes_run(server, run, night)
-        entries = [_with_outcome(server, entry) for entry in night.entries]
-        return _conclude(server, run, entries, repositories)
+        entries = [read_outcome(server, entry) for entry in night.entries]
+        return conclude(server, run, entries, repositories)
 
 
 def _load_night(server: Server, run: FlowRun) -> Night | None:
@@ -120,6 +118,7 @@ class _Starter:
             if isinstance(state, Refused):
                 raise state
             entry.flow_run_id = str(self._submit(place, change, state).id)
+            entry.earlier_calls = len(state.calls)
         except EpcvError as error:
             entry.outcome = "Skipped" if isinstance(error, Claimed) else "Refused"
             entry.details = mask(str(error))
@@ -185,84 +184,3 @@ def _leave_while_changes_run(server: Server, run: FlowRun, night: Night) -> None
     message = f"Changes under way: {len(under_way)}."
     if pool_runs.reschedule(server, run.id, now + _CHECK_AGAIN, supervisor.AWAITING_CHANGES, message):
         raise LeaveFlowRun
-
-
-def _with_outcome(server: Server, entry: Entry) -> Entry:
-    """Return the entry, filled in with what became of its run."""
-    run = server.flow_run(entry.flow_run_id)
-    if not run:
-        return entry.model_copy(update={"outcome": entry.outcome or "Deleted"})
-    run = supervisor.last_restart(server, run)
-    outcome = {
-        "outcome": run.state_name,
-        "details": _details(run),
-        "url": server.connection.run_url(run.id),
-        "report": _report(server, run),
-    }
-    return entry.model_copy(update=outcome)
-
-
-def _details(run: FlowRun) -> str:
-    if run.state_type == StateType.PAUSED:
-        return "It waits at a gate."
-    if run.state and run.state.message:
-        return run.state.message
-    return ""
-
-
-def _report(server: Server, run: FlowRun) -> str:
-    """Return the last report that the run published, if any."""
-    reports = filters.ArtifactFilter(
-        flow_run_id=filters.ArtifactFilterFlowRunId(any_=[run.id]), key=filters.ArtifactFilterKey(like_="%-report")
-    )
-    with server.client() as client:
-        found = client.read_artifacts(artifact_filter=reports, sort=ArtifactSort.CREATED_DESC, limit=1)
-    return str(found[0].data) if found else ""
-
-
-def _conclude(server: Server, run: FlowRun, entries: list[Entry], repositories: list[str]) -> State[None]:
-    """Publish and send the digest, and return the night's final state."""
-    if not repositories:
-        return Completed(message="No repositories are given.")
-    if not entries:
-        return Completed(message=tally(entries))
-    artifacts.create_markdown(server, run.id, "nightly-digest", "The night's changes", digest(entries))
-    needs_a_person = any(entry.needs_a_person for entry in entries)
-    _notify(repositories, entries, server.connection.run_url(run.id), needs_a_person)
-    if needs_a_person:
-        return Failed(message=tally(entries))
-    return Completed(message=tally(entries))
-
-
-def _notify(repositories: list[str], entries: list[Entry], url: str, needs_a_person: bool) -> None:
-    """Tell each repository's team. A target that several of them share is told once."""
-    subject = f"Nightly digest: {tally(entries)}"
-    lines = [f"{entry.change or entry.repository}: {entry.outcome}. {one_line(entry.details)}" for entry in entries]
-    told: set[str] = set()
-    for repository in repositories:
-        team = _team_of(repository)
-        event: Event = "failure" if needs_a_person and "failure" in team.notify_on else "finished"
-        if event not in team.notify_on:
-            continue
-        targets = [target for target in team.notify if target not in told]
-        team = team.model_copy(update={"notify": targets})
-        announce(team, event, subject, "\n".join(lines), url, get_run_logger().warning)
-        told.update(targets)
-
-
-def _team_of(name_or_url: str) -> TeamSettings:
-    """Return a repository's [team] settings.
-
-    If the remote cannot be reached they are as last fetched, since that is just when people need to be told.
-    """
-    try:
-        repository = Repository.named(name_or_url)
-        secrets = repository.secret_values()
-        # A target may be a variable that holds its URL.
-        os.environ.update(secrets)
-        cache = Cache(repository.url, repository.base, secrets)
-        with contextlib.suppress(GitError), cache.fresh() as config:
-            return config.team
-        return load_config(cache.git.root).team
-    except (EpcvError, OSError):
-        return TeamSettings()

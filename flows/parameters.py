@@ -1,5 +1,6 @@
 """What a deployment's parameters ask for, and the change that they mean."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
@@ -11,9 +12,11 @@ from epcv.run.lookup.locate import Change, change_named, exists, find_change
 from epcv.run.lookup.request import Request, change_for, existing_change, read_request
 from epcv.run.options import Options
 from epcv.tasks.ticket import fetch_ticket
+from epcv.text import one_line
 from epcv.workspace.git.commands import Git
 
 Limit = TypeVar("Limit", int, float)
+_NOT_IN_A_BRANCH_NAME = re.compile(r"^-|[\x00-\x20~^:?*\[\\]|\.\.|@\{")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,23 @@ class Parameters:
     tokens: int = 0
     pull_request: bool = False
     queued_only: bool = False
+    base: str = ""
+    name: str = ""
+
+    @property
+    def base_branch(self) -> str:
+        """The branch that `base` names, or nothing for the repository's usual one."""
+        base = self.base.strip()
+        if base.startswith("epcv/"):
+            raise Refused(f"base: {base} is a change's branch. Name the branch that it is to be merged into.")
+        if base == "HEAD" or _NOT_IN_A_BRANCH_NAME.search(base):
+            raise Refused(f"base: {one_line(base)} is no branch's name. Write it as main, or release/2.1.")
+        return base
+
+    @property
+    def requester(self) -> str:
+        """Who asks for the change."""
+        return one_line(self.name, 80) or "someone in the Prefect UI"
 
     @property
     def deadline(self) -> datetime | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 from uuid import UUID
 
@@ -15,6 +16,7 @@ from prefect.states import Scheduled
 from epcv.change.state import State as ChangeState
 from epcv.errors import ServiceError
 from epcv.flows.client import UNFINISHED, UNKNOWN_RUN, Server, all_pages, has_ended, in_states
+from epcv.server.api import Rejected
 from epcv.team.claims import Claimed, belongs_to_run
 from epcv.team.naming import Place
 from epcv.team.pool import TAG, Kind, change_tag
@@ -59,7 +61,9 @@ def submit(
         )
 
 
-def tagged(server: Server, tag: str, state: filters.FlowRunFilterState, pool: str | None = None) -> list[FlowRun]:
+def tagged(
+    server: Server, tag: str, state: filters.FlowRunFilterState | None, pool: str | None = None
+) -> list[FlowRun]:
     """Return the runs of deployments that have the tag and the state. That leaves their subflows out."""
     criteria = filters.FlowRunFilter(
         tags=filters.FlowRunFilterTags(all_=[tag]),
@@ -96,6 +100,24 @@ def label(server: Server, flow_run_id: UUID, **labels: Label) -> None:
 def label_of(run: FlowRun, name: str, default: Any = None) -> Any:
     """Return one of epcv's labels of a run."""
     return run.labels.get(f"epcv.{name}", default)
+
+
+def repositories_of(run: FlowRun) -> list[str]:
+    """Return the repositories that a run's parameters name."""
+    named = [run.parameters.get("repository"), *(run.parameters.get("repositories") or ())]
+    return [repository for repository in named if repository]
+
+
+def is_first_to(server: Server, flow_run_id: UUID, action: str) -> bool:
+    """Return True to only one of all the processes that ask to do `action` about this run."""
+    try:
+        with server.client() as client:
+            client.create_flow_run_input(flow_run_id, f"epcv-{action}", "true")
+    except Rejected as error:
+        if error.status != HTTPStatus.CONFLICT:
+            raise
+        return False
+    return True
 
 
 def reschedule(

@@ -5,19 +5,21 @@ The server lies below the flows and must be importable without Prefect, so it ha
 """
 
 import contextlib
+import logging
 import sys
 import uuid
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import httpx
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import SettingsContext, TagsContext, get_settings_context
-from prefect.exceptions import Pause
-from prefect.input import RunInput
+from prefect.exceptions import CancelledRun, FailedRun, Pause
+from prefect.input import Keyset, RunInput
 
 if TYPE_CHECKING:
+    from prefect.client.orchestration import SyncPrefectClient
     from prefect.workers.process import ProcessWorker
 
 
@@ -36,6 +38,32 @@ class ReplaceableForm(RunInput):
         except httpx.HTTPStatusError as error:
             if error.response.status_code != HTTPStatus.CONFLICT:
                 raise
+
+
+def replace_form(client: "SyncPrefectClient", flow_run: FlowRun, form: type[RunInput]) -> None:
+    """Put another form in the place of a paused run's. The server checks each answer against the saved one."""
+    if not flow_run.state or not flow_run.state.is_paused():
+        return
+    keyset = flow_run.state.state_details.run_input_keyset
+    if not keyset:
+        return
+    for part in ("schema", "description"):
+        with contextlib.suppress(httpx.HTTPStatusError):
+            client.delete_flow_run_input(flow_run.id, keyset[part])
+    form.save(cast("Keyset", keyset), flow_run.id)
+
+
+def hide_tracebacks_of_endings() -> None:
+    """Keep the engine from logging a traceback for a flow that returns `Failed` or `Cancelled`.
+
+    On a worker it raises such a state as an exception, once the state is stored and logged.
+    """
+    for name in ("prefect.flow_runs", "prefect.engine"):
+        logging.getLogger(name).addFilter(_is_not_an_ending)
+
+
+def _is_not_an_ending(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun | CancelledRun))
 
 
 @contextlib.contextmanager

@@ -39,6 +39,13 @@ class Link:
     def run_url(self) -> str:
         return self.server.connection.run_url(self.flow_run_id)
 
+    @property
+    def review_url(self) -> str:
+        """The address of the change's review, or nothing if this run has published none."""
+        if "review" not in self.artifacts:
+            return ""
+        return self.server.connection.artifact_url(self.artifacts["review"])
+
 
 _LINK: ContextVar[Link] = ContextVar("link")
 

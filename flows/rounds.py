@@ -17,6 +17,7 @@ from prefect.states import Cancelled, Completed, Failed
 from epcv.change.state import Failure
 from epcv.errors import ServiceError
 from epcv.flows.prefect_internals import make_unique, without_tags
+from epcv.flows.task_log import TaskLog
 from epcv.run.job import Job
 from epcv.tasks.code import code
 from epcv.tasks.commit import commit
@@ -80,17 +81,25 @@ def run_rounds(job: Job, subflows: Executor) -> None:
 def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None]) -> None:
     """Run the job's rounds as a subflow. They have the job to themselves from `laid_out` until `over`."""
     starting = contextlib.ExitStack()
+    log = TaskLog(job)
 
     def attempt(change: str, task: str) -> State[None]:
         starting.close()
         try:
             laid_out.result()
-            state = _round_as_state(job)
-            if job.over:
-                over.set_result(None)
+            state = _round_as_state(job, log)
+            if not job.over:
+                return state
+            page = log.page()
+            over.set_result(None)
         except Exception as error:
-            over.set_exception(error)
-            return Cancelled(name="Stopped", message=one_line(str(error), 500))
+            state = Cancelled(name="Stopped", message=one_line(str(error), 500))
+            try:
+                page = log.page(stopped_by=error)
+            finally:
+                over.set_exception(error)
+        # The scheduler has gone on by now.
+        log.publish(page)
         return state
 
     make_unique(attempt)
@@ -107,7 +116,7 @@ def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None])
         job.run.warn(trouble)
 
 
-def _round_as_state(job: Job) -> State[None]:
+def _round_as_state(job: Job, log: TaskLog) -> State[None]:
     """Run one round. Only a state of `Failed` makes Prefect start the next."""
     with job.run.store.update_task(job.task.id) as record:
         record.flow_run_id = runtime.flow_run.id
@@ -116,6 +125,7 @@ def _round_as_state(job: Job) -> State[None]:
     if not failure:
         return Completed()
     job.fail(failure)
+    log.round_failed()
     message = job.record.failures[-1].reason
     if failure.blocks:
         return Completed(name="Blocked", message=message)

@@ -1,10 +1,8 @@
 """Noticing dead runs. Each run on a worker sends heartbeats; each `epcv worker` watches every run of its pool."""
 
-import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
@@ -12,13 +10,16 @@ from prefect.client.schemas.filters import FlowRunFilterState, FlowRunFilterStat
 from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.states import Cancelled, Crashed
 
-from epcv.errors import ServiceError
+from epcv.errors import ServiceError, explain
 from epcv.flows import pool_runs
 from epcv.flows.client import FEW_RETRIES, Server, in_states
+from epcv.flows.heartbeats import HEARTBEAT_SECONDS as HEARTBEAT_SECONDS
+from epcv.flows.heartbeats import Silence
+from epcv.flows.heartbeats import heartbeats as heartbeats
+from epcv.flows.notifications import announce, repository_name, team_of
 from epcv.flows.pool_runs import label, label_of
 from epcv.team.pool import TAG
 
-HEARTBEAT_SECONDS = 10
 MOST_CRASHES = 3
 AWAITING_CHANGES = "AwaitingChanges"
 """The state of a nightly run that has given its worker back."""
@@ -28,26 +29,15 @@ _RECENT = timedelta(days=1)
 _NEARLY_DUE = timedelta(seconds=30)
 
 
-@contextlib.contextmanager
-def heartbeats(server: Server, flow_run_id: UUID) -> Iterator[None]:
-    """Update the run's label `beat` at intervals, from a thread, for as long as the block lasts."""
-    ended = threading.Event()
-
-    def send() -> None:
-        while not ended.wait(HEARTBEAT_SECONDS):
-            with contextlib.suppress(ServiceError):
-                label(server.with_retries(FEW_RETRIES), flow_run_id, beat=int(time.time()))
-
-    threading.Thread(target=send, daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
-
-
 def night_tag(night: str) -> str:
     """Return the tag of the runs that a night has started."""
     return f"night:{night}"
+
+
+def night_with(run: FlowRun) -> str | None:
+    """Return the id of the night that started this run, if one did."""
+    prefix = night_tag("")
+    return next((tag.removeprefix(prefix) for tag in run.tags if tag.startswith(prefix)), None)
 
 
 def night_of(run: FlowRun) -> str:
@@ -109,24 +99,16 @@ def _was_being_cancelled(server: Server, run: FlowRun) -> bool:
         return any(state.is_cancelling() for state in client.read_flow_run_states(run.id))
 
 
-@dataclass(frozen=True)
-class _SignOfLife:
-    """A run's latest state and heartbeat, and when they were first seen by this machine's clock."""
-
-    value: object
-    seen: float
-
-
 class Supervisor:
     """Watches one pool: ends silent runs, restarts crashed ones, and wakes nightly runs whose changes have ended."""
 
     def __init__(self, server: Server, pool_name: str, silence: float, say: Callable[[str], None]) -> None:
-        # Time spent retrying would count as the runs' silence.
         self._server = server.with_retries(FEW_RETRIES)
         self._pool = pool_name
         self._silence = silence
         self._say = say
-        self._signs: dict[UUID, _SignOfLife] = {}
+        self._silences: dict[UUID, Silence] = {}
+        self._checked = time.monotonic()
 
     def watch(self) -> None:
         """Check the pool at intervals, for ever."""
@@ -134,33 +116,55 @@ class Supervisor:
             time.sleep(_POLL_SECONDS)
             try:
                 self.check()
-            except ServiceError:
-                # While the server is away, no run can send a heartbeat.
-                self._signs.clear()
+            except Exception as error:
+                if not isinstance(error, ServiceError):
+                    self._say(f"The check for dead runs failed, and is made again: {explain(error)}")
 
     def check(self) -> None:
         """Check the pool once."""
-        self._end_silent_runs()
+        try:
+            self._end_silent_runs()
+        except ServiceError:
+            # While the server is away or too busy, no run can send a heartbeat.
+            self._silences.clear()
+            raise
         self._restart_crashed_runs()
         self._wake_nightly_runs()
 
     def _end_silent_runs(self) -> None:
         runs = self._runs(in_states(_WITH_A_PROCESS))
         now = time.monotonic()
-        self._signs = {run.id: self._sign_of_life(run, now) for run in runs}
+        # A long gap means that the server or this machine was stalled, and perhaps the runs with it.
+        elapsed = min(now - self._checked, 2 * _POLL_SECONDS)
+        self._checked = now
+        self._silences = {run.id: self._silence_of(run, elapsed) for run in runs}
         for run in runs:
-            if now - self._signs[run.id].seen > self._silence:
-                message = f"Its worker has been silent for {self._silence:.0f} seconds."
-                ending = Cancelled if run.state_type == StateType.CANCELLING else Crashed
-                self._server.end_run(run.id, ending, message)
-                self._say(f"{run.name}: {message}")
+            if self._silences[run.id].seconds > self._silence:
+                self._end(run)
 
-    def _sign_of_life(self, run: FlowRun, now: float) -> _SignOfLife:
-        value = (run.state_id, label_of(run, "beat"))
-        earlier = self._signs.get(run.id)
-        if earlier and earlier.value == value:
-            return earlier
-        return _SignOfLife(value, now)
+    def _silence_of(self, run: FlowRun, elapsed: float) -> Silence:
+        earlier = self._silences.get(run.id)
+        if not earlier:
+            return Silence.of(run)
+        return earlier.extended(self._server, run, elapsed, self._silence)
+
+    def _end(self, run: FlowRun) -> None:
+        message = f"Its worker has been silent for {self._silence:.0f} seconds."
+        ending = Cancelled if run.state_type == StateType.CANCELLING else Crashed
+        self._server.end_run(run.id, ending, message)
+        self._say(f"{run.name}: {message}")
+        # Every worker of the pool may come here, and fetching a repository's settings may be slow.
+        if pool_runs.is_first_to(self._server, run.id, f"announce-death-{run.state_id}"):
+            threading.Thread(target=self._announce_death, args=(run, message), daemon=True).start()
+
+    def _announce_death(self, run: FlowRun, message: str) -> None:
+        subject = f"The worker of {run.name} has died"
+        if run.state_type != StateType.CANCELLING:
+            message += " A new run goes on from the last push."
+        url = self._server.connection.run_url(run.id)
+        for repository in pool_runs.repositories_of(run):
+            name = repository_name(repository)
+            announce(team_of(repository), "failure", subject, message, url, self._say, repository=name)
 
     def _restart_crashed_runs(self) -> None:
         for run in self._runs(in_states([StateType.CRASHED])):

@@ -10,5 +10,6 @@ from epcv.run.scheduler import run_phase
 
 def run_tasks(run: Run, phase: int) -> None:
     """Run every task of the phase that can be run, and keep the progress in the Prefect UI current."""
-    with ThreadPoolExecutor(run.jobs, thread_name_prefix="subflow") as subflows:
+    # A subflow that is publishing its page must not hold up the next. Leaving the block waits for every page.
+    with ThreadPoolExecutor(2 * run.jobs, thread_name_prefix="subflow") as subflows:
         run_phase(run, phase, lambda job: run_rounds(job, subflows), lambda: publish_progress(run))

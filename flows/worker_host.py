@@ -1,17 +1,22 @@
 """The host of a run on a worker."""
 
 import contextlib
+from collections.abc import Iterator
 
 from prefect.client.schemas.objects import FlowRun
 
+from epcv.change.spend import Spend
 from epcv.change.state import Gate
 from epcv.errors import ServiceError, Stopped
 from epcv.flows import pool_runs
 from epcv.flows.client import FEW_RETRIES, Server
+from epcv.flows.night_budget import NightBudget
 from epcv.flows.pausing import suspend_at_gate
+from epcv.flows.prefect_link import link
 from epcv.flows.slots import agent_slot
 from epcv.run.context import Host, Run
 from epcv.run.display import GateView
+from epcv.run.result import RunResult
 from epcv.team.clones import Clone
 from epcv.team.remote import HoldsSecret, Overtaken, loose_work
 
@@ -26,6 +31,8 @@ class WorkerHost(Host):
 
     def __init__(self, server: Server, flow_run: FlowRun, clone: Clone) -> None:
         self.push_failure: Stopped | None = None
+        self.review_url = ""
+        self._night_budget = NightBudget(server, flow_run)
         self._server = server
         self._flow_run = flow_run
         self._clone = clone
@@ -51,9 +58,18 @@ class WorkerHost(Host):
         run.commits.checkpoint(f"Claim {run.change.name} for a worker", even_if_unchanged=True)
         self._has_claim = True
 
-    def agent_slot(self, run: Run) -> contextlib.AbstractContextManager[object]:
+    @contextlib.contextmanager
+    def agent_slot(self, run: Run) -> Iterator[None]:
         pool = str(self._flow_run.work_pool_name)
-        return agent_slot(self._server, pool, run.pacing.require_time, run.runner, run.say)
+        budget = self._night_budget
+        with agent_slot(self._server, pool, run.pacing.require_time, run.runner, run.say):
+            for unit in budget.unreported(self._spend(run)):
+                run.reporter.warn_once(f"The agent does not report its {unit}, so the night's budget cannot hold it.")
+            budget.require_some_left(self._spend(run))
+            try:
+                yield
+            finally:
+                budget.share(self._spend(run))
 
     def after_commit(self) -> None:
         if not self._run:
@@ -65,6 +81,13 @@ class WorkerHost(Host):
 
     def wait_at_gate(self, run: Run, gate: Gate, view: GateView) -> None:
         suspend_at_gate(run, gate, view)
+
+    def finish(self, run: Run, result: RunResult) -> None:
+        self.review_url = link().review_url
+
+    def _spend(self, run: Run) -> Spend:
+        """Return what this process has spent."""
+        return Spend.of(run.state.calls[self._earlier_calls :])
 
     def _push(self, run: Run) -> None:
         try:

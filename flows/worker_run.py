@@ -19,6 +19,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 from epcv.blocks.agents.diagnosis import require_agents
 from epcv.blocks.repository import Repository
 from epcv.change import lock
+from epcv.change.decisions import REQUESTED, requester
 from epcv.change.plan import Task
 from epcv.change.schedule import is_finished
 from epcv.change.state import State as ChangeState
@@ -30,9 +31,9 @@ from epcv.flows import pool_runs, supervisor
 from epcv.flows.change import follow
 from epcv.flows.client import Server, open_server
 from epcv.flows.lifecycle import as_state, lifecycle
-from epcv.flows.notifications import announce
+from epcv.flows.notifications import announce, repository_name
 from epcv.flows.parameters import Parameters
-from epcv.flows.prefect_internals import LeaveFlowRun
+from epcv.flows.prefect_internals import LeaveFlowRun, hide_tracebacks_of_endings
 from epcv.flows.worker_host import WorkerHost
 from epcv.run.context import Run
 from epcv.run.display import Display
@@ -60,6 +61,7 @@ _LONGEST_BACK_OFF = 3600
 
 def run_on_worker(parameters: Parameters) -> State[None]:
     """Run the change that a deployment's parameters name, and return the flow run's final state."""
+    hide_tracebacks_of_endings()
     with open_server() as server, supervisor.heartbeats(server, UUID(runtime.flow_run.id)):
         return _WorkerRun(server, parameters).run()
 
@@ -117,6 +119,7 @@ class _WorkerRun:
         self._rescheduling: _Rescheduling | None = None
         self._push_failed = False
         self._interrupted = False
+        self._review_url = ""
 
     def run(self) -> State[None]:
         """Run the change, and return the final state. Raise LeaveFlowRun if it has gone back to the pool instead."""
@@ -153,9 +156,12 @@ class _WorkerRun:
                     open_run(clone.change, options, config, self._log, request, host) as run,
                     tags(TAG, change_tag(self._name)),
                 ):
+                    if request:
+                        self._record_requester(run)
                     result = lifecycle(run, lambda run: self._follow(run, host))
             finally:
                 self._push_failed = host.push_failure is not None
+            self._review_url = host.review_url
             if host.lost_claim:
                 return None
             if run.runner.interruption and not self._push_failed:
@@ -172,7 +178,7 @@ class _WorkerRun:
         repository = Repository.named(self._parameters.repository)
         secrets = repository.secret_values()
         os.environ.update(secrets)
-        return Cache(repository.url, repository.base, secrets)
+        return Cache(repository.url, self._parameters.base_branch or repository.base, secrets)
 
     @contextlib.contextmanager
     def _locked_clone(self, cache: Cache) -> Iterator[tuple[Clone, Request | None]]:
@@ -236,6 +242,11 @@ class _WorkerRun:
         runner = Runner(sandbox=self._config.sandbox)
         with interrupting(runner):
             clone.set_up(self._config, runner)
+
+    def _record_requester(self, run: Run) -> None:
+        if not requester(run.state):
+            with run.store.update() as state:
+                state.record(REQUESTED, actor=self._parameters.requester)
 
     def _follow(self, run: Run, host: WorkerHost) -> Exit | None:
         """Claim the change, and take it through the same steps as a run in a terminal."""
@@ -328,9 +339,12 @@ class _WorkerRun:
             event = "finished"
             subject = f"{self._name} is done"
         url = self._server.connection.run_url(self._flow_run.id)
-        announce(self._config.team, event, subject, ending.message or "", url, self._log.warn)
+        team = self._config.team
+        body = ending.message or ""
+        repository = repository_name(self._parameters.repository)
+        announce(team, event, subject, body, url, self._log.warn, repository=repository, read_url=self._review_url)
 
     def _is_in_a_digest(self) -> bool:
         """Return whether a night's digest reports this run. It does not wait for one that has stopped at a gate."""
-        is_of_a_night = any(tag.startswith(supervisor.night_tag("")) for tag in self._flow_run.tags)
+        is_of_a_night = supervisor.night_with(self._flow_run) is not None
         return is_of_a_night and not self._flow_run.empirical_policy.pause_keys

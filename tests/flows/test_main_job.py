@@ -1,5 +1,6 @@
 """From a request or a plan to commits, through the real command and a real Prefect server."""
 
+import json
 import re
 import subprocess
 import sys
@@ -55,6 +56,12 @@ def test_fix_rounds_are_retries_and_the_fourth_failure_is_stashed(project):
     assert [call["task"] for call in project.calls("verifier")] == ["03"]
     runs = [project.prefect(f"/flow_runs/{tasks[task]['flow_run_id']}") for task in ("01", "03")]
     assert [(run["run_count"], run["state_type"]) for run in runs] == [(4, "FAILED"), (2, "COMPLETED")]
+    for task, rounds in (("01", 4), ("03", 1)):
+        of_task = {"any_": [tasks[task]["flow_run_id"]]}
+        (page,) = project.prefect("/artifacts/filter", {"flow_runs": {"id": of_task}})
+        assert page["data"].count("failed (checks)") == rounds and "+PERCENT = " in page["data"]
+        logged = str(project.prefect("/logs/filter", {"logs": {"flow_run_id": of_task}}))
+        assert f"Attempt {rounds} failed (checks)" in logged and "+PERCENT = " in logged
 
     recover = f"git stash apply {tasks['01']['stash']}"
     artifacts = project.prefect("/artifacts/filter", {"flow_runs": {"id": {"any_": [project.status()["flow_run_id"]]}}})
@@ -181,3 +188,27 @@ def test_work_behind_a_new_ignore_rule_fails_and_is_stashed_whole(project):
     stashed = project.git("stash", "show", "--name-only", project.tasks()["01"]["stash"]).split()
     assert stashed == [".gitignore", "shop/rate01.py", "tests/test_rate01.py"]
     project.assert_only()
+
+
+def test_a_form_that_was_opened_before_an_edit_is_refused(project):
+    project.script({"planner": [plan_reply("01")]})
+    run = project.start("plan", "Rates", "--id", KEY, "--quick")
+    project.at_gate("plan")
+    flow_run = f"/flow_runs/{project.status()['flow_run_id']}"
+
+    def form():
+        for found in project.prefect(f"{flow_run}/input/filter", {"prefix": "paused-plan-1-schema"}):
+            field = json.loads(found["value"])["properties"]["version_you_read"]
+            return {"run_input": {"decision": "approve", "version_you_read": field["default"]}}
+        return None
+
+    stale = wait_for(form, "the form")
+    with next((project.root / FOLDER).glob("03-tasks-01*")).open("a") as task:
+        task.write("\n## Notes\n\nAlso drop the database.\n")
+    wait_for(lambda: form() not in (None, stale), "the form of the edited plan")
+    assert "version_you_read" in project.prefect(f"{flow_run}/resume", stale)["details"]["reason"]
+    assert project.prefect(flow_run)["name"] == f"{NAME} at the plan gate"
+    project.prefect(f"{flow_run}/resume", form())
+    project.wait(run)
+    assert (project.status()["state"], project.prefect(flow_run)["name"]) == ("approved", NAME)
+    assert "| Requested | Tester |" in project.read(f"{FOLDER}/PROGRESS.md")

@@ -35,7 +35,7 @@ def test_every_entry_is_named_in_this_file(internals):
     for module in (internals, server_internals):
         entries = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         assert entries
-        assert [name for name in entries if f".{name}" not in source] == []
+        assert [name for name in entries if f".{name}" not in source and not name.startswith("_")] == []
 
 
 def test_the_servers_list_is_imported_without_prefect():
@@ -164,3 +164,48 @@ def test_the_worker_starts_runs_directly_and_can_stop_taking_them(internals):
 
     assert not internals.has_runs(worker)
     assert "CapacityLimiter" in inspect.getsource(BaseWorker.limiter.fget)
+
+
+def test_a_transaction_can_be_made_to_begin_with_the_write_lock(internals):
+    from prefect.server.database.configurations import SQLITE_BEGIN_MODE, AioSqliteConfiguration
+
+    async def mode():
+        async with AioSqliteConfiguration("sqlite+aiosqlite://").begin_transaction(mock.MagicMock()):
+            return SQLITE_BEGIN_MODE.get()
+
+    with server_internals.write_lock_first():
+        assert asyncio.run(mode()) == "IMMEDIATE"
+    assert asyncio.run(mode()) == "DEFERRED"
+
+
+def test_a_paused_run_names_the_keys_of_its_form(internals):
+    from prefect.client.schemas.objects import FlowRun
+    from prefect.input import keyset_from_paused_state
+    from prefect.states import Paused
+
+    state = Paused(pause_key="plan-1")
+    state.state_details.run_input_keyset = keyset_from_paused_state(state)
+    run, client, form = FlowRun(flow_id=uuid.uuid4(), state=state), mock.Mock(), mock.Mock()
+    internals.replace_form(client, run, form)
+    deleted = [call.args[1] for call in client.delete_flow_run_input.call_args_list]
+    assert deleted == ["paused-plan-1-schema", "paused-plan-1-description"]
+    form.save.assert_called_once_with(state.state_details.run_input_keyset, run.id)
+
+
+def test_the_engine_raises_a_returned_ending_and_logs_it():
+    code = """
+        import logging, sys
+        from prefect.engine import handle_engine_signals
+        from prefect.states import Cancelled, Failed
+        from epcv.flows import prefect_internals
+        logging.getLogger("prefect.engine").addHandler(logging.StreamHandler(sys.stdout))
+        prefect_internals.hide_tracebacks_of_endings()
+        for state in (Failed(message="red"), Cancelled(message="skipped"), Failed(data=KeyError("a bug"))):
+            try:
+                with handle_engine_signals():
+                    state.result()
+            except SystemExit:
+                pass
+    """
+    logged = run_python(code)
+    assert logged.count("unexpected exception") == 1 and "a bug" in logged

@@ -6,7 +6,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.project import KEY, NAME, plan_reply
+from tests.support.project import KEY, NAME, miss, plan_reply
 from tests.support.scripted_agent import usual_reply
 from tests.team.crew import slowly
 from tests.team.servers import AUTH, Host
@@ -35,9 +35,13 @@ def open_form(page, url):
     return form
 
 
-def answer(form, decision, picture=None, **texts):
+def choose(form, decision):
     form.get_by_role("button", name="Select Decision").click()
     form.page.get_by_role("option", name=decision).click()
+
+
+def answer(form, decision, picture=None, **texts):
+    choose(form, decision)
     for label, text in texts.items():
         form.get_by_role("textbox", name=label.replace("_", " ")).fill(text)
     resume = form.get_by_role("button", name="Resume", exact=True)
@@ -48,13 +52,14 @@ def answer(form, decision, picture=None, **texts):
 
 
 def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker, page, tmp_path):
-    shop.script({"planner": [plan_reply("01"), plan_reply("01", "02")]})
+    shop.script({"planner": [plan_reply("01"), plan_reply("01", "02")], "coder 01": [miss("01"), {}]})
     shop.deploy("--pool", "epcv")
     log_in(page, shop.api)
     page.goto(shop.api.connection.page_url(f"deployments/deployment/{shop.deployment('change')['id']}/run"))
     expect(page.get_by_text("What you want done")).to_be_visible()
     page.get_by_role("textbox", name="request").fill("Rates")
     page.get_by_role("textbox", name="key").fill(KEY)
+    page.get_by_role("textbox", name="name (optional)", exact=True).fill("Requester")
     page.get_by_role("button", name="Submit").click()
     run = slowly(lambda: shop.runs("change"), "the form's run")[0]["id"]
     url = shop.api.connection.run_url(run)
@@ -64,6 +69,11 @@ def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker,
     shop.reaches(run, "Suspended", "plan-2")
     form = open_form(page, url)
     expect(form).to_contain_text("Accept this plan of 1 task?")
+    expect(form).to_contain_text("Task 01: Add rate 01. Files: shop/rate01.py")
+    expect(form).to_contain_text(f"in {shop.name}, asked for by Requester.")
+    assert shop.api.flow_run(run)["name"] == f"{NAME} at the plan gate"
+    stale = open_form(page.context.new_page(), url)
+    choose(stale, "approve")
     reading = page.context.new_page()
     reading.goto(form.get_by_role("link").get_attribute("href"))
     expect(reading.get_by_role("cell", name="Add rate 01")).to_be_visible()
@@ -73,12 +83,29 @@ def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker,
 
     shop.reaches(run, "Suspended", "plan-3")
     assert "Add the reduced rate too." in shop.calls("planner")[1]["prompt"] and shop.calls("coder") == []
+    slowly(lambda: shop.api.request("POST", f"/flow_runs/{run}/input/filter", {"prefix": "suspended-plan-3"}), "a form")
+    stale.get_by_role("button", name="Resume", exact=True).click()
+    expect(stale.page.get_by_text("version_you_read")).to_be_visible()
+    stale.page.screenshot(path=tmp_path / "stale.png", animations="disabled")
+    stale.page.close()
+    assert shop.api.flow_run(run)["state_name"] == "Suspended"
     form = open_form(page, url)
     expect(form).to_contain_text("Accept this plan of 2 tasks?")
     answer(form, "approve", Your_name="Reviewer")
     shop.reaches(run, "Completed")
     assert shop.pushed(NAME) == ["01", "02"] and len(shop.calls("planner")) == 2
     assert "Reviewer" in shop.remote("show", f"epcv/{NAME}:.agents/changes/{NAME}/PROGRESS.md")
+    review = shop.artifacts(run)[f"{NAME.lower()}-review"]
+    assert all(text in review for text in ("| Requester | Requested |", "| Reviewer | Plan gate: revise |", "+PERCENT"))
+
+    page.goto(shop.api.connection.run_url(shop.tasks()["01"]["flow_run_id"]))
+    expect(page.get_by_text("Attempt 1 failed (checks)").first).to_be_visible()
+    page.screenshot(path=tmp_path / "task-log.png")
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text(f"{NAME.lower()}-task-01").click()
+    for text in ("+PERCENT = 1", "Called it.", "987654"):
+        expect(page.get_by_text(text).first).to_be_visible()
+    page.screenshot(path=tmp_path / "task.png")
 
 
 def test_a_foreground_gate_is_answered_in_the_browser_even_after_a_kill(shop, page, tmp_path):

@@ -71,5 +71,5 @@ def test_a_bad_notification_target_is_refused_with_its_line(tmp_path):
 def test_the_digest_puts_trouble_first_and_keeps_text_as_text():
     good = Entry(repository="shop", change="good", outcome="Completed")
     text = digest([good, Entry(repository="shop", change="bad", outcome="Failed", details="a | b\n*c*")])
-    assert text.endswith("| shop | bad | Failed | a \\| b \\*c\\* |\n| shop | good | Completed |  |")
+    assert text.endswith("| shop | bad | Failed | a \\| b \\*c\\* |  |\n| shop | good | Completed |  |  |")
     assert "1 done, 1 to look at." in text

@@ -88,6 +88,22 @@ def test_a_night_keeps_to_its_budget_and_its_deadline(shop, common_worker):
     assert shop.roles() == ["coder"] and shop.status("long")["queued"]
 
 
+def test_a_nights_changes_share_its_total_budget(shop, hire):
+    shop.script({"coder": [{"reply": usual_reply("coder") | {"usage": {"input_tokens": 700, "output_tokens": 400}}}]})
+    shop.deploy("--night-tokens", "1000", "--agent-calls", "1")
+    for name, task in (("one", "01"), ("two", "02")):
+        shop.draft(name, task)
+        shop.epcv("queue", name)
+    night = shop.start_run("nightly")
+    worker = hire("only", shop)
+    shop.reaches(night, "Failed")
+    digest = shop.artifacts(night)["nightly-digest"]
+    assert digest.count("The night's budget of 1,000 tokens is used up") == 2
+    assert "In all: 1 model call, 1,100 tokens" in digest and shop.roles() == ["coder"]
+    slowly(worker.is_idle, "the night's process to end")
+    assert "Traceback" not in worker.log.read_text()
+
+
 def test_deploying_again_keeps_what_is_left_out(shop):
     def schedules_after(*options):
         shop.deploy(*options)

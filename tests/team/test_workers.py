@@ -65,15 +65,17 @@ def test_a_change_suspended_on_one_worker_finishes_on_another(shop, hire):
     assert (ended["name"], sorted(ended["tags"])) == (NAME, [f"change:{NAME}", "epcv"])
     subflow = shop.api.flow_run(shop.tasks()["02"]["flow_run_id"])
     assert (subflow["name"], sorted(subflow["tags"])) == (f"{NAME} 02", [f"change:{NAME}", "epcv", "task:02"])
-    assert {f"{NAME.lower()}-{what}" for what in ("direction", "plan", "progress", "report")} == set(
+    assert {f"{NAME.lower()}-{what}" for what in ("direction", "plan", "progress", "report", "review")} == set(
         shop.artifacts(run)
     )
 
 
-def test_a_dead_workers_change_is_taken_up_again(shop, hire):
+def test_a_dead_workers_change_is_taken_up_again(shop, hire, host):
+    shop.configure(tables='[team]\nnotify = ["$TEAM_HOOK"]')
+    shop.env["TEAM_HOOK"] = f"{host.url}/hook"
     shop.script({"coder 02": [HOLD, {}]})
     shop.draft(NAME, "01", "02")
-    shop.deploy()
+    shop.deploy("--secret", "TEAM_HOOK")
     first = hire("first", shop, "--dead-after", "30")
     run = shop.detach("batch", FOLDER)
     slowly((shop.scratch / "holding").exists, "the second task")
@@ -91,6 +93,12 @@ def test_a_dead_workers_change_is_taken_up_again(shop, hire):
     assert shop.pushed(NAME) == ["01", "02"] and len(shop.runs("batch")) == 3
     coders = [(call["task"], call["env"]["HOME"]) for call in shop.calls("coder")]
     assert coders == [("01", str(first.home)), ("02", str(first.home)), ("02", str(second.home))]
+    assert [(notice["event"], notice["subject"]) for notice in host.notices] == [
+        ("failure", f"{shop.name}: The worker of {NAME} has died"),
+        ("finished", f"{shop.name}: {NAME} is done"),
+    ]
+    assert "/artifact/" in host.notices[1]["read_url"]
+    assert "Traceback" not in second.log.read_text() + first.log.read_text() + shop.logs(rival)
 
 
 def test_crashes_are_followed_once_each_and_not_for_ever(shop, hire, server):
@@ -250,6 +258,7 @@ def test_a_teammate_edits_the_plan_and_decides_an_escalation(shop, common_worker
     teammate.epcv("approve", KEY)
 
     shop.reaches(run, "Suspended", "escalation-3")
+    assert "+PERCENT = 987654" in shop.artifacts(run)[f"{NAME.lower()}-escalation"]
     assert "A worker goes on" in shop.epcv("skip", KEY, "1")
     shop.reaches(run, "Completed")
     assert shop.statuses() == ["skipped", "done"] and shop.pushed(NAME) == ["02"]
@@ -268,6 +277,12 @@ def test_prefects_own_command_deploys_prefect_yaml(shop, common_worker, tmp_path
     assert shop.deployment("nightly")["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
 
     shop.script({"planner": [plan_reply("01", "02", depends_on={"01": [], "02": []})]})
-    run = shop.start_run("change", repository=str(shop.bare), request="Rates", key=KEY, yes=True, jobs=2)
+    shop.git("switch", "--quiet", "--create", "release/2")
+    shop.git("commit", "--quiet", "--allow-empty", "--message", "Begin the release")
+    shop.git("push", "--quiet", "origin", "release/2")
+    asked = {"request": "Rates", "key": KEY, "yes": True, "jobs": 2, "base": "release/2"}
+    run = shop.start_run("change", repository=str(shop.bare), **asked)
     assert shop.reaches(run, "Completed")["name"] == NAME and sorted(shop.pushed(NAME)) == ["01", "02"]
     assert shop.status()["state"] == "done"
+    state = json.loads(shop.remote("show", f"epcv/{NAME}:{FOLDER}/state.json"))
+    assert (state["base_branch"], state["base"]) == ("release/2", shop.git("rev-parse", "release/2"))

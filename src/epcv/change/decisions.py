@@ -1,10 +1,24 @@
 """What an answer at a gate does to the state."""
 
 from epcv.change.schedule import inspection_due, waiting_tasks
-from epcv.change.state import Answer, Answered, Decision, Gate, GateKind, Planning, PlanOrder, Revision, State, now
+from epcv.change.state import (
+    Answer,
+    Answered,
+    Decision,
+    Gate,
+    GateKind,
+    LogEntry,
+    Planning,
+    PlanOrder,
+    Revision,
+    State,
+    now,
+)
 from epcv.change.transitions import SETTLED, phase_of, reopen, reset_inspections, skip
 from epcv.text import one_line
 
+REQUESTED = "Requested"
+"""The action of the log entry that names who asked for a change."""
 CHOICES: dict[GateKind, dict[Decision, str]] = {
     "interview": {"approve": "go on with these answers", "revise": "redirect with a note", "reject": "drop the change"},
     "direction": {"approve": "plan it", "revise": "explore again, with a note", "reject": "drop the change"},
@@ -23,6 +37,16 @@ CHOICES: dict[GateKind, dict[Decision, str]] = {
         "reject": "stop",
     },
 }
+
+
+def requester(state: State) -> str:
+    """Return who asked for the change, or nothing if that is not known."""
+    return next((entry.actor for entry in state.log if entry.action == REQUESTED), "")
+
+
+def decisions_made(state: State) -> list[LogEntry]:
+    """Return the log's entries for the request, the queue and each answer at a gate."""
+    return [entry for entry in state.log if entry.action in (REQUESTED, "Queued") or " gate: " in entry.action]
 
 
 def fault_in(answer: Answer, kind: GateKind) -> str | None:
@@ -169,7 +193,9 @@ def _log_answer(state: State, gate: Gate, answer: Answer) -> None:
         name = f"Phase {gate.subject}"
     elif gate.kind == "escalation":
         task_id = gate.subject
-    state.record(f"{name} gate: {answer.decision}", task=task_id, actor=answer.by, details=one_line(answer.note))
+    action = f"{name} gate: {answer.decision}"
+    time = answer.time or now()
+    state.log.append(LogEntry(time=time, task=task_id, action=action, actor=answer.by, details=one_line(answer.note)))
 
 
 def _reject(state: State, kind: GateKind) -> None:
@@ -283,7 +309,7 @@ def _answer_phase(state: State, gate: Gate, answer: Answer) -> None:
         return
     phase.needs_approval = False
     phase.validated_by = answer.by
-    phase.validated = now()
+    phase.validated = answer.time or now()
     phase.note = f"{phase.note}\n{answer.note}".strip()
 
 

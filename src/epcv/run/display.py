@@ -22,6 +22,8 @@ class GateView:
     introduction: str = ""
     """What is shown in place of `markdown` to a person who is about to be asked each of the questions."""
     is_quick: bool = False
+    summary: str = ""
+    """The essentials of `markdown`, short enough for the gate's form."""
 
     @property
     def choices(self) -> Mapping[Decision, str]:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from epcv.change import transitions
-from epcv.change.decisions import set_hitl, take_quick_path
+from epcv.change.decisions import REQUESTED, set_hitl, take_quick_path
 from epcv.change.state import State
 from epcv.errors import Refused
 from epcv.files import read_text
 from epcv.run.checkout import branch
+from epcv.run.gates.answers import person
 from epcv.run.lookup.locate import REQUEST_FILE, Change, request_file
 from epcv.run.lookup.request import Request
 from epcv.run.lookup.status import latest_state, plan_at
@@ -25,6 +26,9 @@ def load_state(change: Change, options: Options, request: Request | None, warn: 
     state = latest_state(change, home, warn).model_copy(deep=True)
     if _is_new(change, state):
         state = _state_for_request(change, request)
+        # A worker's git name is nobody's. It records the name from the run form.
+        if not options.on_worker:
+            state.record(REQUESTED, actor=person(change.git))
     state.folder = change.folder
     state.plan = change.plan
     state.stopped = None

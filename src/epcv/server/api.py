@@ -10,6 +10,7 @@ import threading
 import time
 import uuid
 from collections.abc import Mapping
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any, Literal, Self
 from urllib.parse import quote
@@ -125,6 +126,13 @@ class Api:
             answer = self._object(f"/flow_runs/{flow_run_id}/input/{input_key}")
             if answer is not None:
                 return answer
+        return None
+
+    def answered_at(self, flow_run_id: object, key: str) -> datetime | None:
+        """Return when Prefect was given the answer for a pause key."""
+        for input_key in answer_keys(key):
+            for found in self.request("POST", f"/flow_runs/{flow_run_id}/input/filter", {"prefix": input_key}):
+                return datetime.fromisoformat(found["created"])
         return None
 
     def resume(self, flow_run_id: object, run_input: dict[str, Any]) -> bool:

@@ -1,23 +1,30 @@
 """A night's work: which changes are due, and the digest of what became of them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from pydantic import BaseModel
 
-from epcv.change.report import table
+from epcv.change.report import summary_report, table, tip_sentence
+from epcv.change.spend import Call, Spend
 from epcv.change.state import State
 from epcv.change.status import Status
+from epcv.change.transitions import STUCK
 from epcv.errors import Refused
 from epcv.run.lookup.locate import change_named
 from epcv.run.lookup.status import latest_state
+from epcv.team.remote import loose_work
 from epcv.text import clip, inline
 from epcv.workspace.git.commands import Git
 
 OVER = ("done", "failed", "rejected")
 """The standings of a change in which a night finds nothing to run."""
 _BRANCHES = "refs/remotes/origin/epcv"
-_COLUMNS = ("Repository", "Change", "Outcome", "Details")
+_COLUMNS = ("Repository", "Change", "Outcome", "Details", "Tonight")
+_FETCH_FIRST = (
+    "\nThat work is on the remote. `epcv status` fetches it; so does `git fetch origin 'refs/epcv/*:refs/epcv/*'`.\n"
+)
 
 
 class Entry(BaseModel):
@@ -30,6 +37,10 @@ class Entry(BaseModel):
     flow_run_id: str = ""
     url: str = ""
     report: str = ""
+    earlier_calls: int | None = None
+    """How many model calls the change had made when this night started a run for it."""
+    calls: list[Call] = []
+    """The calls since then."""
 
     @property
     def needs_a_person(self) -> bool:
@@ -41,6 +52,41 @@ class Night(BaseModel):
 
     until: datetime
     entries: list[Entry] = []
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What Prefect says of a change's runs."""
+
+    state_name: str
+    """Of the night's last run for it."""
+    message: str
+    wants_pull_request: bool = False
+    has_other_run: bool = False
+    """A run that is not this night's has it."""
+
+
+def with_outcome(entry: Entry, status: Status, ending: Ending) -> Entry:
+    """Return the entry, filled in from the change's own state. How its run ended only explains an unfinished one."""
+    outcome, details = _outcome(status, ending)
+    entry = entry.model_copy(update={"outcome": outcome, "details": details})
+    if entry.earlier_calls is not None:
+        entry.calls = status.state.calls[entry.earlier_calls :]
+    if status.state.tasks and outcome != "Skipped":
+        entry.report = with_fetch_hint(summary_report(status), status.state)
+    return entry
+
+
+def with_fetch_hint(report: str, state: State) -> str:
+    """Add to a report how to fetch the work that it names, if a worker has pushed that."""
+    if state.pooled and loose_work(state):
+        return report + _FETCH_FIRST
+    return report
+
+
+def total(entries: Sequence[Entry]) -> str:
+    """Return what the night has cost, in a sentence."""
+    return f"In all: {Spend.of(call for entry in entries for call in entry.calls)}."
 
 
 def queued_changes(git: Git) -> Iterator[tuple[str, State | Refused]]:
@@ -72,7 +118,7 @@ def tally(entries: Sequence[Entry]) -> str:
 def digest(entries: Sequence[Entry]) -> str:
     """Return the night's digest as Markdown. What needs a person comes first."""
     entries = sorted(entries, key=lambda entry: not entry.needs_a_person)
-    parts = ["# Nightly digest", tally(entries)]
+    parts = ["# Nightly digest", f"{tally(entries)} {total(entries)}"]
     if entries:
         parts.append(table(_COLUMNS, [_row(entry) for entry in entries]))
     for entry in entries:
@@ -80,6 +126,42 @@ def digest(entries: Sequence[Entry]) -> str:
             # The extra # puts the report's title one level below the digest's.
             parts.append(f"#{clip(entry.report, 10_000)}")
     return "\n\n".join(parts)
+
+
+def _outcome(status: Status, ending: Ending) -> tuple[str, str]:
+    """Return a change's outcome and its details."""
+    state = status.state
+    # A worker that has died leaves a state that says that it is running.
+    standing = replace(status, running=False).standing
+    if standing == "done" and (status.verified or not status.has_branch):
+        if ending.state_name == "Completed":
+            return "Completed", ending.message
+        if ending.wants_pull_request:
+            return "NoPullRequest", ending.message
+        return "Completed", f"{state.change} is done and verified, on {state.branch}."
+    if status.gate:
+        return "Waiting", f"It waits at its {status.gate.kind} gate."
+    if standing == "rejected":
+        return "Rejected", f"It was rejected at its {state.rejected} gate."
+    if ending.has_other_run:
+        return "Skipped", "Another run has it."
+    if standing == "failed":
+        return "Failed", _why_failed(status)
+    if ending.state_name not in ("Completed", "Skipped"):
+        return ending.state_name, ending.message
+    if not state.queued and not state.on_worker and standing != "done":
+        return "Skipped", "It was withdrawn from the queue."
+    return "Unfinished", f"It is not finished, and no run has it. {state.stopped or ending.message}"
+
+
+def _why_failed(status: Status) -> str:
+    for task_id, record in status.state.tasks.items():
+        if record.status in STUCK and not record.blocked_by:
+            return f"Task {task_id} is {record.status}: {record.reason}"
+    for number, phase in status.state.phases.items():
+        if phase.status == "failed":
+            return f"Phase {number} failed its inspection: {phase.summary}"
+    return tip_sentence(status)
 
 
 def _state_if_queued(name: str, git: Git) -> State | None:
@@ -98,4 +180,5 @@ def _row(entry: Entry) -> tuple[str, ...]:
     change = inline(entry.change)
     if entry.url:
         change = f"[{change}]({entry.url})"
-    return inline(entry.repository), change, entry.outcome, inline(entry.details, 400)
+    spend = str(Spend.of(entry.calls)) if entry.calls else ""
+    return inline(entry.repository), change, entry.outcome, inline(entry.details, 400), spend

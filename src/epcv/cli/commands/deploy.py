@@ -22,6 +22,10 @@ def deploy(
     hours: Annotated[float | None, Option(min=0.01, help="How long a night may last. At first: 6.")] = None,
     dollars: Annotated[float | None, Option(min=0, help="What one change may cost in a night. 0: no limit.")] = None,
     tokens: Annotated[int | None, Option(min=0, help="The same, in tokens.")] = None,
+    night_dollars: Annotated[
+        float | None, Option(min=0, help="What all of a night's changes may cost together. 0: no limit.")
+    ] = None,
+    night_tokens: Annotated[int | None, Option(min=0, help="The same, in tokens.")] = None,
     pr: Annotated[bool | None, Option("--pr/--no-pr", help="Open a pull request for what a night finishes.")] = None,
     url: Annotated[
         str | None, Option("--url", metavar="URL", help="Where workers clone from, if not as you do.")
@@ -39,7 +43,14 @@ def deploy(
 
     git = Git.require(Path.cwd())
     config = load_config(git.root)
-    night = {"hours": hours, "dollars": dollars, "tokens": tokens, "pull_requests": pr}
+    night = {
+        "hours": hours,
+        "dollars": dollars,
+        "tokens": tokens,
+        "night_dollars": night_dollars,
+        "night_tokens": night_tokens,
+        "pull_requests": pr,
+    }
     given = {name: value for name, value in night.items() if value is not None}
     options = DeployOptions(cron, timezone, secret or [], pool, agent_calls, given, url, base)
     options.check()

@@ -24,6 +24,7 @@ from epcv.formats.markup.prose import prose
 from epcv.formats.registry import read_plan
 from epcv.run.display import GateView
 from epcv.run.follow_up.comments import describe_answers
+from epcv.run.gates import summaries
 from epcv.run.gates.agent_limits import unwritable_files_notice
 from epcv.run.gates.revisions import describe_revision, parts_of_direction, parts_of_plan
 from epcv.run.lookup.status import EXPLORATION_FILE, SPECIFICATION_FILE
@@ -64,7 +65,9 @@ def _interview_view(state: State, root: Path) -> GateView:
             item += f" Suggested: **{inline(question.suggested, 1000)}**"
         blocks.append(item)
     asks = f"{counted(len(questions), 'question')} about the request."
-    return GateView("interview", asks, join_blocks(blocks), digest(repr(questions)), questions, introduction=findings)
+    summary = paragraph(_findings(root / state.folder, "summary"), summaries.LONGEST_TEXT)
+    content = digest(repr(questions))
+    return GateView("interview", asks, join_blocks(blocks), content, questions, introduction=findings, summary=summary)
 
 
 def _findings(folder: Path, headings: str) -> str:
@@ -74,7 +77,7 @@ def _findings(folder: Path, headings: str) -> str:
 
 def _direction_view(state: State, root: Path) -> GateView:
     assert state.planning
-    read_requirements(root / state.folder)  # Refuses a specification that no plan could be held to.
+    requirements = read_requirements(root / state.folder)  # Refuses a specification that no plan could be held to.
     texts = [text_of(root / state.folder / name) for name in (EXPLORATION_FILE, SPECIFICATION_FILE)]
     footer = (
         f"Complexity: **{state.planning.complexity}**. You can edit `{state.folder}/{SPECIFICATION_FILE}` before you "
@@ -83,7 +86,9 @@ def _direction_view(state: State, root: Path) -> GateView:
     words = " ".join(texts).split()  # Rewrapping a line does not void an answer.
     revision = describe_revision(state.planning.revision, parts_of_direction(root / state.folder))
     question = _numbered(state.planning, "Is this the right direction?")
-    return GateView("direction", question, join_blocks([*texts, "---", revision, footer]), digest(*words))
+    summary = summaries.of_direction(state.planning, _findings(root / state.folder, "summary"), requirements)
+    shown = join_blocks([*texts, "---", revision, footer])
+    return GateView("direction", question, shown, digest(*words), summary=summary)
 
 
 def _numbered(planning: Planning, question: str) -> str:
@@ -126,7 +131,8 @@ def _plan_view(state: State, root: Path, config: Config) -> GateView:
     question = _numbered(planning, f"Accept this plan of {counted(new, 'more task' if kept else 'task')}?")
     if is_quick and planning.not_small:
         question = f"This change is not small. {question}"
-    return GateView("plan", question, join_blocks(blocks), plan.digest(), is_quick=is_quick)
+    summary = summaries.of_plan(planning, plan, kept)
+    return GateView("plan", question, join_blocks(blocks), plan.digest(), is_quick=is_quick, summary=summary)
 
 
 def _quick_direction(folder: Path) -> Iterator[str]:
@@ -253,7 +259,8 @@ def _phase_view(subject: str, status: Status, root: Path) -> GateView:
 
     markdown = join_blocks([report, summary_report(status), footer])
     runs = [(task_id, task.run, task.status) for task_id, task in state.tasks.items() if task.phase == number]
-    return GateView("phase", question, markdown, digest(subject, phase.code, repr(runs)))
+    summary = summaries.of_phase(status, number)
+    return GateView("phase", question, markdown, digest(subject, phase.code, repr(runs)), summary=summary)
 
 
 def _escalation_view(task_id: str, state: State) -> GateView:
@@ -279,4 +286,5 @@ def _escalation_view(task_id: str, state: State) -> GateView:
     ways["Stash and skip"] = shlex.join(["epcv", "skip", state.change, task_id])
     ways["Stop"] = f"epcv reject {state.change}"
     blocks.append("\n".join(f"- {way}: {code_span(command)}" for way, command in ways.items()))
-    return GateView("escalation", question, "\n\n".join(blocks), digest(task_id, str(record.run), str(record.stash)))
+    content = digest(task_id, str(record.run), str(record.stash))
+    return GateView("escalation", question, "\n\n".join(blocks), content, summary=summaries.of_escalation(record))
