@@ -84,6 +84,17 @@ class Remote:
         """Fetch exactly these refspecs. `option` is --prune or --no-prune."""
         self._run("fetch", "--quiet", "--no-recurse-submodules", "--refmap=", option, self.name, *refspecs)
 
+    def list_refs(self, *patterns: str) -> dict[str, str]:
+        """Ask the remote for the commit of each of its refs that match."""
+        rows = [line.split("\t") for line in self._run("ls-remote", "--refs", self.name, *patterns).splitlines()]
+        return {ref: commit for commit, ref in rows}
+
+    def delete_refs(self, refs: Mapping[str, str]) -> None:
+        """Delete refs on the remote, each only if it is still at the given commit."""
+        if refs:
+            leases = [f"--force-with-lease={ref}:{commit}" for ref, commit in refs.items()]
+            self._run("push", "--porcelain", "--no-follow-tags", *leases, self.name, *(f":{ref}" for ref in refs))
+
     def push_branch(self, change: Change) -> None:
         """Push a change's branch, unless it holds a secret."""
         ref = f"refs/heads/{change.branch}"
