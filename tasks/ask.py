@@ -10,14 +10,14 @@ from pydantic import ValidationError
 
 from epcv.blocks.agents.base import AgentCall, AgentResult
 from epcv.blocks.agents.credentials import Credentials
-from epcv.blocks.agents.registry import agent_for
+from epcv.blocks.agents.registry import agent_for, with_block
 from epcv.blocks.agents.reply import last_json_object
 from epcv.change.plan import Task
 from epcv.change.replies import Reply
 from epcv.change.spend import Call, Usage
 from epcv.config.agent import AgentSettings
 from epcv.config.names import RoleName
-from epcv.errors import Stopped
+from epcv.errors import ConfigError, Stopped
 from epcv.roles.prompts import render, schema_of
 from epcv.run.checkout.held import Checkout, Undone
 from epcv.run.context import Run
@@ -165,10 +165,13 @@ def _call_until_answered(asking: Asking, prompts: _Prompts, reply_type: type[Rep
 def _agents(asking: Asking) -> list[AgentSettings]:
     """Return the role's agent, and then the fallback. A coder's last fix round uses their `last_round_model`."""
     settings = asking.run.config.agent
-    agents = [settings.for_role(asking.role)]
+    agents = [with_block(settings.for_role(asking.role))]
     fallback = settings.for_fallback()
     if fallback:
-        agents.append(fallback)
+        try:
+            agents.append(with_block(fallback))
+        except ConfigError as error:
+            asking.run.reporter.warn_once(f"The fallback cannot be used. {error}")
     job = asking.job
     is_last_fix_round = job is not None and job.round > 0 and job.rounds_left == 0
     if asking.role == "coder" and is_last_fix_round:
@@ -216,7 +219,7 @@ def _call(
             reply_schema=schema_of(reply_type),
             workspace=workspace.root,
             checkout=run.change.git.root,
-            env=_variables(asking) | dict.fromkeys(credentials.withheld()),
+            env={**_variables(asking), **credentials.environment()},
             runner=run.runner,
             on_activity=lambda text: run.display.activity(task, mask(text)),
             on_output=add_to_transcript,

@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from prefect.blocks.core import Block
+from pydantic import Field, SecretStr
 
 from epcv.change.spend import Usage
 from epcv.config.agent import AgentSettings
+from epcv.errors import ConfigError
 from epcv.roles.role import Role
 from epcv.workspace.process.runner import Runner
 
@@ -79,7 +81,30 @@ class Login:
 class Agent(Block, ABC):
     """A coding agent. A subclass implements `call`, `obstacle` and `cannot_honour`."""
 
-    settings: AgentSettings
+    settings: AgentSettings = Field(default_factory=AgentSettings, description="The keys of [agent] in epcv.toml.")
+    api_key: SecretStr | None = Field(default=None, description="The key or token that pays for this agent's calls.")
+
+    usual_key_variable: ClassVar[str | None] = None
+    """The environment variable from which the program takes a key, if that is the same for every model."""
+
+    @property
+    def saved_key(self) -> str:
+        """The block's own key. Empty if it has none."""
+        if not self.api_key:
+            return ""
+        return self.api_key.get_secret_value().strip()
+
+    def key_environment(self) -> dict[str, str]:
+        """Return the variable that gives the program the block's own key. Raise ConfigError if its name is unknown."""
+        if not self.saved_key:
+            return {}
+        variable = self.settings.api_key_env or self.usual_key_variable
+        if not variable:
+            raise ConfigError(
+                f"The block {self.settings.block} has a key, but epcv cannot tell in which variable the program "
+                "expects it. Name that variable as `api_key_env` in the block's settings."
+            )
+        return {variable: self.saved_key}
 
     @abstractmethod
     def call(self, call: AgentCall) -> AgentResult:

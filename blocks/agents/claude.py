@@ -41,6 +41,7 @@ class ClaudeAgent(ProgramAgent):
     _block_type_name = "epcv Claude Code Agent"
     program = "claude"
     package = "@anthropic-ai/claude-code"
+    usual_key_variable = "ANTHROPIC_API_KEY"
     provider = "anthropic"
     login = "Log in again with `claude auth login`, or check ANTHROPIC_API_KEY and the account's credit."
 

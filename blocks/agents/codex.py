@@ -48,6 +48,7 @@ class CodexAgent(ProgramAgent):
     _block_type_name = "epcv Codex Agent"
     program = "codex"
     package = "@openai/codex"
+    usual_key_variable = "CODEX_API_KEY"
     provider = "openai"
     login = "Log in again with `codex login`, or check the provider's key and the account's credit."
 

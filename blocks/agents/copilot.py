@@ -46,6 +46,7 @@ class CopilotAgent(ProgramAgent):
     _block_type_name = "epcv Copilot Agent"
     program = "copilot"
     package = "@github/copilot"
+    usual_key_variable = "COPILOT_GITHUB_TOKEN"
     provider = "github-copilot"
     login = "Log in again with `copilot login`, or check COPILOT_GITHUB_TOKEN or COPILOT_PROVIDER_API_KEY."
 

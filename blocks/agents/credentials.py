@@ -8,7 +8,7 @@ from pathlib import Path
 
 from epcv.blocks.agents.api.providers import PROVIDERS
 from epcv.blocks.agents.base import Agent, Login
-from epcv.blocks.agents.registry import agent_for
+from epcv.blocks.agents.registry import agent_for, with_block
 from epcv.config.agent import AgentSettings
 from epcv.config.model import Config
 from epcv.config.names import ROLE_NAMES
@@ -32,7 +32,7 @@ class Credentials:
 
     The agent keeps its own logins, what its settings name, and `pass_env`. It loses the other model keys and the
     tokens of forges and trackers. It also loses a key of its own that is there for something else, such as the
-    fallback, unless it has no other way to pay.
+    fallback, unless it has no other way to pay. The key of a saved block takes the place of all its logins.
     """
 
     def __init__(self, agent: Agent, role: Role, root: Path, config: Config) -> None:
@@ -43,6 +43,8 @@ class Credentials:
         self._logins = agent.logins(role, root)
         for_others = {*self._service_tokens(), *self._keys_of_other_agents()} - set(agent.settings.pass_env)
         self._kept = [login for login in self._logins if login.variable not in for_others] or self._logins
+        if agent.saved_key:
+            self._kept = [Login(f"the key of the block {agent.settings.block}")]
 
     @property
     def payer(self) -> Login | None:
@@ -54,13 +56,17 @@ class Credentials:
         """The agent's other logins, whether they are withheld or only come later."""
         return [login for login in self._logins if login != self.payer]
 
+    def environment(self) -> dict[str, str | None]:
+        """Return the changes to the agent's environment. None removes a variable."""
+        return {**dict.fromkeys(self.withheld()), **self._agent.key_environment()}
+
     def withheld(self) -> set[str]:
         """Return the names of the environment variables that the agent must not get."""
         if self._agent.settings.kind == "command":
             return set()  # The program is the user's own, and may need anything.
         candidates = self._service_tokens()
         # An agent whose logins are unknown may be using any key.
-        if self._logins:
+        if self._kept:
             candidates |= _MODEL_KEYS
             candidates |= {settings.api_key_env for settings in self._all_agents() if settings.api_key_env}
         candidates &= os.environ.keys()
@@ -74,10 +80,14 @@ class Credentials:
         return _SERVICE_TOKENS | webhooks
 
     def _all_agents(self) -> Iterator[AgentSettings]:
-        for name in ROLE_NAMES:
-            yield self._config.agent.for_role(name)
+        agents = [self._config.agent.for_role(name) for name in ROLE_NAMES]
         if fallback := self._config.agent.for_fallback():
-            yield fallback
+            agents.append(fallback)
+        for settings in agents:
+            # `epcv doctor` reports a block that cannot be loaded.
+            with contextlib.suppress(ConfigError):
+                settings = with_block(settings)
+            yield settings
 
     def _keys_of_other_agents(self) -> Iterator[str]:
         """Yield the variables that another agent is given by name, or that another kind of agent pays with."""
@@ -87,7 +97,9 @@ class Credentials:
                 continue
             # `epcv doctor` reports an agent that cannot be made.
             with contextlib.suppress(ConfigError):
-                yield from _variables(agent_for(settings).logins(self._role, self._root)[:1])
+                other = agent_for(settings)
+                if not other.saved_key:
+                    yield from _variables(other.logins(self._role, self._root)[:1])
 
     def _words_in_settings(self) -> set[str]:
         """Return the words of the agent's command and settings files, where an MCP server may name its token."""

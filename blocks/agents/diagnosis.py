@@ -88,9 +88,13 @@ def _role_file(role: Role) -> Iterator[Diagnosis]:
 def _agent(settings: AgentSettings, role: Role, root: Path, config: Config) -> Iterator[Diagnosis]:
     try:
         agent = agent_for(settings)
+        agent.key_environment()
     except ConfigError as error:
         yield Diagnosis("error", str(error))
         return
+    settings = agent.settings
+    if settings.block:
+        yield Diagnosis("ok", f"The agent is the block {settings.block}, with {settings.model or 'no model named'}.")
     if obstacle := agent.obstacle(role, root):
         yield Diagnosis("error", obstacle)
     else:
@@ -105,6 +109,8 @@ def _agent(settings: AgentSettings, role: Role, root: Path, config: Config) -> I
         yield Diagnosis("warning", f"The {settings.kind} agent cannot honour {gap}.")
     unused_keys = ("command",) if settings.kind == "api" else _FOR_API_ONLY
     for key in unused_keys:
+        if key == "api_key_env" and agent.saved_key:
+            continue
         if getattr(settings, key):
             yield Diagnosis(
                 "warning", f"`{key}` does nothing for the {settings.kind} agent. Remove it from {CONFIG_FILE}."

@@ -50,6 +50,7 @@ class GeminiAgent(ProgramAgent):
     _block_type_name = "epcv Gemini Agent"
     program = "gemini"
     package = "@google/gemini-cli"
+    usual_key_variable = "GEMINI_API_KEY"
     provider = "google"
     login = "Run `gemini` and log in with /auth, or check GEMINI_API_KEY."
 

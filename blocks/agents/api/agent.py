@@ -38,6 +38,9 @@ class ApiAgent(Agent):
                 return endpoint.message
         return None
 
+    def key_environment(self) -> dict[str, str]:
+        return {}  # The key is used in this process, and the agent's shell must not have it.
+
     def cannot_honour(self, role: Role) -> list[str]:
         return [f"{tool} patterns" for tool in ("glob", "grep") if getattr(role.permissions, tool).patterns]
 
@@ -57,14 +60,16 @@ class ApiAgent(Agent):
         if not model:
             fix = f'Under [agent] in {CONFIG_FILE}, add one, such as: model = "anthropic/claude-sonnet-5-5"'
             return AgentFailure("missing", f'kind = "api" needs a model. {fix}')
-        endpoint = Endpoint.of(model, self.settings)
+        endpoint = Endpoint.of(model, self.settings, self.saved_key)
         obstacle = _missing_extra(endpoint) or _unusable_address(endpoint) or self._unusable_key(endpoint)
         return obstacle or endpoint
 
     def _unusable_key(self, endpoint: Endpoint) -> AgentFailure | None:
         variable = endpoint.key_variable
         if not (endpoint.key.isascii() and endpoint.key.isprintable()):
-            return AgentFailure("unauthorised", f"{variable} holds characters that no key has. Copy the key again.")
+            return AgentFailure(
+                "unauthorised", f"The key in {endpoint.key_place} holds characters that no key has. Copy the key again."
+            )
         # A server of the user's own needs no key, and Bedrock has other credentials, unless the user names one.
         needs_key = self.settings.api_key_env or (endpoint.is_providers_own and endpoint.provider != "bedrock")
         if needs_key and not endpoint.key:

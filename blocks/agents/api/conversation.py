@@ -101,6 +101,7 @@ class Conversation:
         if not self._call.keep_in or not self._usage.requests:
             return None
         keys = [os.environ.get(name, "").strip() for name in self._endpoint.key_variables]
+        keys.append(self._endpoint.saved_key)
         try:
             return save_history(self._call.keep_in, self._history, keys)
         except (OSError, ValueError) as error:

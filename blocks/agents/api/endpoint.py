@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from epcv.blocks.agents.api.providers import ALIASES, PROVIDERS, first_set, first_value
 from epcv.config.agent import AgentSettings
@@ -24,9 +24,11 @@ class Endpoint:
     model: str
     base_url: str | None
     key_variable: str
+    saved_key: str = field(default="", repr=False)
+    """A block's own key, which takes the variable's place."""
 
     @classmethod
-    def of(cls, model: str, settings: AgentSettings) -> "Endpoint":
+    def of(cls, model: str, settings: AgentSettings, saved_key: str = "") -> "Endpoint":
         """Return the endpoint for `provider/name`, `provider:name`, or a name as a compatible server spells it."""
         provider, name = _provider_and_name(model, settings)
         conventions = PROVIDERS[provider]
@@ -34,7 +36,7 @@ class Endpoint:
         if provider == "ollama":
             base_url = _ollama_url(base_url or "127.0.0.1")
         key_variable = settings.api_key_env or first_set(conventions.key_variables) or KEY_VARIABLES[provider]
-        return cls(provider, name, base_url, key_variable)
+        return cls(provider, name, base_url, key_variable, saved_key)
 
     @property
     def is_providers_own(self) -> bool:
@@ -47,7 +49,12 @@ class Endpoint:
 
     @property
     def key(self) -> str:
-        return os.environ.get(self.key_variable, "").strip()
+        return self.saved_key or os.environ.get(self.key_variable, "").strip()
+
+    @property
+    def key_place(self) -> str:
+        """Where the key is, for messages."""
+        return "the agent's block" if self.saved_key else self.key_variable
 
     @property
     def key_variables(self) -> tuple[str, ...]:

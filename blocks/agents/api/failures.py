@@ -79,7 +79,7 @@ def _status(error: Exception) -> int | None:
 def _credentials(endpoint: Endpoint) -> str:
     if endpoint.provider == "bedrock" and not endpoint.key:
         return "the AWS credentials, their access to the model"
-    return f"the key in {endpoint.key_variable}"
+    return f"the key in {endpoint.key_place}"
 
 
 def _is_aws_login_error(error: Exception) -> bool:

@@ -1,12 +1,13 @@
 """`epcv doctor`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from epcv.cli.output import say
-from epcv.errors import Refused
+from epcv.errors import EpcvError, Refused
 
 if TYPE_CHECKING:
     from epcv.config.model import Config
@@ -20,7 +21,7 @@ def doctor(
     from epcv.project.doctor import examine
 
     errors = 0
-    for finding in examine(Path.cwd(), _agents, local=local):
+    for finding in examine(Path.cwd(), partial(_agents, local=local), local=local):
         if finding.level == "error":
             errors += 1
         message = finding.message.replace("\n", "\n" + " " * 9)
@@ -32,10 +33,13 @@ def doctor(
     say("Nothing blocks a run.")
 
 
-def _agents(config: "Config", root: Path) -> "list[Finding]":
+def _agents(config: "Config", root: Path, *, local: bool) -> "list[Finding]":
+    from epcv.cli.agent_blocks import prefect_for_agents
     from epcv.project.doctor import Finding
-    from epcv.server.connection import without_a_server
 
-    with without_a_server():
-        from epcv.blocks.agents.diagnosis import diagnose
-    return [Finding(found.level, found.message) for found in diagnose(config, root)]
+    try:
+        with prefect_for_agents(config, local=local):
+            from epcv.blocks.agents.diagnosis import diagnose
+        return [Finding(found.level, found.message) for found in diagnose(config, root)]
+    except EpcvError as error:
+        return [Finding("error", f"The agents cannot be checked. {error}")]
