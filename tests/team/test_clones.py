@@ -11,6 +11,7 @@ from epcv.run.lookup.locate import Change
 from epcv.team.clones import KEPT_DAYS, Cache, Clone
 from epcv.team.remote import HoldsSecret, Overtaken
 from epcv.team.teammate import catch_up
+from epcv.workspace.masking import register_secret
 from tests.team.crew import Shop
 from tests.team.servers import Host
 
@@ -86,6 +87,15 @@ def test_a_known_secret_is_never_pushed(shop, clone_on):
         clone.push()
     assert shop.remote("for-each-ref", "--format=%(refname)") == "refs/heads/main"
     assert "was not pushed" in shop.warnings[0] and "key-0123456789" not in shop.warnings[0]
+
+
+def test_the_key_of_a_saved_agent_is_never_pushed(shop, clone_on):
+    register_secret("a-saved-agents-key-0123456789")
+    clone = clone_on("first")
+    commit(clone, "a-saved-agents-key-0123456789")
+    with pytest.raises(HoldsSecret, match="a key that epcv has loaded"):
+        clone.push()
+    assert shop.remote("for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
 
 @pytest.mark.parametrize("leaked", ["ghp_" + "x7Qk2Lm9Pz4Rt8Vw3Yb6Nc1Hd5Jf0Gs2Ae9U", "only-in-the-environment"])

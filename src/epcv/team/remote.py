@@ -14,7 +14,7 @@ from epcv.evidence.secret_shapes import find_secrets
 from epcv.run.lookup.locate import Change
 from epcv.text import one_line
 from epcv.workspace.git.commands import Git
-from epcv.workspace.masking import mask, secrets_in_environment
+from epcv.workspace.masking import mask, registered_secrets, secrets_in_environment
 
 _SHORTEST_SECRET = 8
 # A variable that only has a credential's name may hold a word, such as "postgres".
@@ -127,15 +127,19 @@ class Remote:
     def _secret_in(self, commit: str) -> str | None:
         """Return the name of a declared secret whose value is in the history that pushing the commit would send."""
         secrets = {
-            name: value
+            value: name
             for name, value in self._secrets.items()
             if len(value) >= _SHORTEST_SECRET and name != "EPCV_GIT_USERNAME"
         }
+        # The key of a saved agent is in no variable.
+        for value in registered_secrets() - set(self._secrets.values()):
+            if len(value) >= _SHORTEST_UNDECLARED:
+                secrets[value] = "a key that epcv has loaded"
         if not secrets:
             return None
         options = ("--patch", "--text", "--no-ext-diff", "--no-textconv", "--unified=0", "-m", "--format=%B")
         unpushed = self._git.raw("log", *options, commit, "--not", f"--remotes={self.name}", "--")
-        for name, value in secrets.items():
+        for value, name in secrets.items():
             if os.fsencode(value) in unpushed:
                 return name
         return None

@@ -54,6 +54,11 @@ def register_secret(value: str) -> None:
         _registered.add(value)
 
 
+def registered_secrets() -> set[str]:
+    """Return the values that `register_secret` has been given."""
+    return set(_registered)
+
+
 def mask(text: str) -> str:
     """Return `text` without the user's credentials, passwords in URLs and tokens of well-known shapes."""
     secrets = secrets_in_environment()
