@@ -25,6 +25,7 @@ from epcv.cli.commands import (
     finish,
     init,
     logs,
+    overview,
     pause,
     plan,
     queue,
@@ -59,11 +60,11 @@ GROUPS: dict[str, list[Callable[..., None]]] = {
     "Steering": [pause.pause, resume.resume, stop.stop, skip.skip, reset.reset, amend.amend, clean.clean],
     "Looking closer": [report.report, logs.logs, ui.ui],
     "Manual mode, one step at a time": [explore.explore, code.code, verify.verify, commit.commit],
-    "With a team": [deploy.deploy, worker.worker, queue.queue],
+    "With a team": [overview.overview, deploy.deploy, worker.worker, queue.queue],
     "Setting up": [init.init, doctor.doctor, demo.demo],
 }
 # These need not first fetch what workers have pushed.
-_ABOUT_NO_CHANGE = ("check", "init", "doctor", "demo", "server", "ui", "deploy", "worker")
+_ABOUT_NO_CHANGE = ("check", "init", "doctor", "demo", "server", "ui", "deploy", "worker", "overview")
 _IN_ANY_FOLDER = ("server",)
 
 app = typer.Typer(cls=Group, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
