@@ -11,6 +11,7 @@ from epcv.change.report import join_blocks, summary_report, table
 from epcv.change.state import State
 from epcv.errors import ServiceError
 from epcv.flows.client import FEW_RETRIES, Server
+from epcv.flows.overview import note_spend
 from epcv.flows.prefect_link import link
 from epcv.run.context import Run
 from epcv.run.review.markdown import diff_block, review_markdown
@@ -46,6 +47,7 @@ def publish_progress(run: Run) -> None:
     if time.monotonic() - link().progress_published <= _PROGRESS_SECONDS:
         return
     link().progress_published = time.monotonic()
+    note_spend(run)
     with run.plan_sync.lock:
         publish_if_possible(run, "progress", summary_report(run.plan_sync.status()))
 

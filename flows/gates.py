@@ -9,6 +9,7 @@ from epcv.change.decisions import apply_answer, fault_in, obstacle_to
 from epcv.change.state import Answer, Gate, GateKind, now
 from epcv.errors import Refused, Stopped
 from epcv.flows.client import Server
+from epcv.flows.overview import shown_as_waiting
 from epcv.flows.pausing import current_view, take_from_prefect
 from epcv.flows.prefect_link import link
 from epcv.run.context import Run
@@ -86,7 +87,8 @@ def _ask(run: Run, record: Gate, view: GateView) -> None:
     if not run.options.wait:
         raise Stopped(f"{waiting} {how}.")
     run.say(f"{waiting}\n{how}.\nOr in the UI: {link().run_url}")
-    run.host.wait_at_gate(run, record, view)
+    with shown_as_waiting(run, record.kind):
+        run.host.wait_at_gate(run, record, view)
 
     take_from_prefect(run, run.state.gate or record)
     with run.store.update() as state:

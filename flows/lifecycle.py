@@ -9,6 +9,7 @@ from epcv.change.status import ignored_notice
 from epcv.errors import EpcvError, Exit, Refused, explain
 from epcv.flows.artifacts import publish_if_possible, publish_review
 from epcv.flows.gates import collect_answer
+from epcv.flows.overview import note_end, note_start
 from epcv.flows.pausing import LeftWaiting
 from epcv.flows.prefect_link import link, linked
 from epcv.run.context import Run
@@ -29,6 +30,7 @@ def lifecycle(run: Run, work: Callable[[Run], Exit | None]) -> RunResult:
     with linked(run), interrupting(run.runner):
         try:
             _take_over(run)
+            note_start(run)
             exit_code = work(run)
         except LeftWaiting as waiting:
             _conclude(run, stop_reason=waiting.reason)
@@ -94,6 +96,7 @@ def _conclude(run: Run, exit_code: Exit | None = None, stop_reason: str | None =
     notice = ignored_notice(run.state)
     if notice and run.options.mode in ("run", "batch") and result.exit_code != Exit.REFUSED:
         result = result._replace(message=f"{result.message}\n{notice}")
+    note_end(run)
     run.host.finish(run, result)
     return result
 
