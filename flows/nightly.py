@@ -157,15 +157,10 @@ class _Starter:
         }
 
     def _batch_deployment(self) -> UUID:
-        """Return the batch deployment that was made with the nightly one; failing that, any in its pool."""
-        pool = self.nightly_run.work_pool_name
-        in_pool = [item for item in pool_runs.deployments(self.server, "batch") if item.work_pool_name == pool]
-        if not in_pool:
+        deployment = pool_runs.deployment_beside(self.server, self.nightly_run, "batch")
+        if not deployment:
             raise Refused("This pool has no epcv-batch deployment. Make it with: epcv deploy")
-        for deployment in in_pool:
-            if deployment.name == runtime.deployment.name:
-                return deployment.id
-        return in_pool[0].id
+        return deployment
 
 
 def _total_limit(tonight: float, spent: float | None) -> float:

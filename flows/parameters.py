@@ -21,7 +21,7 @@ _NOT_IN_A_BRANCH_NAME = re.compile(r"^-|[\x00-\x20~^:?*\[\\]|\.\.|@\{")
 
 @dataclass(frozen=True)
 class Parameters:
-    """The parameters of the change flow or the batch flow. `deployed.py` describes each."""
+    """The parameters of the change, batch or watch flow, each of which describes its own."""
 
     repository: str
     text: str
@@ -35,6 +35,7 @@ class Parameters:
     queued_only: bool = False
     base: str = ""
     name: str = ""
+    merge: bool = False
 
     @property
     def base_branch(self) -> str:

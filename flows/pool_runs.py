@@ -39,6 +39,15 @@ def deployments(server: Server, kind: Kind) -> list[DeploymentResponse]:
         return all_pages(partial(client.read_deployments, flow_filter=of_flow))
 
 
+def deployment_beside(server: Server, run: FlowRun, kind: Kind) -> UUID | None:
+    """Return the deployment of a flow that was made with this run's own; failing that, any in its pool."""
+    in_pool = [item for item in deployments(server, kind) if item.work_pool_name == run.work_pool_name]
+    for deployment in in_pool:
+        if deployment.name == runtime.deployment.name:
+            return deployment.id
+    return in_pool[0].id if in_pool else None
+
+
 def submit(
     server: Server,
     deployment_id: UUID,

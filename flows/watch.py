@@ -17,6 +17,7 @@ from epcv.run.result import RunResult
 from epcv.run.signals import interrupting
 from epcv.server.runs import register_run
 from epcv.tasks.watch.poll import Standing, WatchHost, poll
+from epcv.team.naming import Place
 from epcv.workspace.masking import mask
 from epcv.workspace.process.runner import Runner
 
@@ -87,12 +88,14 @@ def try_poll(host: WatchHost, *, merge: bool) -> Standing:
 def notify(host: WatchHost, standing: Standing) -> None:
     """Tell the team that the request is merged, or needs a person."""
     name = host.change.name
-    team = host.config().team
+    config = host.config()
+    team = config.team
     if not team.notify:
         return
     with open_server() as server:
         url = server.connection.run_url(runtime.flow_run.id)
+    repository = Place.of(host.change.git, config).name
     if standing.exit_code == Exit.FAILED:
-        announce(team, "failure", f"{name} needs a person", standing.message, url, host.say)
+        announce(team, "failure", f"{name} needs a person", standing.message, url, host.say, repository=repository)
     elif standing.exit_code == Exit.DONE and standing.final:
-        announce(team, "finished", f"{name} is merged", standing.message, url, host.say)
+        announce(team, "finished", f"{name} is merged", standing.message, url, host.say, repository=repository)

@@ -34,6 +34,7 @@ from epcv.flows.lifecycle import as_state, lifecycle
 from epcv.flows.notifications import announce, repository_name
 from epcv.flows.parameters import Parameters
 from epcv.flows.prefect_internals import LeaveFlowRun, hide_tracebacks_of_endings
+from epcv.flows.worker_forge import forge_credentials, hand_to_watch
 from epcv.flows.worker_host import WorkerHost
 from epcv.run.context import Run
 from epcv.run.display import Display
@@ -53,7 +54,6 @@ from epcv.text import one_line
 from epcv.workspace.masking import mask
 from epcv.workspace.process.runner import Runner
 
-_FORGE_TOKENS = ("GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITLAB_TOKEN")
 _CLAIM_TRIES = 3
 _SECONDS_TO_WAIT_FOR_CLONE = 120
 _LONGEST_BACK_OFF = 3600
@@ -63,7 +63,7 @@ def run_on_worker(parameters: Parameters) -> State[None]:
     """Run the change that a deployment's parameters name, and return the flow run's final state."""
     hide_tracebacks_of_endings()
     with open_server() as server, supervisor.heartbeats(server, UUID(runtime.flow_run.id)):
-        return _WorkerRun(server, parameters).run()
+        return WorkerRun(server, parameters).run()
 
 
 class _NothingToDo(Exception):
@@ -75,7 +75,7 @@ class _CloneInUse(Claimed):
 
 
 @dataclass(frozen=True)
-class _Rescheduling:
+class Rescheduling:
     """When a worker is to continue the flow run, and the name of its state until then."""
 
     moment: datetime
@@ -105,7 +105,7 @@ class _Log(Display):
             self.say(f"Task {task.id} {outcome}")
 
 
-class _WorkerRun:
+class WorkerRun:
     """What one process on a worker does for a flow run."""
 
     def __init__(self, server: Server, parameters: Parameters) -> None:
@@ -116,7 +116,7 @@ class _WorkerRun:
         # These two stand in until the change and its repository's settings have been found.
         self._name = self._flow_run.name
         self._config = Config()
-        self._rescheduling: _Rescheduling | None = None
+        self._rescheduling: Rescheduling | None = None
         self._push_failed = False
         self._interrupted = False
         self._review_url = ""
@@ -149,24 +149,31 @@ class _WorkerRun:
             return Cancelled(name="Stopped", message="Its deadline had passed when a worker came to it.")
         with self._locked_clone(self._cache()) as (clone, request):
             self._set_up(clone)
-            host = WorkerHost(self._server, self._flow_run, clone)
-            config = self._parameters.within_budget(self._config)
-            try:
-                with (
-                    open_run(clone.change, options, config, self._log, request, host) as run,
-                    tags(TAG, change_tag(self._name)),
-                ):
-                    if request:
-                        self._record_requester(run)
-                    result = lifecycle(run, lambda run: self._follow(run, host))
-            finally:
-                self._push_failed = host.push_failure is not None
-            self._review_url = host.review_url
+            run, result, host = self._run_change(clone, options, request)
             if host.lost_claim:
                 return None
-            if run.runner.interruption and not self._push_failed:
-                self._note_interruption()
             return self._finish(run, clone, result)
+
+    def _run_change(
+        self, clone: Clone, options: Options, request: Request | None = None
+    ) -> tuple[Run, RunResult, WorkerHost]:
+        """Claim the change, and run it once."""
+        host = WorkerHost(self._server, self._flow_run, clone)
+        config = self._parameters.within_budget(self._config)
+        try:
+            with (
+                open_run(clone.change, options, config, self._log, request, host) as run,
+                tags(TAG, change_tag(self._name)),
+            ):
+                if request:
+                    self._record_requester(run)
+                result = lifecycle(run, lambda run: self._follow(run, host))
+        finally:
+            self._push_failed = host.push_failure is not None
+        self._review_url = host.review_url
+        if run.runner.interruption and not self._push_failed:
+            self._note_interruption()
+        return run, result, host
 
     def _options(self) -> Options:
         options = self._parameters.options
@@ -275,7 +282,7 @@ class _WorkerRun:
         if run.options.until and moment >= run.options.until:
             return Stopped(f"The agent is rate-limited until {moment:%Y-%m-%d %H:%M} UTC, which is past the deadline.")
         pool_runs.label(self._server, self._flow_run.id, limited=limited_since)
-        self._rescheduling = _Rescheduling(moment, "RateLimited")
+        self._rescheduling = Rescheduling(moment, "RateLimited")
         return Stopped(f"The agent is rate-limited. A worker goes on at {moment:%Y-%m-%d %H:%M} UTC.")
 
     def _note_interruption(self) -> None:
@@ -284,9 +291,9 @@ class _WorkerRun:
         with contextlib.suppress(ServiceError):
             flow_run = self._server.flow_run(self._flow_run.id)
             if flow_run and flow_run.state_type == StateType.RUNNING:
-                self._rescheduling = _Rescheduling(datetime.now(UTC) + timedelta(seconds=1), "AwaitingWorker")
+                self._rescheduling = Rescheduling(datetime.now(UTC) + timedelta(seconds=1), "AwaitingWorker")
 
-    def _go_back_to_pool(self, plan: _Rescheduling, message: str) -> None:
+    def _go_back_to_pool(self, plan: Rescheduling, message: str) -> None:
         """Reschedule the flow run and leave it. Return only if Prefect declines."""
         if pool_runs.reschedule(self._server, self._flow_run.id, plan.moment, plan.state_name, message):
             raise LeaveFlowRun
@@ -316,19 +323,27 @@ class _WorkerRun:
         return ending
 
     def _open_pull_request(self, clone: Clone) -> State[None]:
-        # No agent or pre-push hook runs any more, so the git token may now serve as the forge's.
-        if token := os.environ.get("EPCV_GIT_TOKEN"):
-            for variable in _FORGE_TOKENS:
-                os.environ.setdefault(variable, token)
         try:
             # The run has just verified the tip, and no check is to see the token.
-            result = finish_change(clone.change, self._config, pr=True, hooks=False, verify=False, tell=self._log.warn)
+            with forge_credentials():
+                result = finish_change(
+                    clone.change, self._config, pr=True, hooks=False, verify=False, tell=self._log.warn
+                )
         except EpcvError as error:
             message = f"{self._name} has no tasks left, but has no pull request. {mask(str(error))}"
             return Failed(name="NoPullRequest", message=one_line(message, 1000))
+        if self._parameters.queued_only and result.request and result.request.state == "open":
+            self._hand_to_watch()
         address = result.request.url if result.request else clone.change.branch
         standing = "done" if result.complete else "a draft"
         return Completed(message=f"{self._name} is {standing}: {address}")
+
+    def _hand_to_watch(self) -> None:
+        watch = hand_to_watch(self._server, self._flow_run, self._parameters.repository, self._name)
+        if watch:
+            self._log.say(f"Its pull request is followed by {self._server.connection.run_url(watch.id)}")
+        else:
+            self._log.warn("Nothing follows its pull request: this pool has no epcv-watch. Run epcv deploy again.")
 
     def _announce(self, ending: State[None]) -> None:
         if self._is_in_a_digest():

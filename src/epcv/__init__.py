@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from epcv.flows.deployed import batch as deployed_batch
     from epcv.flows.deployed import change as deployed_change
     from epcv.flows.nightly import nightly as deployed_nightly
+    from epcv.flows.watch_deployed import watch as deployed_watch
     from epcv.formats.base import Format, Mark
     from epcv.roles.role import Role
 
@@ -102,6 +103,7 @@ __all__ = [
     "deployed_batch",
     "deployed_change",
     "deployed_nightly",
+    "deployed_watch",
 ]
 
 _LOCATIONS = {
@@ -109,6 +111,7 @@ _LOCATIONS = {
     "deployed_change": "epcv.flows.deployed:change",
     "deployed_batch": "epcv.flows.deployed:batch",
     "deployed_nightly": "epcv.flows.nightly:nightly",
+    "deployed_watch": "epcv.flows.watch_deployed:watch",
     # The blocks.
     "Repository": "epcv.blocks.repository:Repository",
     "AcpAgent": "epcv.blocks.agents.acp.agent:AcpAgent",
