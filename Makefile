@@ -29,7 +29,7 @@ lint: $(READY)
 # Needs Node.js and npm: it installs the five agent programs into .tools/.
 test-agents: $(READY)
 	sh tests/blocks/agents/install.sh
-	$(BIN)/pytest -q -m agents tests/blocks/agents
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal -m agents tests/blocks/agents
 
 # Needs PostgreSQL's server programs and Chromium.
 test-team: $(READY)

@@ -14,7 +14,8 @@ import epcv
 PAGE = (Path(__file__).parents[1] / "docs/python-api.md").read_text()
 # Users import these, so a name is only ever added.
 NAMES = """
-    deployed_change deployed_batch deployed_nightly deployed_watch Repository ApiAgent ClaudeAgent CodexAgent CommandAgent
+    deployed_change deployed_batch deployed_nightly deployed_watch
+    Repository ApiAgent ClaudeAgent CodexAgent CommandAgent
     CopilotAgent GeminiAgent OpenCodeAgent GitHubIssues Jira Linear GitHubPullRequests GitLabMergeRequests Agent
     AgentCall AgentFailure AgentResult AgentSettings Role Usage Tracker Issue Comment Forge PullRequest Format Mark
     Plan Phase Task Capabilities PlanStatus Rule Attempt Ruling EpcvError Refused ConfigError PlanError Stopped
