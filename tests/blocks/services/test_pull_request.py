@@ -160,7 +160,7 @@ def test_a_persons_commit_is_not_presented_as_verified(shop, forge):
     shop.commit(f"{FOLDER}/notes.md", "Only the plan\n")
     theirs = shop.commit("01.py", "broken(\n", "Tweak it")
     shop.finish(squash=True, pr=True)
-    assert re.findall("Not made by epcv, and judged by no verifier: (.*)", forge.pulls[0]["body"]) == [
+    assert re.findall(r"Not by epcv.\*\* No verifier has judged (.*)\.", forge.pulls[0]["body"]) == [
         f"{theirs[:10]} (Tweak it)"
     ]
 
