@@ -25,7 +25,9 @@ class MergeJob(Job):
     def __init__(self, run: Run, task: Task, checkout: Checkout, merge: PlannedMerge) -> None:
         super().__init__(run, task, checkout)
         self._merge = merge
-        self._start = Work(commit=self.workspace.hold(self._code(merge.as_theirs), f"work/{task.id}-start"))
+        # Each run makes this anew, so no ref needs to hold it.
+        start = self.workspace.git.keep(self._code(merge.as_theirs), task.title, self.workspace.head)
+        self._start = Work(commit=start)
 
     def begin(self) -> None:
         """Lay out the merged code, with its conflict markers or with the work that has been done on it."""
