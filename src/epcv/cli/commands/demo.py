@@ -54,15 +54,14 @@ def demo(
     code = _run_epcv(git.root, *arguments)
 
     say(f"\n$ git log --oneline\n{git('log', '--oneline', '--no-decorate')}\n")
-    if code in (Exit.DONE, Exit.FAILED):
-        say(f"$ epcv review {KEY}")
-        _run_epcv(git.root, "review", KEY)
-        say("")
     say(f"The project is in {git.root}; its plan and reports are under .agents/changes/.")
     if code == Exit.DONE:
         say("The model's replies were scripted. To use a real agent, in your own repository: epcv init")
     elif code != Exit.FAILED:
         say(f"To continue: epcv demo --folder {shlex.quote(str(git.root))}")
+    if code in (Exit.DONE, Exit.FAILED):
+        say(f"\n$ epcv review {KEY}")
+        _run_epcv(git.root, "review", KEY)
     raise typer.Exit(code)
 
 
