@@ -29,7 +29,8 @@ def review_text(review: Review, width: int = 100, *, short: bool = False) -> str
     room = _SHORT if short else _ONE_SCREEN
     width = max(width, _NARROWEST)
     name = shlex.quote(review.state.change)
-    lines = [one_line(f"{review.state.change}: {review.title}", width), f"{review.headline} {review.tally}."]
+    heading = ": ".join(dict.fromkeys([review.state.change, review.title]))
+    lines = [one_line(heading, width), f"{review.headline} {review.tally}."]
     lines += _listed(review.reasons(), width, room.reasons)
 
     lines.append("")
