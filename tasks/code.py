@@ -38,6 +38,8 @@ def _ask_coder(job: Job) -> tuple[CoderReply, Failure | None]:
     record = job.record
     earlier = job.reply
     notes = [*people_have_said(state, job.task.phase), *record.notes]
+    if record.earlier_failure:
+        notes.append(f"An earlier try is in the workspace. It failed: {record.earlier_failure}")
     if job.layout.conflicts:
         notes.append(job.layout.conflict_note())
     protected = briefing.protected_beside_context(run, job.checkout.protected)
@@ -62,7 +64,7 @@ def _ask_coder(job: Job) -> tuple[CoderReply, Failure | None]:
             notes=notes,
             failures=record.failures,
             rounds=run.config.fix_rounds,
-            resumed=job.tree != job.layout.before,
+            resumed=job.has_work,
             carried=state.carried,
             may_stay_red=may_stay_red(state, run.plan, job.task),
             still_red=state.still_red,

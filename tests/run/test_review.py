@@ -130,6 +130,7 @@ def test_only_a_correction_spares_the_coder(shop, old, new, coders):
     jobs.work(shop, jobs=1)
     assert shop.statuses() == ["done", "done"]
     assert (len(shop.calls("coder", "01")), len(shop.calls("verifier", "01"))) == (coders, 2)
+    assert "An earlier try" not in shop.calls("verifier", "01")[1]["prompt"]
 
 
 def test_a_prefix_names_a_change_but_no_other_ticket(shop):

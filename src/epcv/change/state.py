@@ -140,6 +140,8 @@ class TaskRecord(Record):
     """It failed in a supervised run, and nobody has decided what follows."""
     notes: list[str] = []
     """Guidance for the coder, from people, inspectors and explorers."""
+    earlier_failure: str = ""
+    """Why the stashed work that it starts from had failed. It is not guidance, so no verifier holds the work to it."""
     asked_for: list[str] = []
     """For a task of an amendment: the words with which a reviewer asked for that."""
     explored_round: int | None = None

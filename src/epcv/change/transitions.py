@@ -204,8 +204,7 @@ def reopen(state: State, task_id: str, *, actor: str, note: str = "", from_stash
         # With this record, the job can see that a person has only corrected the task. A note is for a coder.
         if old.stashed_work and old.stashed_work.commit == old.stash and not note:
             new.work = old.stashed_work
-        if old.reason:
-            new.notes.append(f"An earlier try is in the workspace. It failed: {old.reason}")
+        new.earlier_failure = old.reason or ""
     state.tasks[task_id] = new
 
     undefer(state, task_id)

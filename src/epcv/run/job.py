@@ -101,6 +101,11 @@ class Job:
         return self.task.id in self.run.plan_sync.commits
 
     @property
+    def has_work(self) -> bool:
+        """Whether somebody has worked on the code that is on disk."""
+        return self.tree != self.layout.before
+
+    @property
     def stage(self) -> Stage:
         work = self.record.work
         if not work:

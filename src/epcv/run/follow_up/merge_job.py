@@ -39,6 +39,10 @@ class MergeJob(Job):
             record.work = work.model_copy(update={"includes": self._start.commit})
         super().begin()
 
+    @property
+    def has_work(self) -> bool:
+        return self.tree != self._code(self._merge.marked)
+
     def work_beneath(self) -> Work:
         return self._start
 
