@@ -30,7 +30,7 @@ def change(
     quick: bool = False,
     base: str = "",
     pull_request: bool = False,
-    name: str = "",
+    asked_by: str = "",
 ) -> State[None]:
     """Take a request through both gates to verified commits, on a branch of its own.
 
@@ -48,14 +48,21 @@ def change(
         quick: For a small change: no separate exploration, and one gate.
         base: The branch that a new change starts from and is merged into, with its epcv.toml. Empty: the usual one.
         pull_request: Open a pull request once every task is done.
-        name: Your name, which is recorded as that of who asked for the change.
+        asked_by: Your name, for the change's record.
     """
     level = None if complexity == "as explored" else complexity
     options = Options(
         "run", yes=yes, hitl=hitl, complexity=level, plan_all=plan_all, jobs=jobs, allow_red=allow_red, quick=quick
     )
     parameters = Parameters(
-        repository, request, options, key=key.strip(), until=until, pull_request=pull_request, base=base, name=name
+        repository,
+        request,
+        options,
+        key=key.strip(),
+        until=until,
+        pull_request=pull_request,
+        base=base,
+        asked_by=asked_by,
     )
     return run_on_worker(parameters)
 

@@ -34,8 +34,8 @@ class Parameters:
     pull_request: bool = False
     queued_only: bool = False
     base: str = ""
-    name: str = ""
     merge: bool = False
+    asked_by: str = ""
 
     @property
     def base_branch(self) -> str:
@@ -50,7 +50,7 @@ class Parameters:
     @property
     def requester(self) -> str:
         """Who asks for the change."""
-        return one_line(self.name, 80) or "someone in the Prefect UI"
+        return one_line(self.asked_by, 80) or "someone in the Prefect UI"
 
     @property
     def deadline(self) -> datetime | None:

@@ -18,6 +18,8 @@ from prefect.context import SettingsContext, TagsContext, get_settings_context
 from prefect.exceptions import CancelledRun, FailedRun, Pause
 from prefect.input import Keyset, RunInput
 
+from epcv.errors import EpcvError
+
 if TYPE_CHECKING:
     from prefect.client.orchestration import SyncPrefectClient
     from prefect.workers.process import ProcessWorker
@@ -54,16 +56,20 @@ def replace_form(client: "SyncPrefectClient", flow_run: FlowRun, form: type[RunI
 
 
 def hide_tracebacks_of_endings() -> None:
-    """Keep the engine from logging a traceback for a flow that returns `Failed` or `Cancelled`.
+    """Keep the engine from logging a traceback for a run that fails, is skipped or stops in an ordinary way.
 
-    On a worker it raises such a state as an exception, once the state is stored and logged.
+    On a worker it raises a returned `Failed` or `Cancelled` as an exception, once that state is stored and logged.
     """
-    for name in ("prefect.flow_runs", "prefect.engine"):
-        logging.getLogger(name).addFilter(_is_not_an_ending)
+    for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
+        logging.getLogger(name).addFilter(_without_ordinary_tracebacks)
 
 
-def _is_not_an_ending(record: logging.LogRecord) -> bool:
-    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun | CancelledRun))
+def _without_ordinary_tracebacks(record: logging.LogRecord) -> bool:
+    """Drop the record of a returned state. Of one of epcv's own errors, keep only the message."""
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, EpcvError):
+        record.exc_info = None
+    return not isinstance(error, FailedRun | CancelledRun)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Gates answered in headless Chromium. The agent is scripted. Screenshots are left in each test's folder."""
 
+import re
 import subprocess
 import sys
 
@@ -51,6 +52,12 @@ def answer(form, decision, picture=None, **texts):
     expect(form).to_be_hidden()
 
 
+def refusal_of(form):
+    with form.page.expect_response("**/resume") as sent:
+        form.get_by_role("button", name="Resume", exact=True).click()
+    return sent.value.json()["details"].get("reason", "")
+
+
 def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker, page, tmp_path):
     shop.script({"planner": [plan_reply("01"), plan_reply("01", "02")], "coder 01": [miss("01"), {}]})
     shop.deploy("--pool", "epcv")
@@ -59,7 +66,7 @@ def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker,
     expect(page.get_by_text("What you want done")).to_be_visible()
     page.get_by_role("textbox", name="request").fill("Rates")
     page.get_by_role("textbox", name="key").fill(KEY)
-    page.get_by_role("textbox", name="name (optional)", exact=True).fill("Requester")
+    page.get_by_role("textbox", name=re.compile("asked.by", re.IGNORECASE)).fill("Requester")
     page.get_by_role("button", name="Submit").click()
     run = slowly(lambda: shop.runs("change"), "the form's run")[0]["id"]
     url = shop.api.connection.run_url(run)
@@ -74,6 +81,9 @@ def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker,
     assert shop.api.flow_run(run)["name"] == f"{NAME} at the plan gate"
     stale = open_form(page.context.new_page(), url)
     choose(stale, "approve")
+    # A tab in the background does not poll, so it never sees the run leave this gate.
+    as_last_seen = shop.api.flow_run(run)
+    stale.page.route(f"**/api/flow_runs/{run}", lambda route: route.fulfill(json=as_last_seen))
     reading = page.context.new_page()
     reading.goto(form.get_by_role("link").get_attribute("href"))
     expect(reading.get_by_role("cell", name="Add rate 01")).to_be_visible()
@@ -84,9 +94,13 @@ def test_a_plan_is_read_revised_and_approved_in_the_browser(shop, common_worker,
     shop.reaches(run, "Suspended", "plan-3")
     assert "Add the reduced rate too." in shop.calls("planner")[1]["prompt"] and shop.calls("coder") == []
     slowly(lambda: shop.api.request("POST", f"/flow_runs/{run}/input/filter", {"prefix": "suspended-plan-3"}), "a form")
-    stale.get_by_role("button", name="Resume", exact=True).click()
+    assert "version_you_read" in refusal_of(stale)
     expect(stale.page.get_by_text("version_you_read")).to_be_visible()
     stale.page.screenshot(path=tmp_path / "stale.png", animations="disabled")
+    # Once it polls again it shows the new plan, and still holds the decision on the old one.
+    stale.page.unroute_all()
+    expect(stale).to_contain_text("Accept this plan of 2 tasks?")
+    assert "version_you_read" in refusal_of(stale)
     stale.page.close()
     assert shop.api.flow_run(run)["state_name"] == "Suspended"
     form = open_form(page, url)
