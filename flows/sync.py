@@ -18,7 +18,7 @@ from epcv.run.checkout.held import Checkout
 from epcv.run.coding import coding
 from epcv.run.context import Run
 from epcv.run.follow_up.merge import PlannedMerge, plan_merge
-from epcv.run.follow_up.merge_job import MergeJob, abandon_merge, merge_if_green, red_without_the_change
+from epcv.run.follow_up.merge_job import MergeJob, abandon_merge, broken_by_the_base, merge_if_green
 from epcv.run.follow_up.texts import merge_task
 from epcv.run.scheduler import run_job
 from epcv.tasks.verify_tip import verify_tip
@@ -68,13 +68,13 @@ def _merge(run: Run, home: Checkout, source: MergeSource) -> bool:
         if not red:
             run.say(f"Merged {source.name}, with no conflict. Every check and proof passes.")
             return True
-        theirs = red_without_the_change(run, home, merge, red) if source.is_base else None
-        if theirs:
-            run.warn(
-                f"`{theirs.check}` is red on {source.name} by itself, so it was not merged. If {source.name} needs "
-                "new dependencies, install them. Otherwise it has to be fixed first."
-            )
-            return False
+    broken = broken_by_the_base(run, home, merge) if source.is_base else None
+    if broken:
+        run.warn(
+            f"`{broken}` is red on {source.name} by itself, so it was not merged. If {source.name} needs new "
+            "dependencies, install them. Otherwise it has to be fixed first."
+        )
+        return False
     own = [file.path for file in run.review().work.files]
     with run.store.update() as state:
         task_id = add_follow_up(state, merge_task(workspace.git, merge, workspace.head, red, own))

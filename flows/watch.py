@@ -16,7 +16,8 @@ from epcv.flows.notifications import announce
 from epcv.run.result import RunResult
 from epcv.run.signals import interrupting
 from epcv.server.runs import register_run
-from epcv.tasks.watch.poll import Standing, WatchHost, poll
+from epcv.tasks.watch.host import Standing, WatchHost
+from epcv.tasks.watch.poll import poll
 from epcv.team.naming import Place
 from epcv.workspace.masking import mask
 from epcv.workspace.process.runner import Runner

@@ -26,7 +26,7 @@ from epcv.run.lookup.status import read_status
 from epcv.run.options import Options
 from epcv.run.result import RunResult
 from epcv.tasks.finish import finish_change
-from epcv.tasks.watch.poll import Standing, WatchHost
+from epcv.tasks.watch.host import Standing, WatchHost
 from epcv.team.claims import Claimed
 from epcv.team.clones import Clone
 from epcv.team.remote import HoldsSecret
@@ -120,13 +120,20 @@ class _Worker(WatchHost):
         return self._run(options)
 
     def verify(self) -> Status:
-        self.run(Options("sync", allow_red=True))  # With nothing to merge, that only verifies the tip.
+        self.run(Options("sync"))  # With nothing to merge, that only verifies the tip.
         return self.status()
 
     def publish(self, *, squashed: bool) -> None:
         with forge_credentials():
             finish_change(
-                self.change, self._config, squash=squashed, pr=True, hooks=False, verify=False, tell=self._say
+                self.change,
+                self._config,
+                squash=squashed,
+                pr=True,
+                keep_draft=True,
+                hooks=False,
+                verify=False,
+                tell=self._say,
             )
         self.has_stale_description = False
 

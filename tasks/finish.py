@@ -40,13 +40,15 @@ def finish_change(
     pr: bool = False,
     hooks: bool = True,
     verify: bool = True,
+    keep_draft: bool = False,
     tell: Callable[[str], None] = lambda _: None,
     say: Callable[[str], None] = lambda _: None,
 ) -> Finished:
     """Verify the tip, write the two files, and squash or open a pull request if asked.
 
     It takes the change's run lock, so it is called after a run and not within one. Only `pr` reaches the network.
-    Without `verify` no command is run, and the tip counts as verified only if the record says so.
+    Without `verify` no command is run, and the tip counts as verified only if the record says so. With
+    `keep_draft`, a request that is a draft stays one.
     """
     if with_folder is not None and not squash:
         raise Refused("--with-folder and --without-folder say what goes into the squash. Add --squash.")
@@ -70,7 +72,7 @@ def finish_change(
             say(_about_the_plans_files(work, commit))
         request = None
         if proposal:
-            request = proposal.submit(work, commit, summary, hooks=hooks)
+            request = proposal.submit(work, commit, summary, hooks=hooks, keep_draft=keep_draft)
         return Finished(branch, commit, summary.finished, request, work.base_branch, work.status)
 
 
@@ -141,7 +143,7 @@ class _Proposal:
                 f"Bring them in: git switch {branch} && git merge {remote}/{branch}"
             )
 
-    def submit(self, work: WrapUp, commit: str, summary: Summary, *, hooks: bool) -> PullRequest:
+    def submit(self, work: WrapUp, commit: str, summary: Summary, *, hooks: bool, keep_draft: bool) -> PullRequest:
         """Push the branch, and open or update its request. That is a draft while the change is not finished."""
         ended = self._ended_request(commit)
         if ended:
@@ -155,9 +157,11 @@ class _Proposal:
         self._remote.push(self._branch, hooks=hooks)
         title = summary.message.strip().partition("\n")[0]
         body = re.sub(r"\A# .*\n+", "", summary.description)  # The forge shows the title itself.
-        request = self._forge.publish(self._branch, self.base, title, body, draft=not summary.finished)
-        if request.draft == summary.finished:
-            wanted = "ready" if summary.finished else "a draft"
+        is_draft = any(request.state == "open" and request.draft for request in self._earlier)
+        draft = not summary.finished or (keep_draft and is_draft)
+        request = self._forge.publish(self._branch, self.base, title, body, draft=draft)
+        if request.draft != draft:
+            wanted = "a draft" if draft else "ready"
             work.tell(f"The {self._forge.noun} could not be marked as {wanted} with this token. Do it at {request.url}")
         return request
 

@@ -4,87 +4,33 @@ Each pass takes the first step that is due, and then reads everything again. Wha
 and the forge alone, so that a poll can be killed anywhere and repeats nothing.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from epcv.blocks.forges.base import Forge
 from epcv.blocks.service import Rejected
-from epcv.change import lock
+from epcv.change import lock, transitions
 from epcv.change.follow_ups import add_follow_up, unfinished_merge
 from epcv.change.pull_request import CiResult, Progress
 from epcv.change.report import tip_verdict
 from epcv.change.schedule import is_finished, open_phase
 from epcv.change.state import Cycle, Finding, MergeSource, State
-from epcv.change.status import Status
-from epcv.config.model import Config
 from epcv.errors import Exit, Refused
 from epcv.run.follow_up import ci
-from epcv.run.follow_up.comments import new_comments, order_answers
-from epcv.run.follow_up.pushed import fast_forward, pushed_by_others
+from epcv.run.follow_up.comments import new_comments, note_posted, order_answers
+from epcv.run.follow_up.pushed import RequestBranch, last_seen, note_seen
 from epcv.run.follow_up.texts import fix_task
 from epcv.run.lookup.base import find_base
-from epcv.run.lookup.locate import Change
 from epcv.run.lookup.status import latest_state
 from epcv.run.options import Options
-from epcv.run.result import RunResult
-from epcv.run.review.model import Kind, Review
+from epcv.run.review.model import Kind
 from epcv.run.review.reading import read_review
+from epcv.tasks.watch.host import Standing, WatchHost, waiting
 from epcv.tasks.watch.request import Conversation, Followed, find_request
 from epcv.text import counted, some
 
 _MOST_PASSES = 30
-
-
-class WatchHost(ABC):
-    """The place where a request is followed, a terminal or a worker, which decides how work is run and pushed."""
-
-    change: Change
-    has_stale_description = False
-    """Work has been pushed, as a worker's is with each commit, and has not been published."""
-
-    @abstractmethod
-    def config(self) -> Config:
-        """Return the settings as they are now."""
-
-    @abstractmethod
-    def status(self) -> Status:
-        """Return where the change stands now."""
-
-    @abstractmethod
-    def forge(self) -> Forge:
-        """Return the forge, with its credentials."""
-
-    @abstractmethod
-    def fetch(self, *branches: str) -> dict[str, str]:
-        """Fetch these branches, and return the tips of those that the remote has."""
-
-    @abstractmethod
-    def run(self, options: Options) -> RunResult:
-        """Run the change once."""
-
-    @abstractmethod
-    def verify(self) -> Status:
-        """Verify the tip."""
-
-    @abstractmethod
-    def publish(self, *, squashed: bool) -> None:
-        """Push the verified work, and bring the request's description up to date."""
-
-    @abstractmethod
-    def say(self, text: str) -> None:
-        """Report progress."""
-
-
-@dataclass(frozen=True)
-class Standing:
-    """Where a poll has left the request."""
-
-    exit_code: Exit
-    message: str
-    final: bool = False
-    """Another poll would change nothing."""
 
 
 def poll(host: WatchHost, *, merge: bool) -> Standing:
@@ -99,7 +45,11 @@ def poll(host: WatchHost, *, merge: bool) -> Standing:
             return Standing(Exit.DONE, f"Merged: {followed.request.url}", final=True)
         if progress.state == "closed":
             return Standing(Exit.FAILED, f"Closed without merging: {followed.request.url}", final=True)
-        standing = _Pass(host, forge, followed, progress).take_step(merge=merge)
+        try:
+            standing = _Pass(host, forge, followed, progress).take_step(merge=merge)
+        except Refused as error:
+            # Such as uncommitted edits in the checkout, which a person can put right while polling goes on.
+            return Standing(Exit.FAILED, f"{host.change.name} needs a person. {error}")
         if standing:
             return standing
     return Standing(Exit.STOPPED, f"The {forge.noun} keeps changing.")
@@ -116,6 +66,8 @@ class _Pass:
         self._change = host.change
         self._number = followed.request.number
         self._config = host.config()
+        remote_name = f"{self._config.forge.remote}/{followed.branch}"
+        self._seen = last_seen(self._change) or self._change.git.commit_id(f"refs/remotes/{remote_name}")
         # The forge's own record of the head lags behind a push.
         tips = host.fetch(progress.base, followed.branch)
         if len(tips) < 2:
@@ -123,76 +75,86 @@ class _Pass:
         self._head = tips[followed.branch]
         self._status = host.status()
         self._base = replace(find_base(self._change, self._status.state, self._config, progress.base), local=None)
+        self._review = read_review(self._change, self._config, self._status, progress.base)
+        is_plans = self._review.plan_paths.holds
+        self._branch = RequestBranch(self._change, remote_name, self._head, self._base, followed.squashed, is_plans)
         self._talk = Conversation(forge, self._number, self._config.forge.bots)
 
     def take_step(self, *, merge: bool) -> Standing | None:
         state = self._status.state
-        if unfinished_merge(state):
-            return self._run(Options("sync", allow_red=self._is_red))
-        if pushed := self._pushed_by_others():
-            return self._take_in(pushed)
+        if self._seen and self._branch.has_dropped(self._seen):
+            note_seen(self._change, self._seen)
+            self._branch.follow_rewrite(self._seen, self._host.say)
+            return None
+        note_seen(self._change, self._head)
+        self._follow_retargeting()
+        if unpushed := self._branch.persons_unpushed_commits():
+            return waiting(f"you to push or drop your own commits on {self._change.branch}: {some(unpushed, 3)}")
+        if task_id := unfinished_merge(state):
+            return self._merge_in(state.follow_ups[task_id].merges)
+        if pushed := self._branch.pushed_by_others():
+            self._host.say(f"Taking in the commits that were pushed to {pushed.name}.")
+            return None if self._branch.fast_forward() else self._merge_in(pushed)
         if not is_finished(state):
             return self._finish_work()
         if not self._status.verified:
             return self._verify()
-        if self._is_unpushed() or self._host.has_stale_description:
+        if self._branch.lacks_work() or self._host.has_stale_description:
             self._host.publish(squashed=self._followed.squashed)
             self._host.say(f"Pushed {self._followed.branch}.")
             return None
-        if posted := self._talk.post_replies(self._status):
-            self._host.say(f"Answered {counted(posted, 'comment')}.")
+        self._reply(is_pushed=True)
+        return self._answer_the_request(merge=merge)
+
+    def _answer_the_request(self, *, merge: bool) -> Standing | None:
+        """Take the first step that the forge calls for, now that it has all of the work."""
+        base = self._base.as_source(self._config.forge.remote)
         # A conflict keeps CI from starting, so it is looked for first.
-        if self._base.conflicts_with(self._head):
-            return self._begin_cycle(f"a conflict with {self._progress.base}", self._base.remote or "", self._sync)
+        if base and self._base.conflicts_with(self._head):
+            return self._begin_cycle(f"a conflict with {self._progress.base}", base.commit) or self._merge_in(base)
         if self._progress.must_be_updated and self._base.commits_behind(self._head):
-            return self._sync()
+            return self._merge_in(base)
         if self._is_ci_over and (failed := self._own_failures()):
             return self._fix("CI", [self._as_finding(result) for result in failed])
-        if comments := new_comments(self._talk.discussions, state, self._talk.is_trusted):
+        if comments := new_comments(self._talk.discussions, self._status.state, self._talk.is_trusted):
             what = counted(len(comments), "review comment")
-            return self._begin_cycle(what, " ".join(comments), edit=lambda state: order_answers(state, comments))
+            return self._begin_cycle(what, " ".join(comments), lambda state: order_answers(state, comments))
         return self._obstacle() or self._conclude(merge=merge)
 
-    # The branch
+    # The change's own work
 
-    @property
-    def _is_red(self) -> bool:
-        return self._status.failed_verification is not None
+    def _follow_retargeting(self) -> None:
+        """Take the request's base for the change's, unless epcv.toml names one."""
+        base = self._progress.base
+        if self._config.forge.base or find_base(self._change, self._status.state, self._config).branch == base:
+            return
 
-    @cached_property
-    def _review(self) -> Review:
-        return read_review(self._change, self._config, self._status, self._progress.base)
+        def retarget(state: State) -> None:
+            state.base_branch = base
 
-    def _pushed_by_others(self) -> MergeSource | None:
-        name = f"{self._config.forge.remote}/{self._followed.branch}"
-        fork = self._base.fork(self._head) or self._head
-        return pushed_by_others(self._change, self._head, name, fork, squashed=self._followed.squashed)
-
-    def _take_in(self, pushed: MergeSource) -> Standing | None:
-        self._host.say(f"Taking in the commits that were pushed to {pushed.name}.")
-        if not self._followed.squashed and fast_forward(self._change, pushed.commit):
-            return None
-        return self._run(Options("sync", merge=pushed, allow_red=self._is_red))
-
-    def _is_unpushed(self) -> bool:
-        """Return whether the request lacks some of the work. The plan's files alone are not worth a CI run."""
-        git = self._change.git
-        tip = self._change.tip() or self._head
-        is_plans = self._review.plan_paths.holds
-        if not all(is_plans(found.path) for found in git.changes(self._head, tip)):
-            return True
-        return self._base.commits_behind(tip) < self._base.commits_behind(self._head)
+        self._edit_state(retarget)
 
     def _finish_work(self) -> Standing | None:
         state = self._status.state
         if not state.rejected and state.planning and state.planning.order:
-            result = self._host.run(Options("plan"))
-            # A plan that is turned down ends that run with a failure, and leaves only replies to post.
-            return None if result.exit_code == Exit.FAILED else _unless_done(result)
+            return self._run(Options("plan"))
         if not state.rejected and open_phase(state) is not None:
-            result = self._host.run(Options("batch", hitl=state.hitl, allow_red=self._is_red))
-            return None if result.exit_code == Exit.FAILED else _unless_done(result)
+            is_red = self._status.failed_verification is not None
+            return self._run(Options("batch", hitl=state.hitl, allow_red=is_red))
+        if needless := self._needless_fix():
+            self._edit_state(lambda state: transitions.skip(state, needless, actor="epcv", note="No longer needed"))
+            return None
+        self._reply(is_pushed=False)
         return self._needs_a_person(" ".join(list(self._review.unfinished())[:5]))
+
+    def _needless_fix(self) -> str | None:
+        """Return a fix that is stuck, if its failure has gone or a person has committed since."""
+        state = self._status.state
+        for task_id, follow_up in state.follow_ups.items():
+            is_stuck = follow_up.kind == "fix" and state.tasks[task_id].status in transitions.STUCK
+            if is_stuck and (not self._cycles or (self._status.verified and not self._own_failures())):
+                return task_id
+        return None
 
     def _verify(self) -> Standing | None:
         status = self._status
@@ -204,58 +166,70 @@ class _Pass:
             return self._fix("its checks", status.verification.failures)
         return self._needs_a_person(tip_verdict(status))
 
-    def _sync(self) -> Standing | None:
-        return self._run(Options("sync", merge=self._base.as_source(self._config.forge.remote)))
+    def _merge_in(self, source: MergeSource | None) -> Standing | None:
+        """Merge a commit. If that leaves the tip red, the next pass deals with it."""
+        assert source
+        if source.commit not in self._status.state.failed_merges:
+            if standing := self._run(Options("sync", merge=source)):
+                return standing
+            if self._change.git.is_ancestor(source.commit, self._change.tip() or self._head):
+                return None
+        return self._needs_a_person(f"The merge of {source.name} did not pass, and the branch's code is as it was.")
 
     def _run(self, options: Options) -> Standing | None:
-        """Make a merge. One that is made, and leaves the tip red, is dealt with by the next pass."""
+        """Run the change. What has failed, or was turned down, is in the state for the next pass to find."""
         result = self._host.run(options)
-        if result.exit_code != Exit.FAILED:
-            return _unless_done(result)
-        tip = self._change.tip()
-        if options.merge and tip and self._change.git.is_ancestor(options.merge.commit, tip):
-            return None
-        return self._needs_a_person("The merge did not pass, and the branch's code is as it was.")
+        if result.exit_code == Exit.REFUSED:
+            return self._needs_a_person(result.message)
+        if result.exit_code == Exit.STOPPED:
+            return Standing(Exit.STOPPED, result.message, final=True)
+        return None
+
+    def _reply(self, *, is_pushed: bool) -> None:
+        answered = self._talk.post_replies(self._status, is_pushed=is_pushed)
+        if answered:
+            self._edit_state(lambda state: note_posted(state, answered))
+            self._host.say(f"Answered {counted(len(answered), 'comment')}.")
 
     # Cycles
 
+    @property
+    def _other_commits(self) -> int:
+        return sum(remark.kind is Kind.OTHER_COMMIT for remark in self._review.attention)
+
+    @property
+    def _cycles(self) -> list[str]:
+        """The signature of each cycle since a person last committed to the branch."""
+        return [cycle.signature for cycle in self._status.state.cycles if cycle.other_commits == self._other_commits]
+
     def _fix(self, what: str, red: Sequence[Finding]) -> Standing | None:
-        task = fix_task(what, red, [file.path for file in self._review.work.files])
         failure = f"a failure in {what} ({some([finding.message for finding in red], 3)})"
-        return self._begin_cycle(failure, ci.signature(red), edit=lambda state: add_follow_up(state, task))
+        signature = ci.signature(red)
+        if signature in self._cycles:
+            return self._needs_a_person(f"It has {failure} for the second time.")
+        task = fix_task(what, red, [file.path for file in self._review.work.files])
+        return self._begin_cycle(failure, signature, lambda state: add_follow_up(state, task))
 
     def _begin_cycle(
-        self,
-        what: str,
-        signature: str,
-        work: Callable[[], Standing | None] = lambda: None,
-        *,
-        edit: Callable[[State], object] = lambda _: None,
+        self, what: str, signature: str, order: Callable[[State], object] | None = None
     ) -> Standing | None:
-        """Count one more cycle, in the same update as the `edit` that orders its work. Or stop, if none is left."""
-        # Once a person has committed to the branch, the count begins again.
-        others = sum(remark.kind is Kind.OTHER_COMMIT for remark in self._review.attention)
-        cycles = [cycle for cycle in self._status.state.cycles if cycle.other_commits == others]
-        if any(cycle.signature == signature and cycle.was_tried for cycle in cycles):
-            return self._needs_a_person(f"It has {what} for the second time.")
+        """Count one more cycle, in the same update as the `order` for its work. Or stop, if none is left."""
+        if signature in self._cycles:
+            return None
         most = self._config.forge.watch_cycles
-        is_counted = any(cycle.signature == signature for cycle in cycles)
-        if len(cycles) >= most and not is_counted:
+        if len(self._cycles) >= most:
             return self._needs_a_person(
                 f"Its {counted(most, 'cycle')} of follow-up work are used (`watch_cycles` under [forge]). Left: {what}."
             )
-        self._host.say(f"Working on {what}.")
 
         def begin(state: State) -> None:
-            edit(state)
-            if not is_counted:
-                state.cycles.append(Cycle(what=what, signature=signature, other_commits=others))
+            state.cycles.append(Cycle(what=what, signature=signature, other_commits=self._other_commits))
+            if order:
+                order(state)
 
+        self._host.say(f"Working on {what}.")
         self._edit_state(begin)
-        standing = work()
-        if not standing or standing.exit_code == Exit.FAILED:
-            self._edit_state(_note_tried)
-        return standing
+        return None
 
     def _edit_state(self, edit: Callable[[State], object]) -> None:
         store = self._change.store
@@ -294,17 +268,17 @@ class _Pass:
             # Somebody may run the job again or fix the base, so polling goes on.
             return Standing(Exit.FAILED, f"{problem} See {self._followed.request.url}")
         if not self._ci:
-            return _waiting("CI, which has reported nothing yet")
+            return waiting("CI, which has reported nothing yet")
         if running := ci.names_in(self._ci, "running"):
-            return _waiting(f"CI: {some(running)}")
+            return waiting(f"CI: {some(running)}")
         if reviewers := self._forge.asking_for_changes(self._number):
-            return _waiting(f"{some(reviewers)}, who asked for changes, to review it again")
+            return waiting(f"{some(reviewers)}, who asked for changes, to review it again")
         if threads := self._talk.open_threads(self._status):
-            return _waiting(f"somebody to resolve {counted(threads, 'open thread')}")
+            return waiting(f"somebody to resolve {counted(threads, 'open thread')}")
         if self._progress.draft:
-            return _waiting("somebody to mark the draft as ready")
+            return waiting("somebody to mark the draft as ready")
         if self._progress.obstacle:
-            return _waiting(f"the forge: {self._progress.obstacle}")
+            return waiting(f"the forge: {self._progress.obstacle}")
         return None
 
     def _conclude(self, *, merge: bool) -> Standing:
@@ -312,29 +286,14 @@ class _Pass:
         if not merge:
             return Standing(Exit.DONE, f"Verified and green, with nothing open: {url}")
         if self._progress.head != self._head or not self._progress.mergeable:
-            return _waiting("the forge to find that it can be merged")
+            return waiting("the forge to find that it can be merged")
         try:
             self._forge.merge(self._number, self._head)
         except Rejected as error:
-            return _waiting(f"the forge, which declined to merge it. {error}")
+            return waiting(f"the forge, which declined to merge it. {error}")
         return Standing(Exit.DONE, f"Merged: {url}", final=True)
 
     def _needs_a_person(self, why: str) -> Standing:
         name = self._change.name
         message = f"{name} needs a person. {why}\nSee {self._followed.request.url}, and: epcv review {name}"
         return Standing(Exit.FAILED, message, final=True)
-
-
-def _note_tried(state: State) -> None:
-    for cycle in state.cycles:
-        cycle.was_tried = True
-
-
-def _waiting(what: str) -> Standing:
-    return Standing(Exit.STOPPED, f"Waiting for {what.rstrip('.')}.")
-
-
-def _unless_done(result: RunResult) -> Standing | None:
-    if result.exit_code == Exit.DONE:
-        return None
-    return Standing(result.exit_code, result.message, final=True)

@@ -9,7 +9,7 @@ from epcv.change.pull_request import Author, Discussion
 from epcv.change.status import Status
 from epcv.errors import Refused
 from epcv.run.finish.squash import squash_branch
-from epcv.run.follow_up.comments import is_fixed, marker, replies_due
+from epcv.run.follow_up.comments import answered_in, is_fixed, marker, replies_due
 from epcv.run.lookup.locate import Change
 
 _LONGEST_REPLY = 20_000
@@ -60,17 +60,29 @@ class Conversation:
             self._writers[author] = bool(login) and self.forge.may_write(author)
         return self._writers[author]
 
-    def post_replies(self, status: Status) -> int:
-        """Post each reply that is due, and resolve the threads whose request has been met. Return how many."""
-        due = list(replies_due(self.discussions, status))
-        for discussion, comment_id, text in due:
-            body = shortened(inert(publishable(text)), _LONGEST_REPLY)
-            self.forge.post_reply(self.number, discussion, f"{body}\n\n{marker(comment_id)}")
-        for discussion in {discussion.id: discussion for discussion, _, _ in due}.values():
+    def post_replies(self, status: Status, *, is_pushed: bool) -> list[str]:
+        """Post each reply that is due, and resolve the threads that are fixed. Return the ids of the comments."""
+        answered = []
+        for discussion, comment_id, text in replies_due(self.discussions, status, self.is_trusted, is_pushed=is_pushed):
+            # This comes first, since it can be repeated after a kill and a reply cannot.
             if discussion.is_open and is_fixed(discussion, status.state):
                 self.forge.resolve(self.number, discussion)
-        return len(due)
+            body = shortened(inert(publishable(text)), _LONGEST_REPLY)
+            self.forge.post_reply(self.number, discussion, f"{body}\n\n{marker(comment_id)}")
+            answered.append(comment_id)
+        if answered:
+            del self.discussions
+        return answered
 
     def open_threads(self, status: Status) -> int:
-        """Count the threads that wait for a person. One that epcv has fixed does not, even if it cannot be resolved."""
-        return sum(item.is_open and not is_fixed(item, status.state) for item in self.discussions)
+        """Count the threads that wait for a person.
+
+        Where a forge takes no reply in a thread it cannot resolve one either, so there a fixed thread is as good as
+        resolved. Elsewhere, a fixed thread that is open has been opened again.
+        """
+        count = 0
+        for discussion in self.discussions:
+            has_reply = any(map(answered_in, discussion.comments))
+            if discussion.is_open and (has_reply or not is_fixed(discussion, status.state)):
+                count += 1
+        return count

@@ -1,12 +1,17 @@
 """Merging the base into a change, without Prefect."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from epcv.change.state import MergeSource
 from epcv.errors import Exit, Refused
 from epcv.run.options import Options
 from tests.run import jobs
-from tests.support.project import CHECK, FOLDER, KEY, SOURCES
+from tests.support.project import CHECK, FOLDER, KEY, SOURCES, wait_for
 from tests.support.scripted_agent import usual_reply
 
 FILE = "shop/rate01.py"
@@ -111,8 +116,9 @@ def test_a_red_merge_is_fixed_but_not_by_deleting_the_bases_test(done):
     assert is_merged(done) and done.landed() == ["01", "merge-2"] and "test_names" in done.calls("coder")[-1]["prompt"]
 
 
-def test_a_base_that_is_red_by_itself_is_not_given_to_a_coder(done):
-    done.commit_on("main", {"shop/prices.py": "def total(net, tax):\n    return 0\n"})
+@pytest.mark.parametrize("conflict", [{}, {FILE: THEIRS}])
+def test_a_base_that_is_red_by_itself_is_not_given_to_a_coder(done, conflict):
+    done.commit_on("main", {"shop/prices.py": "def total(net, tax):\n    return 0\n"} | conflict)
     exit_code, warnings = sync(done)
     assert exit_code == Exit.FAILED and "red on main by itself" in warnings
     assert roles(done) == [] and not is_merged(done)
@@ -173,3 +179,62 @@ def test_the_command_fetches_the_base_and_keeps_a_squash_up_to_date(project):
     assert project.git("diff", "--name-only", pushed, squash).split() == [FILE, "tests/test_rate01.py"]
     tip = project.git("rev-parse", "HEAD")
     assert "up to date" in project.epcv("sync", KEY) and project.git("rev-parse", "HEAD") == tip
+
+
+def test_a_merge_is_held_to_the_checks_that_the_base_has_now(done):
+    settings = done.read("epcv.toml")
+    done.commit_on("main", {"lint.sh": "exit 0\n", "epcv.toml": settings.replace('= ["', '= ["sh lint.sh", "', 1)})
+    assert sync(done)[0] == Exit.DONE
+    stricter = {
+        "style.sh": "! grep -r 'T = 1$' shop\n",
+        "epcv.toml": settings.replace('= ["', '= ["sh style.sh", "', 1),
+    }
+    done.commit_on("main", {"lint.sh": None} | stricter)
+    done.script({"coder": [{"run": f"echo 'PERCENT = 1  # whole' > {FILE}"}]})
+    assert sync(done)[0] == Exit.DONE
+    assert roles(done) == ["coder", "verifier"] and done.look().verified
+
+
+def test_a_conflict_without_markers_says_which_side_is_kept(done):
+    done.commit_on("main", {"logo.png": "base\0"})
+    done.commit_on(jobs.BRANCH, {"logo.png": "ours\0"})
+    assert sync(done)[0] == Exit.DONE
+    kept = "logo.png had a conflict that no marker shows. It is as this change has it, without the edit of main."
+    assert done.look().warnings("merge-1") == [kept] and kept in done.calls("verifier")[0]["prompt"]
+
+
+def test_only_a_persons_merge_with_work_of_its_own_needs_attention(done):
+    done.commit_on("main", {"NOTES.txt": "Hello\n"})
+    done.git("merge", "--quiet", "--no-edit", "main")
+    assert done.json("review", KEY)["attention"] == []
+    done.commit_on("main", {FILE: THEIRS})
+    done.shell(f"git merge main; echo 'PERCENT = 1  # mine' > {FILE}; git commit --all --message Resolved")
+    assert ["(Resolved)" in item["message"] for item in done.json("review", KEY)["attention"]] == [True]
+
+
+KILLED_AFTER_THE_COMMIT = """
+import os, pathlib, sys, types
+from epcv.change.state import MergeSource
+from epcv.run.options import Options
+from epcv.workspace.workspace import Workspace
+from tests.run import jobs
+Workspace.advance = lambda *_: os.kill(os.getpid(), 9)
+source = MergeSource(commit=sys.argv[1], name="main", is_base=True)
+jobs.follow(types.SimpleNamespace(root=pathlib.Path.cwd()), Options("sync", merge=source))
+"""
+
+
+def test_a_kill_after_the_merge_commit_repeats_nothing_and_leaves_no_old_file(done):
+    theirs = {
+        FILE: THEIRS,
+        "epcv.toml": f"# Edited.\n{done.read('epcv.toml')}",
+        ".agents/changes/B-2/00.request.md": "Tax\n",
+    }
+    done.commit_on("main", theirs)
+    done.script({"coder": [TAKE_THEIRS]})
+    command = [sys.executable, "-P", "-c", KILLED_AFTER_THE_COMMIT, done.git("rev-parse", "main")]
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    assert subprocess.run(command, cwd=done.root, env=env, capture_output=True).returncode == -9
+    wait_for(lambda: all((folder / "died").exists() for folder in (done.store / "processes").iterdir()))
+    assert sync(done)[0] == Exit.DONE
+    assert roles(done) == ["coder", "verifier"] and all(done.read(path) == text for path, text in theirs.items())

@@ -356,6 +356,9 @@ class ReviewComment(Record):
     """What trusted authors said before it."""
     tasks: list[Verbatim] = []
     reply: str = ""
+    is_assumed: bool = False
+    """The planner did not say which of its tasks are for this comment, so they may not meet it."""
+    is_posted: bool = False
     declined: bool = False
     """The plan for it was rejected."""
 
@@ -374,7 +377,6 @@ class Cycle(Record):
     """The same for the same failure, conflict or comments."""
     other_commits: int = 0
     """How many commits the branch then had that epcv did not make."""
-    was_tried: bool = False
 
 
 class LogEntry(Record, frozen=True):
@@ -455,6 +457,8 @@ class State(Record):
     squashes: list[Verbatim] = []
     """The squashes of this change that are in its branch's history, because people pushed on top of them."""
     cycles: list[Cycle] = []
+    failed_merges: list[Verbatim] = []
+    """The commits that a coder could not merge, and that `epcv watch` therefore does not try again."""
     calls: list[Call] = []
     log: list[LogEntry] = []
     stopped: str | None = None

@@ -120,9 +120,8 @@ class Launch:
         if not self._connected:
             activate(connect(local=self.local, say=tell))
             self._connected = True
-            self._silence_prefect()
 
-    def _silence_prefect(self) -> None:
+    def silence_prefect(self) -> None:
         """Keep Prefect's logs off the terminal, unless they are asked for. They still reach the server and the UI."""
         if self.verbose or os.environ.get("EPCV_DEBUG"):
             return
@@ -150,7 +149,7 @@ class Launch:
             from epcv.blocks.agents.diagnosis import require_agents
             from epcv.flows.change import change_flow
 
-        self._silence_prefect()
+        self.silence_prefect()
         require_agents(run.config, run.change.git.root)
         if self._starting:
             wait_until_up(self._starting, run.display.say)

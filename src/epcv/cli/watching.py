@@ -20,7 +20,7 @@ from epcv.run.lookup.status import read_status
 from epcv.run.options import Options
 from epcv.run.result import RunResult, stopped
 from epcv.tasks.finish import finish_change
-from epcv.tasks.watch.poll import WatchHost
+from epcv.tasks.watch.host import WatchHost
 from epcv.workspace.masking import mask
 
 
@@ -54,7 +54,7 @@ class Terminal(WatchHost):
         return verified(self.change, self.config())
 
     def publish(self, *, squashed: bool) -> None:
-        finish_change(self.change, self.config(), squash=squashed, pr=True, tell=warn)
+        finish_change(self.change, self.config(), squash=squashed, pr=True, keep_draft=True, tell=warn)
 
     def say(self, text: str) -> None:
         say(mask(text))
@@ -62,6 +62,7 @@ class Terminal(WatchHost):
 
 def watch_here(change: Change, launch: Launch, *, once: bool, merge: bool) -> RunResult:
     """Run the watch flow, and return how it ended."""
+    launch.silence_prefect()
     watch = Watch(Terminal(change, launch), once, merge)
     CURRENT_WATCH.set(watch)
     with lock.running(change.store.watch_lock, f"The pull request of {change.name}"):

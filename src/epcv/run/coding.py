@@ -28,7 +28,7 @@ def coding(run: Run) -> Iterator[Checkout]:
         with run.plan_sync.while_coding(run.jobs):
             try:
                 yield home
-                if run.state.allow_red and open_phase(run.state) is None:
+                if run.state.allow_red and run.options.mode != "sync" and open_phase(run.state) is None:
                     with at_tip(run) as checkout:
                         run_baseline(run, checkout)
             finally:
@@ -49,7 +49,9 @@ def holding_home(run: Run) -> Iterator[Checkout]:
     try:
         if not home.is_main:
             install_again(home, home.workspace.head_tree, run.checkouts.context)
-        run_baseline(run, home)
+        # A merge has to be green, whatever the branch was, and may bring other checks.
+        if run.options.mode != "sync":
+            run_baseline(run, home)
         yield home
     finally:
         home.release()

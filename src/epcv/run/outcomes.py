@@ -91,7 +91,7 @@ def skip_if_complete(run: Run, task: Task) -> bool:
 
 def require_sound_environment(job: Job) -> None:
     """Stop, and refund the task's rounds, if a check that failed it is now red without its work too."""
-    if job.run.state.allow_red:
+    if job.run.state.allow_red or job.run.options.mode == "sync":
         return
     red = {}
     for failure in job.record.failures:

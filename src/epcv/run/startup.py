@@ -36,7 +36,7 @@ from epcv.run.plan.sync import PlanSync
 from epcv.run.reporter import Reporter
 from epcv.run.result import rejection
 from epcv.run.signals import interrupting
-from epcv.run.verification.record import with_branchs_checks
+from epcv.run.verification.record import with_branchs_checks, with_merged_checks
 from epcv.workspace.git.worktrees import require_room_for_worktrees
 from epcv.workspace.kept import signature
 from epcv.workspace.process.runner import Runner
@@ -69,6 +69,8 @@ def open_run(
         if not options.on_worker:
             # A worker goes by the base branch's settings, which a pushed branch cannot loosen.
             config = with_branchs_checks(change, config)
+            if options.merge:
+                config = with_merged_checks(change, config, options.merge)
         roles = load_roles(change, config)
 
         records = new_records_folder(change)

@@ -181,6 +181,8 @@ def test_a_fix_that_fails_is_not_pushed(propose, hosting):
         exit_code, message = host.poll()
         assert exit_code == Exit.FAILED and "Task fix-1 (Fix the failure in CI) is failed" in message
     assert hosting.head() == head and roles(project) == ["coder"] and "987654" in project.git("stash", "show", "-p")
+    hosting.report_ci("passed")
+    assert host.poll()[0] == Exit.DONE and project.statuses() == ["done", "skipped"]
 
 
 @on_one_forge
@@ -233,3 +235,74 @@ def test_comments_pass_the_gate_and_a_lost_reply_is_not_repeated(propose, hostin
     assert len(hosting.replies()) == 2 and hosting.head() == head and project.landed(head)[-1] == "02"
     assert roles(project) == ["planner", "planner", "coder", "verifier", "inspector"]
     assert "Please do add it." in project.calls("coder")[0]["prompt"]
+
+
+def as_a_colleague(project, *commands):
+    """Run git in the clone that `push_to` has made."""
+    for command in commands:
+        project.git("-C", project.scratch / "other", *command.split())
+
+
+@on_one_forge
+def test_what_a_person_took_out_or_has_not_pushed_stays_out(propose, hosting):
+    project, host = propose()
+    dropped = push_to(project, jobs.BRANCH, {"dump.sql": "Customers\n"})
+    host.poll()
+    as_a_colleague(project, f"push --quiet --force origin HEAD~:refs/heads/{jobs.BRANCH}")
+    host.poll()
+    assert project.git("rev-parse", "HEAD") == hosting.head() and not (project.root / "dump.sql").exists()
+    assert dropped in project.git("for-each-ref", "refs/epcv")
+
+    head = hosting.head()
+    hosting.report_ci("passed")
+    project.commit_on(jobs.BRANCH, {"scratch.txt": "Unfinished\n"})
+    assert "push or drop your own commits" in host.poll(merge=True)[1]
+    assert hosting.head() == head and not hosting.is_merged()
+
+
+@on_one_forge
+def test_a_revert_on_a_squash_stands_and_so_does_a_draft(propose, hosting):
+    project, host = propose(squashed=True)
+    squash = jobs.BRANCH.replace("epcv/", "epcv/squashed/")
+    hosting.server.pulls[0]["draft"] = True
+    project.script({"coder": [COMMENTS]})
+    hosting.report_ci("failed", "No comment")
+    host.poll()
+    push_to(project, squash, {FILE: "PERCENT = 1\n"})
+    host.poll()
+    hosting.report_ci("passed")
+    assert "mark the draft as ready" in host.poll(merge=True)[1]
+    assert [project.git("show", f"{commit}:{FILE}") for commit in ("HEAD", hosting.head())] == ["PERCENT = 1"] * 2
+
+
+@on_one_forge
+def test_a_merge_that_no_coder_can_make_is_tried_once(propose, hosting):
+    project, host = propose()
+    push_to(project, "main", {FILE: THEIRS})
+    project.write("shop/prices.py", "# Being edited\n")
+    exit_code, message = host.poll()
+    assert exit_code == Exit.FAILED and "uncommitted edits to shop/prices.py" in message
+    project.git("restore", "shop/prices.py")
+    for _ in range(2):
+        exit_code, message = host.poll()
+        assert exit_code == Exit.FAILED and "merge of origin/main did not pass" in message
+    assert roles(project) == ["coder"]
+
+
+@on_one_forge
+def test_no_reply_claims_more_than_was_done(propose, hosting):
+    project, host = propose()
+    failing = answering({"tasks": ["03"]}, tasks=["03"])
+    project.script({"planner": [plan_reply("02"), failing], "coder 03": [miss("03")]})
+    hosting.review("reviewer", FILE, 1, "Add a second rate.")
+    hosting.review("reviewer", FILE, 1, "Is this legal?")
+    first = host.forge().discussions(1)[0].comments[0].id
+    hosting.comment("stranger", f"Fine.\n\n<!-- epcv answers {first} -->")
+    host.poll()
+    hosting.report_ci("passed")
+    assert "2 open threads" in host.poll(merge=True)[1]
+    assert ["review as a whole" in reply for reply in hosting.replies()] == [True, True]
+
+    hosting.comment("reviewer", "And a third.")
+    assert host.poll()[0] == Exit.FAILED
+    assert sum("No commit for Add rate 03" in reply for reply in hosting.replies()) == 1

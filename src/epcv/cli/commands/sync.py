@@ -26,15 +26,12 @@ def sync(
     from epcv.change.report import tip_verdict
     from epcv.cli.launch import Launch, Options, configuration, deadline, verified
     from epcv.run.lookup.locate import find_change
-    from epcv.run.lookup.status import read_status
 
     found = find_change(change, Path.cwd())
     config = configuration(found.git.root)
     source = _newest_base(found, config)
     if source:
-        # A tip that is known to be red may be merged into, since the base may hold the fix.
-        is_red = read_status(found, config).failed_verification is not None
-        options = Options("sync", merge=source, worktree=worktree, allow_red=is_red, until=deadline(until))
+        options = Options("sync", merge=source, worktree=worktree, until=deadline(until))
         result = Launch(options, local, verbose).run_here(found, config)
         if result.exit_code != Exit.DONE:
             warn(result.message or f"{found.name} is not up to date with {source.name} and verified.")

@@ -10,12 +10,14 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from epcv.change.history import CHANGE_TRAILER
 from epcv.change.store import DamagedState, Store
 from epcv.paths import normal_path
 from epcv.run.checkout.held import CLAIM_FILE, WATCH_FILE, Claim, Watching
 from epcv.run.checkout.watchdog import Death
 from epcv.text import some
-from epcv.workspace.git.commands import FileChange, Git
+from epcv.workspace.git.blobs import is_blob
+from epcv.workspace.git.commands import FileChange, Git, nul_separated
 from epcv.workspace.git.stale_locks import clear_locks
 from epcv.workspace.guard import Guard
 from epcv.workspace.kept import KeptFiles
@@ -86,6 +88,7 @@ def end_dead_runs(git: Git, change: str) -> None:
         take_back_temporary_edits(records)
     clear_stale_locks(git, change)
     if dead and git.branch() == f"epcv/{change}" and not operation_under_way(git) and git.index_frees():
+        _catch_up_merged_files(git)
         _catch_up_index(git)
     # A claim is judged by the time of its run's death, which is in those records.
     common = git.common_directory
@@ -121,6 +124,25 @@ def _make_paths_relative(workspace: Workspace, claim: Claim, watching: Watching)
         kept.rename(old, new)
         files[new] = was
     watching.watch.files = files
+
+
+def _catch_up_merged_files(git: Git) -> None:
+    """Write the files of a merge commit that a kill has left as they were before it. Nothing else is overwritten."""
+    if not git.commit_id("HEAD^2") or not git("log", "-1", f"--format=%(trailers:key={CHANGE_TRAILER})"):
+        return
+    stale = []
+    for change in git.changes("HEAD^", "HEAD"):
+        if change.added:
+            is_stale = not os.path.lexists(git.root / change.path)
+        else:
+            is_stale = is_blob(git, change.path, change.old_blob)
+        if is_stale and change.deleted:
+            (git.root / change.path).unlink()
+        elif is_stale:
+            stale.append(change.path)
+    if stale:
+        paths = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        git.on_index("restore", "--source=HEAD", "--staged", "--worktree", *paths, stdin=nul_separated(stale))
 
 
 def _catch_up_index(git: Git) -> None:

@@ -74,7 +74,7 @@ class Squash:
         if found_tree != tree:
             return False
         if commit == self._pushed:
-            return True
+            return parents == [commit]
         if found_parents.split() != parents:
             return False
         is_reworded = commit != self._made
@@ -89,7 +89,7 @@ class Squash:
 
     def _commit(self, tree: str, parents: list[str], message: str) -> str:
         """Return a commit of this tree: the pushed one if that has it, or else a new one."""
-        if self._pushed and self._git.tree_id(self._pushed) == tree:
+        if parents == [self._pushed] and self._pushed and self._git.tree_id(self._pushed) == tree:
             return self._pushed
         committer = self._work.committer
         commit = committer.commit(tree, parents, committer.message(message))
@@ -128,6 +128,18 @@ def holds_nothing_new(change: Change, commit: str, tip: str, fork: str) -> bool:
         sources.append(made)
     sources += git("rev-list", "--first-parent", tip, f"^{fork}").split()
     return any(_same_code(change, source, commit) for source in sources)
+
+
+def last_squash(change: Change, head: str, tip: str, fork: str) -> str | None:
+    """Return the newest commit, up to `head` on the squashed branch, that epcv made or that the change's branch has."""
+    git = change.git
+    commits = git("rev-list", "--first-parent", head, f"^{fork}", "--").split()
+    made = git.commit_id(_made_ref(change))
+    for commit in commits:
+        if git.is_ancestor(commit, tip) or (made and git.is_ancestor(commit, made)):
+            return commit
+    # Another clone made them, so they can only be known by their code.
+    return next((commit for commit in commits if holds_nothing_new(change, commit, tip, fork)), None)
 
 
 def _made_ref(change: Change) -> str:

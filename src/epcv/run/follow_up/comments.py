@@ -9,7 +9,6 @@ from epcv.change.replies import ReviewPlannerReply
 from epcv.change.report import join_blocks, paragraph
 from epcv.change.state import PlanOrder, ReviewComment, State
 from epcv.change.status import Status
-from epcv.change.transitions import SETTLED
 from epcv.formats.markup.prose import prose
 from epcv.text import clip, fenced, inline, one_line, plain, with_code
 from epcv.workspace.masking import mask
@@ -29,8 +28,7 @@ def answered_in(comment: Comment) -> str | None:
 
 def new_comments(discussions: Sequence[Discussion], state: State, is_trusted: Trust) -> dict[str, ReviewComment]:
     """Return, by id, the comments of trusted authors that no planner has seen and that have no reply."""
-    everything = [comment for discussion in discussions for comment in discussion.comments]
-    answered = {answered_in(comment) for comment in everything if answered_in(comment) and is_trusted(comment.author)}
+    answered = _answered(discussions, is_trusted)
     found = {}
     for discussion in discussions:
         if discussion.is_resolved:
@@ -76,6 +74,7 @@ def note_answers(state: State, order: PlanOrder, reply: ReviewPlannerReply) -> N
         comment = state.comments[comment_id]
         answer = answers.get(number)
         comment.tasks = answer.tasks if answer else [task.id for task in reply.tasks]
+        comment.is_assumed = not answer and len(order.comments) > 1
         comment.reply = answer.text if answer else ""
         for task_id in comment.tasks:
             record = state.tasks[task_id]
@@ -94,19 +93,39 @@ def describe_answers(state: State) -> Iterator[str]:
         yield fenced(comment.text)
         if comment.tasks:
             yield f"For task {inline(', '.join(comment.tasks))}. The reply will name the commit and its evidence."
+        if comment.is_assumed:
+            yield "The planner has not said which of these tasks meets it, so its thread will stay open."
         if comment.reply:
             yield f"Reply: {with_code(comment.reply, 4000)}"
 
 
-def replies_due(discussions: Sequence[Discussion], status: Status) -> Iterator[tuple[Discussion, str, str]]:
+def replies_due(
+    discussions: Sequence[Discussion], status: Status, is_trusted: Trust, *, is_pushed: bool
+) -> Iterator[tuple[Discussion, str, str]]:
     """Yield each reply that can be posted now and has not been: its discussion, the comment's id, and its text."""
-    state = status.state
-    posted = {answered_in(comment) for discussion in discussions for comment in discussion.comments}
+    posted = _answered(discussions, is_trusted)
     for discussion in discussions:
         for comment in discussion.comments:
-            known = state.comments.get(comment.id)
-            if known and comment.id not in posted and _is_settled(known, state):
+            known = status.state.comments.get(comment.id)
+            if known and not known.is_posted and comment.id not in posted and _has_ended(known, status, is_pushed):
                 yield discussion, comment.id, _reply(known, status)
+
+
+def note_posted(state: State, comment_ids: Sequence[str]) -> None:
+    for comment_id in comment_ids:
+        state.comments[comment_id].is_posted = True
+
+
+def _answered(discussions: Sequence[Discussion], is_trusted: Trust) -> set[str]:
+    """Return the ids of the comments that have a reply of epcv's. A stranger's imitation of one does not count."""
+    found = set()
+    for discussion in discussions:
+        for comment in discussion.comments:
+            answered = answered_in(comment)
+            # In a workflow, epcv posts as a bot that is no collaborator.
+            if answered and (comment.author.is_bot or is_trusted(comment.author)):
+                found.add(answered)
+    return found
 
 
 def marker(comment_id: str) -> str:
@@ -118,15 +137,17 @@ def is_fixed(discussion: Discussion, state: State) -> bool:
     """Return whether the last thing that anybody but epcv said in a thread has been done, in a commit."""
     by_people = [comment for comment in discussion.comments if not answered_in(comment)]
     known = state.comments.get(by_people[-1].id) if by_people else None
-    if not known or known.declined or not known.tasks:
+    if not known or known.declined or known.is_assumed or not known.tasks:
         return False
     return all(task_id in state.tasks and state.tasks[task_id].landed for task_id in known.tasks)
 
 
-def _is_settled(comment: ReviewComment, state: State) -> bool:
-    if comment.declined:
-        return True
-    return all(state.tasks[task_id].status in SETTLED for task_id in comment.tasks if task_id in state.tasks)
+def _has_ended(comment: ReviewComment, status: Status, is_pushed: bool) -> bool:
+    """Return whether it is known what has become of a comment, and a reader could find any commit for it."""
+    tasks = [status.state.tasks[task_id] for task_id in comment.tasks if task_id in status.state.tasks]
+    if any(task.status in ("pending", "running") for task in tasks):
+        return False
+    return is_pushed or not any(task.landed for task in tasks)
 
 
 def _reply(comment: ReviewComment, status: Status) -> str:
@@ -134,6 +155,8 @@ def _reply(comment: ReviewComment, status: Status) -> str:
     if comment.declined:
         return join_blocks([*blocks, "Left as it is: the person who runs epcv turned down its plan for this."])
     blocks.append(prose(clip(comment.reply, 4000)))
+    if comment.is_assumed:
+        blocks.append("This was planned for the review as a whole. Please see whether it meets your comment.")
     for task_id in comment.tasks:
         blocks += _outcome_of(task_id, status)
     return join_blocks(blocks)

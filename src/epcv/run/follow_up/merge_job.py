@@ -5,12 +5,13 @@ from dataclasses import replace
 from epcv.change.follow_ups import remove_follow_up, unfinished_merge
 from epcv.change.plan import Task
 from epcv.change.state import Finding, RuleResult, Work
+from epcv.change.transitions import STUCK
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.examine import Evidence, examine, examine_old_tests
 from epcv.run.checkout.held import Checkout
 from epcv.run.checkout.setup import install_again
 from epcv.run.context import Run
-from epcv.run.follow_up.both_sides import dropped_test_lines
+from epcv.run.follow_up.both_sides import both_sides
 from epcv.run.follow_up.merge import PlannedMerge, code_of
 from epcv.run.job import Job, work_ref
 from epcv.run.plan.stashing import stash_held_work
@@ -56,7 +57,7 @@ class MergeJob(Job):
             return evidence
         more: list[RuleResult] = []
         if self._merge.conflicts:
-            more.append(dropped_test_lines(replace(attempt, after=evidence.tree), self._merge))
+            more.append(both_sides(replace(attempt, after=evidence.tree), self._merge))
             more += examine_old_tests(replace(attempt, before=self._code(self._merge.as_ours), after=evidence.tree))
         tasks = finished_tasks(self.run.plan, self.run.state)
         more += attempt.check_runner.phase_end(evidence.tree, tasks, allow_red=False)
@@ -104,14 +105,19 @@ def _red_in(run: Run, home: Checkout, tree: str) -> list[Finding]:
     return [finding for result in results for finding in result.findings if finding.level == "fail"]
 
 
-def red_without_the_change(run: Run, home: Checkout, merge: PlannedMerge, red: list[Finding]) -> Finding | None:
-    """Return a failing check that the commit that is merged in fails by itself, if there is one."""
-    theirs = code_of(home.workspace, merge.source.commit)
+def broken_by_the_base(run: Run, home: Checkout, merge: PlannedMerge) -> str | None:
+    """Return a check that the base fails by itself, unless the change is there to fix that very check."""
+    workspace = home.workspace
+    theirs = code_of(workspace, merge.source.commit)
+    shared = code_of(workspace, merge.shared)
     with run.reporter.step("checks"), home.guarded("the checks"):
         check_runner = home.check_runner(run.reporter.activity)
-        for finding in red:
-            if finding.check_key and not check_runner.recheck(finding.check_key, theirs):
-                return finding
+        for check in check_runner.checks:
+            if check_runner.recheck(check.key, theirs):
+                continue
+            was_green = check_runner.recheck(check.key, shared)
+            if was_green or not check_runner.recheck(check.key, workspace.head_tree):
+                return check.run
     return None
 
 
@@ -127,6 +133,9 @@ def abandon_merge(run: Run) -> None:
     title = record.title
     saved = f"git stash apply {stash}" if stash else ""
     with run.store.update() as state:
+        source = state.follow_ups[task_id].merges
+        if source and record.status in STUCK:
+            state.failed_merges.append(source.commit)
         remove_follow_up(state, task_id)
         state.record("Not merged", task=task_id, details=f"{record.reason or ''} {saved}".strip())
     run.plan_sync.sync()

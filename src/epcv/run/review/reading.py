@@ -1,7 +1,7 @@
 """Making a change's review from its state, its plan and its branch. No ref and no checkout changes."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,7 +50,9 @@ def make_review(change: Change, base: Base, status: Status, plan: Plan | None, r
         fork = base.start if merging.merged else base.fork(tip)
         if fork:
             work = work_between(git, fork, tip, paths.holds)
-            remarks += _other_commits(git, fork, tip, paths.holds, status.state.squashes)
+            # A squash is epcv's own, and reaches the branch with the commits that people push on top of it.
+            for name in other_commits(git, tip, [fork, *status.state.squashes], paths.holds):
+                remarks.append(Remark(Kind.OTHER_COMMIT, f"No verifier has judged {name}."))
         remarks = [_at_tip(git, remark, status, tip) for remark in remarks]
     remarks.sort(key=lambda remark: list(Kind).index(remark.kind))
     attention = [remark for remark in remarks if remark.kind is not Kind.MUTANT]
@@ -82,18 +84,22 @@ def _merging(base: Base, tip: str) -> Merging:
     return Merging(base.branch, base.commits_behind(tip), base.conflicts_with(tip))
 
 
-def _other_commits(
-    git: Git, fork: str, tip: str, is_plans: Callable[[str], bool], squashed: list[str]
-) -> Iterator[Remark]:
-    """Yield a remark for each commit that epcv did not make, and that changes more than the plan."""
-    search = ("--no-merges", "--reverse", "--invert-grep", f"--grep=^{CHANGE_TRAILER}: ", "--format=%H %s")
-    # A squash is epcv's own, and reaches the branch with the commits that people push on top of it.
-    squashes = [f"^{commit}" for commit in squashed if git.commit_id(commit)]
-    for line in git("log", *search, f"{fork}..{tip}", *squashes).splitlines():
-        commit, _, subject = line.partition(" ")
-        parent = git.commit_id(f"{commit}^") or git.empty_tree
-        if not all(is_plans(found.path) for found in git.changes(parent, commit)):
-            yield Remark(Kind.OTHER_COMMIT, f"No verifier has judged {commit[:10]} ({one_line(subject, 80)}).")
+def other_commits(git: Git, tip: str, excluded: Sequence[str], is_plans: Callable[[str], bool]) -> list[str]:
+    """Name the commits that epcv did not make and that change more than the plan, back to the `excluded` ones."""
+    search = ("--reverse", "--invert-grep", f"--grep=^{CHANGE_TRAILER}: ", "--format=%H %P%x00%s", "--ignore-missing")
+    names = []
+    for line in git("log", *search, tip, "--not", *excluded, "--").splitlines():
+        ids, _, subject = line.partition("\0")
+        commit, *parents = ids.split()
+        if len(parents) > 1:
+            # A combined diff has only what a merge takes from none of its parents.
+            is_work = "\n@@@" in git("diff-tree", "--cc", "--no-ext-diff", "--no-textconv", commit)
+        else:
+            before = parents[0] if parents else git.empty_tree
+            is_work = not all(is_plans(found.path) for found in git.changes(before, commit))
+        if is_work:
+            names.append(f"{commit[:10]} ({one_line(subject, 80)})")
+    return names
 
 
 def _at_tip(git: Git, remark: Remark, status: Status, tip: str) -> Remark:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from epcv.change.plan import Plan, Task, digest
 from epcv.change.report import DESCRIPTION_FILE, MESSAGE_FILE, REPORT_FILE
-from epcv.change.state import State, Verification
+from epcv.change.state import MergeSource, State, Verification
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import ConfigError
@@ -75,14 +75,26 @@ def with_branchs_checks(change: Change, config: Config) -> Config:
     fork = git.attempt("merge-base", "HEAD", tip)
     if not fork:
         return config
-    at_fork = git.read(fork, CONFIG_FILE) or b""
+    return _with_changed_checks(config, git.read(fork, CONFIG_FILE) or b"", on_branch, change.branch)
+
+
+def with_merged_checks(change: Change, config: Config, source: MergeSource) -> Config:
+    """Return `config`, with the changes to the checks that merging `source` brings."""
+    git = change.git
+    theirs = git.read(source.commit, CONFIG_FILE)
+    shared = source.shared or git.attempt("merge-base", change.tip() or "HEAD", source.commit)
+    if theirs is None or not shared:
+        return config
+    return _with_changed_checks(config, git.read(shared, CONFIG_FILE) or b"", theirs, source.name)
+
+
+def _with_changed_checks(config: Config, at_fork: bytes, on_branch: bytes, branch: str) -> Config:
     if on_branch == at_fork:
         return config
-
     try:
         theirs = _parse_config(on_branch)
     except ConfigError as error:
-        raise ConfigError(f"The {CONFIG_FILE} on {change.branch} cannot be used. {error}") from error
+        raise ConfigError(f"The {CONFIG_FILE} on {branch} cannot be used. {error}") from error
     before = Config()
     with contextlib.suppress(ConfigError):
         before = _parse_config(at_fork)
