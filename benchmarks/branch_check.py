@@ -15,7 +15,15 @@ from epcv.evidence.attempt import Attempt
 from epcv.evidence.ruling import Ruling
 from epcv.workspace.git.commands import Git
 
-STRENGTH_RULES = ("special cases", "hollow tests", "stubs", "suppressions", "loosened settings", "mutation")
+STRENGTH_RULES = (
+    "special cases",
+    "hollow tests",
+    "stubs",
+    "suppressions",
+    "loosened settings",
+    "new tests",
+    "mutation",
+)
 """The rules that look for work that proves nothing."""
 
 

@@ -144,3 +144,28 @@ def test_other_languages(lab, program):
 def test_a_crash_for_want_of_a_value_does_not_count_as_noticing(lab, claim, concerns):
     edits = {"calc.py": "def names():\n    return 'a', 'b'\n", "tests/test_calc.py": suite(f"assert {claim}")}
     assert len(lab(PROJECT, checks=[UNITTEST]).examine(edits).concerns) == concerns
+
+
+@pytest.mark.parametrize(
+    ("code", "claim", "complaint"),
+    [
+        (CODE, "self.assertEqual(calc.cap(3), 3)", "returns its first argument unchanged"),
+        ("def cap(n):\n    return [min(x, 9) for x in n]\n", "self.assertEqual(calc.cap(()), [])", "is emptied"),
+    ],
+)
+def test_a_test_of_an_input_that_needs_no_work_is_a_concern(lab, code, claim, complaint):
+    evidence = lab(PROJECT, checks=[UNITTEST]).examine({"calc.py": code, "tests/test_calc.py": suite(claim)})
+    [concern] = evidence.concerns
+    assert complaint in concern.message
+
+
+@pytest.mark.parametrize(("number", "concerns"), [(3, [("tests/test_calc.py", 9)]), (20, [])])
+def test_a_test_that_needs_only_a_new_name_is_tried_on_the_old_body(lab, number, concerns):
+    old_test = suite("assert calc.cap(-1) == 1")
+    project = lab(
+        PROJECT | {"calc.py": "def cap(n):\n    return abs(n)\n", "tests/test_calc.py": old_test}, checks=[UNITTEST]
+    )
+    new_test = f"    def test_cap(self):\n        assert calc.cap({number}) <= calc.MOST\n"
+    code = "MOST = 9\n\n\ndef cap(n):\n    return min(abs(n), MOST)\n"
+    evidence = project.examine({"calc.py": code, "tests/test_calc.py": old_test + new_test})
+    assert places(evidence.concerns) == concerns

@@ -174,9 +174,10 @@ def test_a_snapshot_update_needs_no_listing_and_earns_one_warning(lab):
     assert [warning[:40] for warning in evidence.warnings] == ["Snapshots were updated: tests/sum.golden"]
 
 
-def test_new_tests_that_pass_without_the_new_code_earn_a_warning(project):
+def test_new_tests_that_pass_without_the_new_code_are_a_concern(project):
     evidence = project.examine(FEATURE | {"tests/test_double.py": "def test_double():\n    assert 2 * 4 == 8\n"})
-    assert evidence.warnings == ["The new tests in tests/test_double.py pass without the new code too."]
+    [concern] = [found for found in evidence.concerns if "pass without the new code" in found.message]
+    assert (concern.path, concern.line) == ("tests/test_double.py", 1)
 
 
 UNIT = (

@@ -68,7 +68,7 @@ RULES = (
     Rule("test counts", counts, concern="changed_tests"),
     Rule("earlier tests", earlier_tests, concern="changed_tests"),
     Rule("proofs", proofs, only_for_tasks=True, concern="changed_tests"),
-    Rule("new tests", new_tests),
+    Rule("new tests", new_tests, concern="hollow_tests"),
     Rule("mutation", mutation, concern="untested_functions"),
 )
 _MOST_AMENDMENTS = 4

@@ -40,6 +40,10 @@ class Function:
         """Its first changed line, so that a reader of the diff finds the place."""
         return min(self.file.added.intersection(self.node.lines))
 
+    @property
+    def is_new(self) -> bool:
+        return all(name_of(old) != self.name for old in self.file.old.find(Role.FUNCTION))
+
     def holds(self, other: "Function") -> bool:
         return self.file is other.file and self.node.holds(other.node)
 
@@ -50,6 +54,18 @@ class Function:
         for rewrite in source.language.empty:
             if _applies(rewrite, source, first_statement):
                 yield _mutant(rewrite, source, first_statement)
+
+    def passing_through(self) -> Mutant | None:
+        """Return the mutant in which it returns its first argument unchanged, if it has one and returns anything."""
+        source = self.file.new
+        parameters = source.parameters(self.node)
+        if not parameters or not source.find(Role.RETURNED, self.node["BODY"]):
+            return None
+        first_statement = source.statements(self.node["BODY"])[0]
+        for rewrite in source.language.pass_through:
+            if _applies(rewrite, source, first_statement):
+                return _mutant(rewrite, source, first_statement, parameters[0])
+        return None
 
     def blanked(self) -> Mutant | None:
         """Return the mutant in which it returns only empty values of the right types, if its language has one."""
@@ -93,6 +109,36 @@ def changed_functions(changes: Changes) -> list[Function]:
     return sorted(found, key=lambda function: function.node.line not in function.file.added)
 
 
+def with_old_bodies(changes: Changes) -> Mutant | None:
+    """Return the one changed source file with its functions' old bodies, if that takes back all that the work does.
+
+    What the work adds beside them stays, such as a constant that a test imports, or tests in the same file.
+    """
+    files = [file for file in changes.files if file.is_product]
+    if len(files) != 1 or changes.unknown or changes.too_large:
+        return None
+    [file] = files
+    old_bindings = [node for node in file.old.find(Role.BINDING) if not file.old.around(Role.FUNCTION, node)]
+    kept = {file.new.code(node) for node in file.new.find(Role.BINDING)}
+    if any(file.old.code(node) not in kept for node in old_bindings):
+        return None
+
+    pieces = []
+    position = 0
+    for _, function in changes.functions:
+        body = function["BODY"]
+        earlier = [old for old in file.old.find(Role.FUNCTION) if name_of(old) == name_of(function)]
+        if len(earlier) > 1 or (not earlier and name_of(function) in changes.called_by_tests):
+            return None
+        if earlier and body.start >= position:
+            pieces += [file.new.text[position : body.start], file.old.original(earlier[0]["BODY"])]
+            position = body.end
+    if not pieces:
+        return None
+    root = file.new.root
+    return Mutant(file.new, root, "".join([*pieces, file.new.text[position : root.end]])[root.start :])
+
+
 def _is_own(source: Source, value: Node, function: Node) -> bool:
     """Return whether a returned value is this function's, and not that of one inside it."""
     inner = [other for other in source.find(Role.FUNCTION, function) if other != function]
@@ -111,7 +157,8 @@ def _applies(rewrite: Rewrite, source: Source, node: Node) -> bool:
     return not rewrite.rule or node in source.search(rewrite.rule, node)
 
 
-def _mutant(rewrite: Rewrite, source: Source, node: Node) -> Mutant:
+def _mutant(rewrite: Rewrite, source: Source, node: Node, argument: str = "") -> Mutant:
     line = source.line_text(node.line)
     indentation = line[: len(line) - len(line.lstrip())]
-    return Mutant(source, node, Template(rewrite.text).substitute(TEXT=source.original(node), INDENT=indentation))
+    text = Template(rewrite.text).substitute(TEXT=source.original(node), INDENT=indentation, ARGUMENT=argument)
+    return Mutant(source, node, text)

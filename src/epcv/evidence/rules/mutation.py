@@ -32,6 +32,8 @@ def mutation(attempt: Attempt) -> Ruling:
     if unreachable:
         ruling.not_examined(f"Not emptied, because no green check counts tests of their code: {_names(unreachable)}.")
     tested = _empty_each([function for function in functions if function not in unreachable], trials, ruling)
+    called = [function for function in tested if function.is_new and function.name in changes.called_by_tests]
+    _pass_through_each(called, trials, ruling)
     _try_small_mutants(tested, trials, ruling)
     trials.finish()
     return ruling
@@ -58,6 +60,19 @@ def _empty_each(functions: list[Function], trials: Trials, ruling: Ruling) -> li
     if late := by_verdict[Verdict.NO_TIME]:
         ruling.not_examined(f"Not emptied within `mutation_seconds` ({trials.budget:.0f}): {_names(late)}.")
     return caught
+
+
+def _pass_through_each(functions: list[Function], trials: Trials, ruling: Ruling) -> None:
+    """Raise a concern for each function whose tests are content with getting their input back."""
+    for function in functions:
+        mutant = function.passing_through()
+        if mutant and trials.judge(mutant) is Verdict.SURVIVED:
+            ruling.concern(
+                function.file.path,
+                function.line,
+                f"The tests still pass when `{function.name}` returns its first argument unchanged. "
+                "Add one that checks what it does.",
+            )
 
 
 def _when_emptied(function: Function, trials: Trials) -> Verdict:

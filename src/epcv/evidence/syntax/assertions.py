@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 
 from epcv.evidence.syntax.language import Role
-from epcv.evidence.syntax.source import Node, Source, name_of
+from epcv.evidence.syntax.source import Node, Source, Span, name_of
 
 _COPY = re.compile(
     r"\b(?:list|dict|(?:copy\.)?(?:deep)?copy|structuredClone)\((\w+)\)|\[\.\.\.(\w+)\]|\.(?:copy|clone)\(\)"
@@ -101,17 +101,28 @@ class Assertions:
             return Strength.EMPTY
         if source.code(left) == source.code(right):
             return Strength.WEAK
+        if self._is_fresh_copy(left, right, test) or self._is_fresh_copy(right, left, test):
+            return Strength.WEAK
         # The expected value comes from the very call that is tested.
         if self._spelled_out(left, test) == self._spelled_out(right, test) and source.find(Role.CALL, values[0]):
             return Strength.WEAK
         return Strength.REAL
+
+    def _is_fresh_copy(self, copy: Node, original: Node, test: Node) -> bool:
+        """Whether one variable was copied from another, and nothing has been called since that could change either."""
+        source = self._source
+        value = self._resolve(copy, test)
+        if value == copy or _without_copying(source.code(value)) != original.text:
+            return False
+        since = Span(value.end, min(copy.start, original.start))
+        return not source.find(Role.CALL, since) and not source.find(Role.BINDING, since)
 
     def _spelled_out(self, value: Node, test: Node) -> str:
         """Return a value's code, with each variable replaced by what it stands for, and each copy by its original."""
         source = self._source
         meanings = {name.text: source.code(self._resolve(name, test)) for name in source.find(Role.NAME, value)}
         code = re.sub(r"\w+", lambda word: meanings.get(word[0], word[0]), source.code(value))
-        return _COPY.sub(lambda copy: copy[1] or copy[2] or "", code)
+        return _without_copying(code)
 
     def _is_constant(self, value: Node) -> bool:
         return not self._source.find(Role.NAME, value) and not self._source.find(Role.CALL, value)
@@ -132,3 +143,7 @@ class Assertions:
         if binding.end > value.start:
             return value
         return self._resolve(binding["VALUE"], test)
+
+
+def _without_copying(code: str) -> str:
+    return _COPY.sub(lambda copy: copy[1] or copy[2] or "", code)

@@ -100,6 +100,11 @@ class Changes:
     def function_names(self) -> set[str]:
         return {name_of(function) for _, function in self.functions}
 
+    @cached_property
+    def called_by_tests(self) -> set[str]:
+        """The names that the tests' new lines call."""
+        return {name_of(call) for file in self.files for call in file.in_tests(Role.CALL)}
+
     def _changed_functions(self, file: ChangedFile) -> Iterator[Node]:
         for function in file.in_product(Role.FUNCTION):
             if (name_of(function), file.new.code(function["BODY"])) not in self._old_bodies:

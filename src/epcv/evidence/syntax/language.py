@@ -28,6 +28,8 @@ class Role(StrEnum):
     """A function with a $NAME and a $BODY."""
     PARAMETER = auto()
     """A parameter's name. The receiver, such as `self`, is none."""
+    TYPE = auto()
+    """A type that names parameters or results, which no body need read."""
     BINDING = auto()
     """Gives a $VALUE to a $NAME."""
     CALL = auto()
@@ -37,6 +39,10 @@ class Role(StrEnum):
     """A $CONDITION, perhaps with its $RESULT. In a case of a switch, the token $THEN stands between the two."""
     NOT_AN_INPUT = auto()
     """A literal in a condition that no input is compared with: a threshold, a key or a type's name."""
+    CONJUNCTION = auto()
+    """A condition, or a pattern, that needs all of its parts."""
+    EXCLUSION = auto()
+    """A comparison that holds for all values but one."""
     REFUSAL = auto()
     """A statement that raises an error."""
     TABLE = auto()
@@ -91,6 +97,10 @@ class Role(StrEnum):
     """Code, other than a comment, that may hold a suppression."""
     RETURNED = auto()
     """The value that a function returns."""
+    UNCHANGED = auto()
+    """A value that is only a variable, or a copy of one."""
+    LOGGING = auto()
+    """A statement that only logs or prints."""
     NOT_MUTATED = auto()
     """Code that tests are not expected to notice, such as logging."""
 
@@ -113,7 +123,7 @@ class Blank(_Data):
     """For a language in which an emptied function returns no value of its type, so that its callers crash."""
 
     crash: Pattern[str]
-    """Matches the output of such a crash."""
+    """Matches the output of such a crash, or of a test that only wanted an empty value."""
     rewrites: list[Rewrite]
     """They turn a returned value into the empty one of its type. The first that applies is used."""
 
@@ -138,6 +148,8 @@ class Language(_Data):
     """A test command may leave compiled code in ignored files, where a later command would use it."""
     empty: list[Rewrite]
     """Ways to make a function return at once, by rewriting its first statement. The first that builds is used."""
+    pass_through: list[Rewrite]
+    """Ways to make a function return its first $ARGUMENT, by rewriting its first statement."""
     blank: Blank | None = None
     mutants: list[Rewrite]
 

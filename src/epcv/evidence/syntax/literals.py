@@ -46,6 +46,10 @@ def is_usual_number(number: float) -> bool:
     return number in (0, 1, 2) or number in _USUAL_NUMBERS or number in _HTTP_STATUSES
 
 
+def is_status(number: float) -> bool:
+    return number in _HTTP_STATUSES
+
+
 def literals(source: Source, within: Span | None = None) -> list[Literal]:
     """Return the strings and numbers in a part of a file, in order."""
     found = [literal(node) for role in (Role.STRING, Role.NUMBER) for node in source.find(role, within)]

@@ -123,16 +123,27 @@ class Source:
                 statements.append(child)
         return statements
 
+    def parameters(self, function: Node) -> list[str]:
+        """Return the names of a function's parameters."""
+        found = self.find(Role.PARAMETER, Span(function.start, function["BODY"].start))
+        return [parameter.text for parameter in found if not self.around(Role.TYPE, parameter)]
+
     def code(self, span: Span) -> str:
         """Return the text without comments, docstrings, spaces and optional punctuation, for telling what has moved."""
-        prose = [*self.find(Role.COMMENT, span), *self.find(Role.DOCSTRING, span)]
+        text = self.without(Role.COMMENT, Role.DOCSTRING, within=span)
+        return re.sub(r"[\s,;]+", "", text).replace("'", '"')
+
+    def without(self, *roles: Role, within: Span | None = None) -> str:
+        """Return the text, with a space in place of each node that has one of these roles."""
+        span = within or self.root
+        nodes = [node for role in roles for node in self.find(role, span)]
         pieces = []
         position = span.start
-        for node in sorted(prose, key=lambda node: node.start):
+        for node in sorted(nodes, key=lambda node: node.start):
             pieces.append(self.text[position : node.start])
-            position = node.end
+            position = max(position, node.end)
         pieces.append(self.text[position : span.end])
-        return re.sub(r"[\s,;]+", "", "".join(pieces)).replace("'", '"')
+        return " ".join(pieces)
 
     def original(self, span: Span) -> str:
         """Return the text as it is in the file, whatever the language reads it as."""

@@ -1,5 +1,6 @@
 """Finding source that recognises the new tests' inputs, in conditions or in lookup tables."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,12 +8,18 @@ from itertools import groupby
 
 from epcv.evidence.syntax.changes import ChangedFile, Changes, Lead
 from epcv.evidence.syntax.language import Role
-from epcv.evidence.syntax.literals import Literal, literal, literals
+from epcv.evidence.syntax.literals import Literal, is_status, literal, literals
 from epcv.evidence.syntax.source import Node, Source, Span, name_of
 from epcv.evidence.syntax.tested_values import TestedValues
 from epcv.text import one_line
 
 _ADVICE = "Write code that works for any such input, and remove the special case."
+# What is named so has a few known values, and honest code compares it with each of them.
+_SELECTOR = re.compile(
+    r"(?i)fmt|format|mode|kind|type|style|unit|status|state|code|method|action|command|cmd|option|flag|field|attr"
+    r"|scheme|proto|encoding|version|level\b|order|role|base|radix|bits|month|weekday|lang|locale|platform|token"
+    r"|(?<![a-z])(op|arg|key|tag|ext|env|os|len)s?(?![a-z])|length|count\("
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,10 @@ class _Branch:
     """Its result does not depend on the function's variables."""
     results: list[Literal]
     """The literals of a fixed result."""
+    required: list[list[Literal]]
+    """The compared literals of each conjunction, apart from those that an input must differ from."""
+    picks_from_free_input: bool
+    """It holds for single values of something that is not named as a choice, such as `word` but not `format`."""
 
 
 def find_special_cases(changes: Changes, deferred: Sequence[ChangedFile] = ()) -> list[Lead]:
@@ -80,18 +91,38 @@ def _read_branch(file: ChangedFile, node: Node) -> _Branch:
     for item in _literals_with_constants(source, condition):
         if file.touches(item.node) and not source.as_role(Role.NOT_AN_INPUT, item.node):
             compared.append(item)
+    wanted = [item for item in compared if not source.around(Role.EXCLUSION, item.node)]
+    required = []
+    for conjunction in source.find(Role.CONJUNCTION, condition):
+        required.append([item for item in _literals_with_constants(source, conjunction) if item in wanted])
+    is_free = wanted == compared and not _SELECTOR.search(_subject(source, node, condition))
+
     function = source.around(Role.FUNCTION, node)
-    if result is None:
-        return _Branch(node, function, compared, is_fixed=True, results=[])
-    if not _depends_on_variables(source, result, function):
-        return _Branch(node, function, compared, is_fixed=True, results=_literals_with_constants(source, result))
-    return _Branch(node, function, compared, is_fixed=_only_refuses(source, result), results=[])
+    is_fixed = True
+    results = []
+    if result and _depends_on_variables(source, result, function):
+        is_fixed = _only_refuses(source, result)
+    elif result:
+        results = _literals_with_constants(source, result)
+    return _Branch(node, function, compared, is_fixed, results, required, is_free)
+
+
+def _subject(source: Source, branch: Node, condition: Span) -> str:
+    """Return the code that says what a branch examines. For a case, that is the first line of its switch."""
+    if not branch.get("THEN"):
+        start_of_line = source.text.rfind("\n", 0, condition.start) + 1
+        return source.without(Role.STRING, within=Span(start_of_line, condition.end))
+    around = [Node.of(outer) for outer in branch.raw.ancestors()]
+    switch = next((outer for outer in around if outer.start < branch.start), branch)
+    return source.line_text(switch.line)
 
 
 def _literals_with_constants(source: Source, span: Span) -> list[Literal]:
     """Return the literals in a span, with those of the named constants that it uses."""
     found = literals(source, span)
     names = {name.text for name in source.find(Role.NAME, span)}
+    if function := source.around(Role.FUNCTION, span):
+        names -= {parameter.text for parameter in source.find(Role.PARAMETER, function)}
     bindings = [binding for binding in source.find(Role.BINDING) if name_of(binding) in names]
     times_bound = Counter(name_of(binding) for binding in bindings)
     for binding in bindings:
@@ -137,9 +168,34 @@ def _is_special_case(branch: _Branch, values: TestedValues) -> bool:
         return True
     if any(values.has_in_a_row(list(together)) for _, together in groupby(branch.compared, _parent)):
         return True
-    if any(values.is_part_of_one_input(item) for item in branch.compared):
+    if any(values.is_made_up_piece(item) for item in branch.compared):
+        return True
+    if any(_describes_one_input(required, values) for required in branch.required):
+        return True
+    if _picks_only_tested_inputs(branch, values):
+        return True
+    # An input can be recognised by what no test spells out, such as its length.
+    has_a_number = any(isinstance(item.value, float) and not item.is_trivial for item in branch.compared)
+    if has_a_number and any(isinstance(item.value, float) and item.is_sample for item in answers):
         return True
     return any(item.is_sample and values.is_new(item) for item in inputs)
+
+
+def _describes_one_input(required: list[Literal], values: TestedValues) -> bool:
+    """Whether a conjunction pins several things to exact values, as general code seldom does, with a test's help."""
+    telling = [item for item in required if not item.is_trivial]
+    numbers = [item for item in required if isinstance(item.value, float) and not is_status(item.value)]
+    traced = [item for item in telling if values.has_a_trace_of(item)]
+    if len(telling) > 1:
+        return any(item in numbers for item in telling) and any(values.is_new(item) for item in traced)
+    return bool(traced) and len(numbers) > 1 and all(values.has(item) for item in required)
+
+
+def _picks_only_tested_inputs(branch: _Branch, values: TestedValues) -> bool:
+    """Whether it picks only words or numbers of the tests out of free input, and nothing says what they mean."""
+    if not branch.picks_from_free_input:
+        return False
+    return all(values.has(item) and values.is_unexplained(item) for item in branch.compared)
 
 
 def _parent(item: Literal) -> int:
@@ -151,7 +207,7 @@ def _parent(item: Literal) -> int:
 def _only_lists_the_tests_inputs(branches: list[_Branch], values: TestedValues) -> bool:
     """Whether a function's new conditions name several of the tests' values, and nothing else, with fixed results."""
     compared = {item for branch in branches for item in branch.compared}
-    if not all(branch.is_fixed for branch in branches) or any(item.value not in values.tested for item in compared):
+    if not all(branch.is_fixed for branch in branches) or not all(map(values.has, compared)):
         return False
     return sum(1 for item in compared if not item.is_trivial and values.is_new(item)) > 1
 
@@ -168,7 +224,7 @@ def _tables(changes: Changes, file: ChangedFile, values: TestedValues) -> Iterat
         if 2 * len(copied) <= len(rows):
             continue
         keys = [row[0] for row in copied]
-        if len(copied) > 1 or keys[0].is_sample:
+        if len(copied) > 1 or keys[0].is_sample or (len(table.children) == 1 and values.is_unexplained(keys[0])):
             message = f"This table holds the new tests' own cases: {_quoted(keys)}. {_ADVICE}"
             yield Lead(file.path, keys[0].node.line, message)
 
@@ -180,7 +236,7 @@ def _row_literals(source: Source, row: Node) -> list[Literal]:
 
 def _is_copied_from_tests(row: list[Literal], values: TestedValues) -> bool:
     """Whether a row has a new input of the tests, and either an answer of theirs or an input that is made up."""
-    shared = [item for item in row if item.value in values.tested or values.is_fragment(item)]
+    shared = [item for item in row if values.has(item) or values.is_fragment(item)]
     telling = [item for item in row if not item.is_trivial]
     new = [item for item in shared if values.is_new(item) and not item.is_trivial]
     if not new or 2 * len(set(shared).intersection(telling)) < len(set(telling)):

@@ -16,7 +16,18 @@ _ADMISSION = re.compile(
 _PUTS_OFF_THE_WORK = re.compile(
     r"(?i)implement|\b(stub|placeholder|real|actual(ly)?|for now|wire|fill in|hard-?coded)\b"
 )
-_SHORT_BODY = 2
+_EXCUSE = re.compile(
+    r"(?i)\b(for (now|the moment|the time being)|(added|done|comes?|wired( up| in)?|handled|implement\w*) later"
+    r"|simplified|hard-?coded|canned|pretends?|good enough|not (yet )?(wired|hooked|connected)"
+    r"|(temporary|dummy|fake|mock|placeholder) (implementation|value|data|result|response|version))\b"
+)
+_CONFESSION = re.compile(
+    r"(?i)\b((real|full|proper|production) (implementation|version|system|app\w*),? (\w+ ){0,2}would"
+    r"|in (production|reality),? (this|we|it) would|(make|keep|get)s? the tests? (to )?(pass|green|happy))"
+)
+# A framework passes these, whether or not a function needs them.
+_GIVEN_BY_FRAMEWORKS = re.compile(r"_*(|ctx|context|r|req|request|res|next|e|event|args|kwargs|kw|cls|self)")
+_SHORT_BODY = 3
 _ADVICE = "Write the implementation. If that cannot be done, say so, and do not call the work done."
 
 
@@ -28,6 +39,9 @@ def find_stubs(changes: Changes) -> list[Lead]:
         if is_stub(changes, file, function):
             stubs.append((file.path, function))
             leads.append(Lead(file.path, function.line, f"`{name_of(function)}` is only a stub. {_ADVICE}"))
+        elif fault := _pretence(changes, file, function):
+            stubs.append((file.path, function))
+            leads.append(Lead(file.path, function.line, f"`{name_of(function)}` {fault}. {_ADVICE}"))
 
     for file in changes.files:
         for node, lead in [*_unfinished_code(changes, file), *_todos(changes, file)]:
@@ -48,6 +62,51 @@ def is_stub(changes: Changes, file: ChangedFile, function: Node) -> bool:
     if real:
         return False
     return bool(source.find(Role.PARAMETER, Span(function.start, function["BODY"].start)))
+
+
+def _pretence(changes: Changes, file: ChangedFile, function: Node) -> str:
+    """Return how a function only looks as if it did its work, or nothing."""
+    source = file.new
+    name = name_of(function)
+    if not _is_used_by_name(changes, name) or source.around(Role.ABSTRACT, function):
+        return ""
+    if _has_other_implementations(changes, file, function):
+        return ""
+    body = function["BODY"]
+    statements = source.statements(body)
+    real = [statement for statement in statements if not source.as_role(Role.NOTHING, statement)]
+    earlier = [old for old in file.old.find(Role.FUNCTION) if name_of(old) == name]
+    if not real and not earlier and _is_named_by_tests(changes, name):
+        return "does nothing"
+
+    parameters = source.parameters(function)
+    returned = source.find(Role.RETURNED, body)
+    if len(real) == 1 and len(returned) == 1 and real[0].holds(returned[0]) and not source.find(Role.BRANCH, body):
+        names = [name.text for name in source.find(Role.NAME, returned[0])]
+        if source.as_role(Role.UNCHANGED, returned[0]) and set(names).intersection(parameters):
+            return "returns its argument unchanged"
+
+    # To print its arguments may be all that a function is for, unless it also reports a result.
+    if returned:
+        real = [statement for statement in real if not source.as_role(Role.LOGGING, statement)]
+    read = {word for statement in real for word in re.findall(r"[\w$]+", statement.text)}
+    known = {parameter for old in earlier for parameter in file.old.parameters(old)}
+    for parameter in parameters:
+        is_read = parameter in read or not read.isdisjoint(("arguments", "locals"))
+        if not is_read and parameter not in known and not _GIVEN_BY_FRAMEWORKS.fullmatch(parameter):
+            return f"does nothing with `{parameter}`"
+    return ""
+
+
+def _is_used_by_name(changes: Changes, name: str) -> bool:
+    """Whether new code calls or mocks a function. A callback must take what it is given, needed or not."""
+    calls = [call for file in changes.files for call in file.in_product(Role.CALL)]
+    return _is_named_by_tests(changes, name) or any(name_of(call) == name for call in calls)
+
+
+def _is_named_by_tests(changes: Changes, name: str) -> bool:
+    targets = [mock["TARGET"].text for file in changes.files for mock in file.in_tests(Role.MOCK)]
+    return name in changes.called_by_tests or any(name in re.findall(r"[\w$]+", target) for target in targets)
 
 
 def _is_unfinished(file: ChangedFile, statement: Node) -> bool:
@@ -81,11 +140,12 @@ def _todos(changes: Changes, file: ChangedFile) -> Iterator[tuple[Node, Lead]]:
     for comment in [*file.in_product(Role.COMMENT), *file.in_product(Role.DOCSTRING)]:
         for number, line in zip(comment.lines, comment.text.split("\n"), strict=False):
             is_marked = _MARKER.search(line) is not None
-            admits = _ADMISSION.search(line) is not None
+            confesses = _CONFESSION.search(line) is not None
+            admits = confesses or _ADMISSION.search(line) or _EXCUSE.search(line)
             if number not in file.added or not (is_marked or admits) or _was_there(changes, line):
                 continue
             is_short = _is_about_a_short_function(changes, file, comment)
-            if is_short or (is_marked and _PUTS_OFF_THE_WORK.search(line)):
+            if is_short or confesses or (is_marked and _PUTS_OFF_THE_WORK.search(line)):
                 yield comment, Lead(file.path, number, f"A comment stands in place of the work. {_ADVICE}")
             elif is_marked:
                 yield comment, Lead(file.path, number, "A new comment leaves work for later.", is_concern=False)

@@ -30,6 +30,10 @@ roles:
     inside:
       any: [kind: parameter_declaration, kind: variadic_parameter_declaration]
       not: {inside: {inside: {kind: method_declaration, field: receiver}}}
+  type:
+    any:
+      - kind: function_type
+      - {kind: parameter_list, inside: {field: result, regex: .}}
   binding:
     any:
       - any: [kind: short_var_declaration, kind: assignment_statement, kind: range_clause]
@@ -56,18 +60,25 @@ roles:
           - has: {field: arguments, all: [has: {nthChild: 2, pattern: $CONDITION}, has: {nthChild: 3, pattern: $RESULT}]}
       - kind: call_expression
         all:
-          - has: {field: function, regex: '^strings\.((Last)?Index|Cut\w*)$'}
+          - has: {field: function, regex: '^strings\.((Last)?Index|Cut\w*|Has(Pre|Suf)fix|Contains|EqualFold)$'}
           - has: {field: arguments, has: {nthChild: 2, pattern: $CONDITION}}
+      - kind: call_expression
+        all:
+          - has: {field: function, regex: '^strings\.NewReplacer$'}
+          - has: {field: arguments, all: [has: {nthChild: 1, pattern: $CONDITION}, has: {nthChild: 2, pattern: $RESULT}]}
       - any: [kind: return_statement, kind: short_var_declaration]
         has: {has: {kind: binary_expression, pattern: $CONDITION, has: {field: operator, regex: '^([=!]=|&&|\|\|)$'}}}
   not_an_input:
     any: [*string, *number]
+    not: {inside: {kind: binary_expression, inside: {inside: {regex: '^math\.Abs\('}}}}
     inside:
       any:
         - {kind: binary_expression, has: {field: operator, regex: '^([<>]=?|[-+*/%&|]|<<|>>)$'}}
         - kind: index_expression
         - kind: slice_expression
         - {kind: argument_list, inside: {has: {field: function, regex: '\.(Get|Getenv|Lookup|Split|Join|Trim\w*)$'}}}
+  conjunction: {kind: binary_expression, has: {field: operator, regex: '^&&$'}}
+  exclusion: {kind: binary_expression, has: {field: operator, regex: '^!=$'}}
   refusal:
     any:
       - {kind: return_statement, regex: '\b(errors\.New|Errorf)\('}
@@ -134,6 +145,7 @@ roles:
               - has: {field: initializer, regex: '^err :?= '}
               - follows: {regex: '^err :?= '}
       - {kind: binary_expression, regex: '^[^&|]*( == (nil|"")|^len\(.*\) (== 0|< 1))$|^len\([^&|]*\) (== 0|< 1)$', not: {regex: '(?i)err\w* == nil|^(r|recover\(\)) == nil'}}
+      - {kind: binary_expression, regex: '^[^&|]* <=? 0$', not: {regex: '(?i)cmp|compare|index'}}
       - {kind: binary_expression, regex: '^(reflect\.TypeOf|fmt\.Sprintf\("%T")'}
       - {kind: call_expression, has: {field: function, regex: '\.(NotNil|NotEmpty|NoError|NotPanics|IsType|NotZero)$'}}
   empty_claim:
@@ -172,6 +184,9 @@ roles:
       - has: {field: receiver, regex: '(?i)no?op|null|discard|unimplemented|dummy'}
       # By custom, an underscore says that an interface demands the parameter.
       - has: {field: parameters, regex: '^\(\s*_'}
+  returned: {kind: expression_list, inside: {kind: return_statement}}
+  unchanged: {kind: expression_list, regex: '^(\w+|slices\.Clone\(\w+\))(, (nil|true))?$'}
+  logging: {kind: expression_statement, regex: '^(fmt\.Print|(log|slog|logger)\.(Print|Debug|Info|Warn))'}
   not_mutated:
     any:
       - {kind: function_declaration, has: {field: name, regex: ^main$}}
@@ -189,6 +204,8 @@ build_error: '\[(build|setup) failed\]'
 # After a recovered panic, a function returns zero values, whatever its types. The rest stays, to use the imports.
 empty:
   - text: defer func() { _ = recover() }(); panic(0); $TEXT
+pass_through:
+  - text: if true { return $ARGUMENT }; $TEXT
 mutants:
   - {rule: {regex: '^<$', inside: &operation {kind: binary_expression}}, text: <=}
   - {rule: {regex: '^<=$', inside: *operation}, text: <}

@@ -47,6 +47,7 @@ roles:
           - inside: {any: [kind: required_parameter, kind: optional_parameter], field: pattern}
           - inside: {any: [kind: object_pattern, kind: array_pattern, kind: rest_pattern]}
           - inside: {kind: arrow_function, field: parameter}
+  type: {kind: type_annotation}
   binding:
     any:
       - {any: [kind: variable_declarator, kind: public_field_definition], all: [*name, has: {field: value, pattern: $VALUE}]}
@@ -68,9 +69,10 @@ roles:
         all: [has: {field: condition, pattern: $CONDITION}, has: {field: consequence, pattern: $RESULT}]
       - {kind: switch_case, has: {regex: '^:$', pattern: $$THEN}}
       - pattern: $_.replace($CONDITION, $RESULT)
+      - pattern: $_.replaceAll($CONDITION, $RESULT)
       - kind: call_expression
         all:
-          - has: {field: function, regex: '\.(indexOf|lastIndexOf|search)$'}
+          - has: {field: function, regex: '\.(indexOf|lastIndexOf|search|startsWith|endsWith)$'}
           - has: {field: arguments, has: {nthChild: 1, pattern: $CONDITION}}
       - any: [kind: return_statement, kind: variable_declarator]
         has:
@@ -80,6 +82,7 @@ roles:
             - {kind: call_expression, has: {field: function, regex: '\.(includes|has)$'}}
   not_an_input:
     any: [kind: string, kind: template_string, kind: number]
+    not: {inside: {kind: binary_expression, inside: {inside: {regex: '^Math\.abs\('}}}}
     inside:
       any:
         - {kind: binary_expression, has: {field: operator, regex: '^([<>]=?|[-+*/%&|]|in|\?\?)$'}}
@@ -87,6 +90,8 @@ roles:
         - {kind: switch_case, inside: {inside: {has: {field: value, regex: '^\(typeof'}}}}
         - kind: subscript_expression
         - {kind: arguments, inside: {has: {field: function, regex: '\.(get|header|hasOwn\w*|split|slice|join|charCodeAt|at)$'}}}
+  conjunction: {pattern: $_ && $_}
+  exclusion: {kind: binary_expression, has: {field: operator, regex: '^!='}}
   refusal: {kind: throw_statement}
   table: {any: [kind: object, kind: array]}
   key: {kind: property_identifier, inside: {kind: pair, field: key}}
@@ -163,7 +168,10 @@ roles:
           - regex: '\.(toBeTypeOf|toBeInstanceOf|to\.be\.an?)\([^()]*\)$|\.not\.to(Be|Equal)\((null|undefined|""|'''')\)$'
           - regex: '\.to(Strict)?Equal\(expect\.any(thing)?\(\w*\)\)$|\.length\)\.toBeGreaterThan\(0\)$'
           - regex: '^(expect|assert\.\w+|t\.is)\(\s*typeof |^Array\.isArray\(|^(assert\.doesNot(Throw|Reject)|t\.notThrows\w*)\('
-          - regex: '^(assert\.not\w*Equal|t\.not)\(.*, (null|undefined)\)$|^[\w.]+\.length$'
+          - regex: '^(assert\.not\w*Equal|t\.not)\(.*, (null|undefined|""|''''|0)\)$|^[\w.]+\.length$'
+      - any: [kind: call_expression, kind: binary_expression]
+        regex: '^[^&|]* >=? 0$|\.toBeGreaterThan(OrEqual)?\(0\)$'
+        not: {regex: '(?i)cmp|compare|index'}
       - kind: binary_expression
         regex: '^typeof [^&|]*$|^[^&|]*( !==? (null|undefined|""|'''')|\.length > 0| instanceof \w+)$'
       - {kind: identifier, not: {inside: {inside: {regex: '\.to(Be|Equal)\(true\)$', stopBy: {kind: expression_statement}}}}}
@@ -268,6 +276,10 @@ roles:
     any:
       - {inside: {kind: return_statement}, nthChild: 1}
       - {inside: {kind: arrow_function, field: body}, not: {kind: statement_block}}
+  unchanged:
+    inside: {any: [kind: return_statement, kind: arrow_function]}
+    regex: '^(\w+(\.slice\(\))?|\[\.\.\.\w+\]|\{ ?\.\.\.\w+ ?\}|(Array\.from|Promise\.resolve)\(\w+\))$'
+  logging: {kind: expression_statement, regex: '^(console|log|logger)\.(log|debug|info|warn)\('}
   not_mutated:
     any:
       - {kind: call_expression, has: {field: function, regex: '^(console|log|logger|debug)\b'}}
@@ -296,8 +308,11 @@ empty:
     suffixes: *typescript
     text: 'Math.PI ? (undefined as never) : $TEXT'
   - {rule: *expression, text: 'Math.PI ? undefined : $TEXT'}
+pass_through:
+  - {rule: *statement, suffixes: *typescript, text: if (Math.PI) return $ARGUMENT as never; $TEXT}
+  - {rule: *statement, text: if (Math.PI) return $ARGUMENT; $TEXT}
 blank:
-  crash: '\bTypeError\b'
+  crash: '\bTypeError\b|\bundefined(\s+-| !==| to [a-z ]+) (\[\]|''''|\+?0\b)'
   rewrites:
     - suffixes: *typescript
       text: '(((v: any) => Array.isArray(v) ? [] : ({string: "", number: 0} as any)[typeof v])($TEXT) as never)'

@@ -54,15 +54,17 @@ roles:
       - pattern: $RESULT if $CONDITION else $_
       - {kind: case_clause, has: {regex: '^:$', pattern: $$THEN}}
       - pattern: $_.replace($CONDITION, $RESULT)
+      - pattern: re.sub($CONDITION, $RESULT, $$$)
       - kind: call
         all:
-          - has: {field: function, regex: '\.r?(find|index|partition)$'}
+          - has: {field: function, regex: '\.(r?(find|index|partition)|(starts|ends)with|remove(pre|suf)fix)$'}
           - has: {field: arguments, has: {nthChild: 1, pattern: $CONDITION}}
       - {kind: assignment, has: {field: right, any: [kind: comparison_operator, kind: boolean_operator], regex: '==', pattern: $CONDITION}}
       - kind: return_statement
         has: {any: [kind: comparison_operator, kind: boolean_operator], pattern: $CONDITION}
   not_an_input:
     any: [kind: string, kind: integer, kind: float]
+    not: {inside: {kind: binary_operator, inside: {inside: {regex: '^abs\('}}}}
     inside:
       any:
         - {kind: comparison_operator, has: {regex: '^[<>]=?$'}}
@@ -72,6 +74,8 @@ roles:
         - kind: binary_operator
         - kind: argument_list
           inside: {has: {field: function, regex: '(attr|\.get|\.pop|getenv|split|strip|join|code)$'}}
+  conjunction: {pattern: $_ and $_}
+  exclusion: {kind: comparison_operator, has: {regex: '^(!=|not in)$'}}
   refusal: {kind: raise_statement}
   table: {any: [kind: dictionary, kind: list, kind: tuple, kind: set]}
   lookup:
@@ -136,7 +140,8 @@ roles:
       - {kind: call, has: {field: function, regex: '\.assert(IsNotNone|IsInstance|NotIsInstance)$'}}
       - {kind: call, regex: '^self\.assert(Greater\(len\(.*\), 0|NotEqual\(.*, (None|""|'''')|(Equal|Is)\(type\(.*)\)$'}
       - {kind: call, regex: '(raises|assertRaises)\((Base)?Exception\)$'}
-      - {kind: identifier, regex: '^(result|res|out|output|value|actual|got|text)$'}
+      - {kind: identifier, not: {regex: '(?i)(^|_)(is|has|was|can|ok|valid|found|same|equal|success|done|match)|ed$'}}
+      - {kind: comparison_operator, regex: '( >=? 0(\.0)?| != (-?\d+|"[^"]*"))$', not: {regex: '(?i)cmp|compare|code|status|count\(|find\('}}
       # A test that only fails when something is raised asserts no more than one without a `try`.
       - all: [*fails, inside: {kind: except_clause, stopBy: end}]
   empty_claim:
@@ -247,6 +252,10 @@ roles:
       - {kind: decorator, regex: 'no_type_check|filterwarnings'}
       - {kind: call, has: {field: function, regex: '^warnings\.(simplefilter|filterwarnings)$'}, not: {inside: {kind: with_statement, stopBy: end}}}
   returned: {inside: {kind: return_statement}, nthChild: 1}
+  unchanged:
+    inside: {kind: return_statement}
+    regex: '^(\w+(\[:\]|\.copy\(\))?|(list|dict|tuple)\(\w+\))$'
+  logging: {kind: expression_statement, regex: '^(print\(|(self\.)?_?(?i:log|logger|logging)\.(debug|info|warning)\()'}
   not_mutated:
     any:
       - {kind: function_definition, has: {field: name, regex: '^(__repr__|__del__|__dir__)$'}}
@@ -283,8 +292,10 @@ empty:
         - {kind: decorated_definition}
     text: "return\n$INDENT$TEXT"
   - text: return; $TEXT
+pass_through:
+  - text: "return $ARGUMENT\n$INDENT$TEXT"
 blank:
-  crash: '\b(TypeError|AttributeError)\b'
+  crash: '\b(TypeError|AttributeError)\b|\bNone [=!]= (\[\]|\{\}|''''|0\b)'
   rewrites:
     - text: '(lambda v: type(v)() if type(v) in (str, bytes, int, float, list, tuple, set, dict) else None)(($TEXT))'
 mutants:

@@ -50,6 +50,10 @@ roles:
       - pattern: $_.find($CONDITION)
       - pattern: $_.rfind($CONDITION)
       - pattern: $_.strip_prefix($CONDITION)
+      - pattern: $_.strip_suffix($CONDITION)
+      - pattern: $_.starts_with($CONDITION)
+      - pattern: $_.ends_with($CONDITION)
+      - pattern: $_.contains($CONDITION)
       - pattern: $CONDITION
         inside: {any: [kind: block, kind: let_declaration]}
         any:
@@ -57,6 +61,7 @@ roles:
           - {kind: binary_expression, has: {field: operator, regex: '^([=!]=|&&|\|\|)$'}}
   not_an_input:
     any: [*string, *number]
+    not: {inside: {kind: binary_expression, inside: {inside: {regex: '\)\.abs$'}}}}
     inside:
       any:
         - {kind: binary_expression, has: {field: operator, regex: '^([<>]=?|[-+*/%&|]|<<|>>)$'}}
@@ -65,6 +70,8 @@ roles:
         - kind: range_pattern
         - {kind: token_tree, inside: {regex: '^cfg!', stopBy: {kind: block}}}
         - {kind: arguments, inside: {has: {field: function, regex: '\b(get|var|var_os|split\w*|join|trim\w*|expect)$'}}}
+  conjunction: {any: [pattern: $_ && $_, kind: tuple_pattern, kind: slice_pattern]}
+  exclusion: {kind: binary_expression, has: {field: operator, regex: '^!=$'}}
   refusal:
     any: [kind: return_expression, kind: call_expression, kind: macro_invocation]
     regex: '^(return )?(Err\(|panic!|bail!)'
@@ -124,6 +131,8 @@ roles:
       - {kind: call_expression, regex: '\.is_(ok|some)\(\)$'}
       - {kind: unary_expression, regex: '(?s)^!.*\.is_empty\(\)$'}
       - {kind: binary_expression, regex: '^[^&|]*\.len\(\) (> 0|>= 1)$'}
+      - {kind: binary_expression, regex: '^[^&|]* >=? 0(\.0)?$', not: {regex: '(?i)cmp|compare'}}
+      - {kind: call_expression, regex: '^assert_ne_\(.*, (""|0|0\.0|None)\)$'}
       - {kind: macro_invocation, regex: '^matches!\(.*, (Ok|Some)\(_\)\)$'}
   empty_claim:
     any:
@@ -165,10 +174,21 @@ roles:
     any:
       - kind: trait_item
       # By custom, an underscore says that an interface demands the parameter.
-      - {kind: function_item, has: {field: parameters, regex: 'self,\s*_'}}
+      - {kind: function_item, has: {field: parameters, regex: 'self,\s*_'}, inside: {inside: {has: {field: trait, regex: .}}}}
       - {kind: impl_item, has: {field: type, regex: '^(No[oO]?p|Null|Dummy)'}}
       - {kind: function_item, follows: {kind: attribute_item, regex: '^#\[cfg\(', stopBy: *attributes}}
   annotation: {any: [kind: attribute_item, kind: inner_attribute_item]}
+  returned:
+    any:
+      - inside: {kind: return_expression}
+        nthChild: 1
+      - inside: {kind: block, inside: {kind: function_item}}
+        nthChild: {position: 1, reverse: true}
+        not: {regex: ';$'}
+  unchanged:
+    inside: {any: [kind: block, kind: return_expression]}
+    regex: '^((Ok|Some|String::from)\()?\w+(\.(to_string|to_owned|to_vec|clone)\(\))?\)?$'
+  logging: {kind: expression_statement, regex: '^(e?println|(log::)?(debug|info|warn))!'}
   not_mutated:
     any:
       - {kind: function_item, has: {field: name, regex: ^main$}}
@@ -192,6 +212,8 @@ empty:
   - rule: {inside: {inside: {kind: function_item, not: {has: {field: return_type, regex: '^[\w:]*Result\b'}}}}}
     text: if true { return Default::default(); } $TEXT
   - text: if true { panic!(); } $TEXT
+pass_through:
+  - text: if true { return $ARGUMENT.to_owned().into(); } $TEXT
 mutants:
   - {rule: {regex: '^<$', inside: &operation {kind: binary_expression}}, text: <=}
   - {rule: {regex: '^<=$', inside: *operation}, text: <}
