@@ -9,7 +9,7 @@ from epcv.change.status import ignored_notice
 from epcv.errors import EpcvError, Exit, Refused, explain
 from epcv.flows.artifacts import publish_if_possible, publish_review
 from epcv.flows.gates import collect_answer
-from epcv.flows.overview import note_end, note_start
+from epcv.flows.overview import note_end, shown_as_running
 from epcv.flows.pausing import LeftWaiting
 from epcv.flows.prefect_link import link, linked
 from epcv.run.context import Run
@@ -30,8 +30,8 @@ def lifecycle(run: Run, work: Callable[[Run], Exit | None]) -> RunResult:
     with linked(run), interrupting(run.runner):
         try:
             _take_over(run)
-            note_start(run)
-            exit_code = work(run)
+            with shown_as_running(run):
+                exit_code = work(run)
         except LeftWaiting as waiting:
             _conclude(run, stop_reason=waiting.reason)
             raise

@@ -1,13 +1,17 @@
 """Keeping the overview current: each run labels itself with its change's state, and rewrites one artifact."""
 
 import contextlib
+import contextvars
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 from prefect.client.schemas import filters
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.client.schemas.sorting import ArtifactSort
 
+from epcv.change.decisions import requester
 from epcv.change.spend import Spend
 from epcv.errors import EpcvError
 from epcv.flows import pool_runs
@@ -20,15 +24,27 @@ from epcv.team.overview import ARTIFACT_KEY, make_overview, run_filters
 from epcv.text import plain
 from epcv.workspace.masking import mask
 
+# Otherwise an earlier reading could be written over a later one.
+_ONE_AT_A_TIME = threading.Lock()
 
-def note_start(run: Run) -> None:
-    """Show the change as running."""
+
+@contextlib.contextmanager
+def shown_as_running(run: Run) -> Iterator[None]:
+    """Show the change as running. That is done beside the block, so that the first model call does not wait for it."""
+    labels = {"owner": requester(run.state)}
+    # A worker's run names its repository in a parameter.
+    if not run.options.on_worker:
+        labels["repository"] = Place.of(run.change.git, run.config).name
+        labels["owner"] = labels["owner"] or person(run.change.git)
     with _if_possible() as server:
-        labels = {"owner": _owner(run)}
-        # A worker's run names its repository in a parameter.
-        if not run.options.on_worker:
-            labels["repository"] = Place.of(run.change.git, run.config).name
         _label(server, run, state="running", gate="", **labels)
+    with ThreadPoolExecutor(1, thread_name_prefix="overview") as thread:
+        thread.submit(contextvars.copy_context().run, _publish_if_possible)
+        yield
+
+
+def _publish_if_possible() -> None:
+    with _if_possible() as server:
         publish_overview(server)
 
 
@@ -56,6 +72,11 @@ def shown_as_waiting(run: Run, gate: str) -> Iterator[None]:
 
 def publish_overview(server: Server) -> None:
     """Rewrite the overview's artifact. It belongs to no flow run, so that it outlasts them."""
+    with _ONE_AT_A_TIME:
+        _publish_overview(server)
+
+
+def _publish_overview(server: Server) -> None:
     runs = []
     for criteria in run_filters():
         runs += server.flow_runs(filters.FlowRunFilter.model_validate(criteria))
@@ -93,17 +114,3 @@ def _note(run: Run, **labels: str) -> None:
 def _label(server: Server, run: Run, **labels: str) -> None:
     spend = Spend.of(run.state.calls).model_dump_json()
     pool_runs.label(server, UUID(link().flow_run_id), spend=spend, **labels)
-
-
-def _owner(run: Run) -> str:
-    """Return who started the change. On a worker that is the author of its first commit, unless a worker made that."""
-    git = run.change.git
-    here = person(git)
-    if not run.options.on_worker:
-        return here
-    tip = run.change.tip()
-    if not tip or not run.state.base:
-        return ""
-    authors = git.attempt("log", "--reverse", "--first-parent", "--format=%an", tip, f"^{run.state.base}") or ""
-    first = authors.partition("\n")[0]
-    return "" if first == here else first

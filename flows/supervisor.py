@@ -1,5 +1,6 @@
 """Noticing dead runs. Each run on a worker sends heartbeats; each `epcv worker` watches every run of its pool."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from epcv.flows.heartbeats import HEARTBEAT_SECONDS as HEARTBEAT_SECONDS
 from epcv.flows.heartbeats import Silence
 from epcv.flows.heartbeats import heartbeats as heartbeats
 from epcv.flows.notifications import announce, repository_name, team_of
+from epcv.flows.overview import publish_overview
 from epcv.flows.pool_runs import label, label_of
 from epcv.team.pool import TAG
 
@@ -153,6 +155,8 @@ class Supervisor:
         ending = Cancelled if run.state_type == StateType.CANCELLING else Crashed
         self._server.end_run(run.id, ending, message)
         self._say(f"{run.name}: {message}")
+        with contextlib.suppress(ServiceError):
+            publish_overview(self._server)
         # Every worker of the pool may come here, and fetching a repository's settings may be slow.
         if pool_runs.is_first_to(self._server, run.id, f"announce-death-{run.state_id}"):
             threading.Thread(target=self._announce_death, args=(run, message), daemon=True).start()

@@ -97,7 +97,7 @@ def test_neither_sides_new_test_can_be_dropped_from_a_conflict(done, side):
     (done.scratch / "both.py").write_text(both)
     done.script({"coder": [{"run": f"git show {side}:{TESTS} > {TESTS}"}, {"run": f'cp "$SCRATCH/both.py" {TESTS}'}]})
     assert sync(done)[0] == Exit.DONE
-    assert len(done.calls("coder")) == 2 and done.read(TESTS) == both
+    assert len(done.calls("coder")) == 2 and done.read(TESTS) == both and done.look().warnings("merge-1") == []
 
 
 def test_a_red_merge_is_fixed_but_not_by_deleting_the_bases_test(done):

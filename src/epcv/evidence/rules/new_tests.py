@@ -17,6 +17,8 @@ _KEEPS_BEHAVIOUR = ("test", "refactor", "perf")
 
 def new_tests(attempt: Attempt) -> Ruling:
     """Run the files that gained tests against the old code. If they pass although code changed, that is a concern."""
+    if attempt.merges:
+        return Ruling("The tests of a merge come from its two sides.", applies=False)
     changes = read_changes(attempt)
     extended = [file.path for file in changes.files if _gained_cases(attempt, file)]
     grown = [path for path in attempt.paths if attempt.is_test(path) and attempt.lines[path].added] or extended
