@@ -17,6 +17,8 @@ from tests.support.project import CHECK, FOLDER, miss
 class Resumable:
     """The scripted agent, with conversations. It notes the calls that it is given."""
 
+    saved_key = ""
+
     def __init__(self):
         self.calls = []
         self.forgets = False
@@ -24,6 +26,9 @@ class Resumable:
     def made_for(self, settings):
         self.settings = settings
         return self
+
+    def key_environment(self, *_):
+        return {}
 
     def logins(self, role, root):
         return []

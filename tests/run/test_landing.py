@@ -40,12 +40,17 @@ def test_a_conflict_without_markers_is_remembered_through_a_stop(shop):
     assert shop.git("show", f"{ref}:logo") == "two\0" and shop.statuses() == ["done", "done"]
 
 
-def test_a_task_that_is_edited_while_it_runs_is_coded_again_at_no_cost(shop):
+@pytest.mark.parametrize(
+    ("part", "roles"), [("Add shop.rate02.PERCENT", ["coder", "verifier"]), ("PERCENT is 2", ["verifier"])]
+)
+def test_a_task_that_is_edited_while_it_runs_is_done_again_at_no_cost(shop, part, roles):
     file = shop.root / FOLDER / "03-tasks-02-rate.md"
-    edit = f"sed 's/is 2/is 99/' '{file}' > $SCRATCH/new; mv $SCRATCH/new '{file}'"
+    edit = f"sed 's/{part}/PERCENT is 99/' '{file}' > $SCRATCH/new; mv $SCRATCH/new '{file}'"
     shop.script({"coder 02": [{"run": edit}, {}]})
     assert "was edited while it ran" in work(shop)
-    assert ["PERCENT is 99" in call["prompt"] for call in shop.calls(task="02")] == [False, False, True, True]
+    calls = shop.calls(task="02")
+    assert [call["role"] for call in calls if "PERCENT is 99" in call["prompt"]] == roles
+    assert len(calls) == 2 + len(roles)
     assert attempts(shop) == [("done", 1)] * 2
 
 
@@ -95,7 +100,8 @@ def test_code_that_needs_its_own_ignored_file_is_red_in_a_jobs_worktree_and_warn
 
 def test_a_task_that_is_edited_during_its_last_checks_is_coded_again(shop):
     file = shop.root / FOLDER / "03-tasks-02-rate.md"
-    edit = f"sed 's/is 2/is 99/' '{file}' > '{shop.scratch}/new'; mv '{shop.scratch}/new' '{file}'"
+    new = shop.scratch / "new"
+    edit = f"sed 's/Add shop.rate02.PERCENT/& is 99/' '{file}' > '{new}'; mv '{new}' '{file}'"
     shop.configure(checks=[f"if [ -e shop/rate01.py -a -e shop/rate02.py ]; then {edit}; fi"])
     second = {"run": f'touch "$SCRATCH/begun"; {after_landing("01")}'}
     shop.script({"coder 01": [{"run": after("begun")}], "coder 02": [second, {}]})
@@ -136,7 +142,7 @@ def test_edits_to_the_plan_during_a_rate_limit_stand(shop, role):
     def edit(*_):
         file = f"{FOLDER}/03-tasks-01-rate.md"
         shop.write(f"{FOLDER}/03-tasks-03-rate.md", shop.read(file).replace("01", "03").replace("Task 1", "Task 3"))
-        shop.write(file, shop.read(file).replace("is 1", "is 99"))
+        shop.write(file, shop.read(file).replace("Add shop.rate01.PERCENT", "PERCENT is 99"))
         time.sleep(1)
 
     shop.script({f"{role} 01": [RATE_LIMITED, {}]})

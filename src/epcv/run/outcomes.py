@@ -34,7 +34,7 @@ def _why_superseded(task_id: str, edit: Edit) -> str:
     if is_own and edit.kind is Kind.REMOVED:
         return f"Task {task_id} was removed while it ran, so it is not committed."
     if is_own:
-        return f"Task {task_id} was edited while it ran, so it goes back to the coder."
+        return f"Task {task_id} was edited while it ran, so its work must meet the new text."
     what = "has left the plan" if edit.kind is Kind.REMOVED else "has been edited"
     return f"Task {task_id} would be committed with task {edit.task_id}, which {what}."
 
