@@ -18,6 +18,7 @@ from epcv.change.transitions import SETTLED, phase_of, reopen, reset_inspections
 from epcv.text import one_line
 
 REQUESTED = "Requested"
+QUEUED = "Queued"
 """The action of the log entry that names who asked for a change."""
 CHOICES: dict[GateKind, dict[Decision, str]] = {
     "interview": {"approve": "go on with these answers", "revise": "redirect with a note", "reject": "drop the change"},
@@ -40,13 +41,13 @@ CHOICES: dict[GateKind, dict[Decision, str]] = {
 
 
 def requester(state: State) -> str:
-    """Return who asked for the change, or nothing if that is not known."""
-    return next((entry.actor for entry in state.log if entry.action == REQUESTED), "")
+    """Return who asked for the change or first queued it, or nothing if that is not known."""
+    return next((entry.actor for entry in state.log if entry.action in (REQUESTED, QUEUED)), "")
 
 
 def decisions_made(state: State) -> list[LogEntry]:
     """Return the log's entries for the request, the queue and each answer at a gate."""
-    return [entry for entry in state.log if entry.action in (REQUESTED, "Queued") or " gate: " in entry.action]
+    return [entry for entry in state.log if entry.action in (REQUESTED, QUEUED) or " gate: " in entry.action]
 
 
 def fault_in(answer: Answer, kind: GateKind) -> str | None:

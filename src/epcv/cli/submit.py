@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from epcv.change import lock
+from epcv.change.decisions import QUEUED, REQUESTED, requester
 from epcv.change.state import Answer, Gate
 from epcv.change.transitions import include_optional
 from epcv.cli.output import say, warn
@@ -131,6 +132,9 @@ def submit(change: Change, config: Config, options: Options, request: Request | 
                 if options.optional:
                     with run.store.update() as state:
                         include_optional(state, plan)
+            if not requester(run.state):
+                with run.store.update() as state:
+                    state.record(REQUESTED, actor=person(change.git))
             handover.hand_over(run, place, f"Hand {change.name} to the pool", queued=run.state.queued, warn=warn)
         repository = deployment["parameters"].get("repository") or place.url
         parameters = _flow_parameters(change, repository, options)
@@ -200,7 +204,7 @@ def enqueue(change: Change, config: Config, local: bool) -> None:
                 warn(notice)
             if not run.state.queued:
                 with run.store.update() as state:
-                    state.record("Queued", actor=person(change.git))
+                    state.record(QUEUED, actor=person(change.git))
             handover.hand_over(run, place, f"Queue {name}", queued=True, warn=warn)
         if place.remote:
             say(f"Queued {name}. {change.branch} is pushed to {place.remote}.")

@@ -62,7 +62,9 @@ def fix_task(what: str, red: Sequence[Finding], own: Sequence[str]) -> FollowUp:
         kind="fix",
         title=f"Fix the failure in {what}",
         text=mask(join_blocks([instructions, _QUOTED, _failures(red)])),
-        criteria=["The cause of each quoted failure is fixed, and nothing that failed is skipped, loosened or removed."],
+        criteria=[
+            "The cause of each quoted failure is fixed, and nothing that failed is skipped, loosened or removed."
+        ],
         files=_without_tests(own),
         commit_type="fix",
     )
