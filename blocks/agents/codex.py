@@ -59,9 +59,10 @@ class CodexAgent(ProgramAgent):
         arguments += ["--config", 'approval_policy="never"', *model_option(model)]
         env = {}
         if _sandbox_mode(call) == "workspace-write":
-            # In its sandbox the home folder, with the usual caches, is read-only.
-            env = caches_in(scratch)
-            for path in (scratch, *access_for(call, self.settings).writable):
+            # In its sandbox the home folder, with the usual caches, is read-only, and TMPDIR is writable.
+            # With --add-dir a resumed conversation would remember this folder, and fail every command once it is gone.
+            env = caches_in(scratch) | {"TMPDIR": str(scratch)}
+            for path in access_for(call, self.settings).writable:
                 arguments += ["--add-dir", str(path)]
         if call.resume:
             arguments += ["resume", call.resume]

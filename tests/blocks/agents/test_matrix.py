@@ -286,7 +286,7 @@ def test_codex_can_write_caches_and_the_writable_paths(bench):
     # The test's home folder is in the temporary one, which Codex would otherwise leave writable as a whole.
     with (bench.home / ".codex/config.toml").open("a") as config:
         config.write("sandbox_workspace_write.exclude_slash_tmp = true\n")
-    assert_answered(bench, bench.call(settings={"writable": ["~/extra"]}))
+    assert_answered(bench, bench.call(settings={"writable": ["~/extra", "~/missing"]}))
     assert [(extra / "yes").exists(), (bench.home / "no").exists()] == [True, False], bench.transcript
 
 

@@ -35,7 +35,7 @@ def test_a_resumed_call_extends_the_conversation_and_counts_only_itself(bench, n
         bench.model.script = lambda request, turns=turns: turns.pop(0)
         result = bench.call(prompt=f"Fix typo {word}.", keep_in=kept, resume=conversation)
         assert last_json_object(result.text) == FIXED, bench.transcript
-        assert (bench.root / word).exists()
+        assert (bench.root / word).exists(), bench.transcript
         assert (counts(result), result.usage.dollars) == (counts(first), pytest.approx(first.usage.dollars))
         added = json.dumps(bench.model.requests[-2].added_to(earlier))
         assert f"Fix typo {word}." in added and "Do the task" not in added

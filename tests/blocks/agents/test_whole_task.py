@@ -63,9 +63,11 @@ def test_a_task_becomes_a_verified_commit_after_a_fix_round_that_extends_the_con
 
     first, _, last_before_the_fix, fix, _ = [request for request in model.requests if role_of(request) == "coder"]
     [fresh] = [text for text in texts_in(first.body) if "You are the coder." in text]
-    new = "".join(texts_in(fix.added_to(last_before_the_fix)))
+    # Codex restates its own permissions. `fresh` has none of a program's own text either.
+    added = texts_in(fix.added_to(last_before_the_fix))
+    new = "".join(text for text in added if not text.startswith("<permissions instructions>"))
     assert "AssertionError" in new and "You are the coder." not in new
-    assert len(new) < len(fresh) / 3
+    assert len(new) < len(fresh) / 3, new
 
     verifier = [request for request in model.requests if role_of(request) == "verifier"]
     assert "987654" not in verifier[0].text and "Ran 2 tests" in verifier[-1].results[0]
