@@ -4,7 +4,6 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 from prefect.client.schemas import filters
@@ -26,6 +25,7 @@ from epcv.workspace.masking import mask
 
 # Otherwise an earlier reading could be written over a later one.
 _ONE_AT_A_TIME = threading.Lock()
+_FIRST_PUBLISHED_AFTER = 0.5
 
 
 @contextlib.contextmanager
@@ -38,9 +38,14 @@ def shown_as_running(run: Run) -> Iterator[None]:
         labels["owner"] = labels["owner"] or person(run.change.git)
     with _if_possible() as server:
         _label(server, run, state="running", gate="", **labels)
-    with ThreadPoolExecutor(1, thread_name_prefix="overview") as thread:
-        thread.submit(contextvars.copy_context().run, _publish_if_possible)
+    timer = threading.Timer(_FIRST_PUBLISHED_AFTER, contextvars.copy_context().run, [_publish_if_possible])
+    timer.start()
+    try:
         yield
+    finally:
+        # The run's end publishes it again.
+        timer.cancel()
+        timer.join()
 
 
 def _publish_if_possible() -> None:

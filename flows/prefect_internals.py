@@ -5,6 +5,7 @@ The server lies below the flows and must be importable without Prefect, so it ha
 """
 
 import contextlib
+import importlib
 import logging
 import sys
 import uuid
@@ -53,6 +54,13 @@ def replace_form(client: "SyncPrefectClient", flow_run: FlowRun, form: type[RunI
         with contextlib.suppress(httpx.HTTPStatusError):
             client.delete_flow_run_input(flow_run.id, keyset[part])
     form.save(cast("Keyset", keyset), flow_run.id)
+
+
+def import_for_first_flow_run() -> None:
+    """Import what Prefect would otherwise import when the first flow is called."""
+    for name in ("fastapi.encoders", "prefect.utilities.visualization"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
 
 
 def hide_tracebacks_of_endings() -> None:

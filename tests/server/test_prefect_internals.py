@@ -209,3 +209,20 @@ def test_the_engine_raises_a_returned_ending_and_logs_it():
     """
     logged = run_python(code)
     assert logged.count("unexpected exception") == 1 and "a bug" in logged
+
+
+def test_the_first_flow_run_imports_these_modules():
+    code = """
+    import sys
+    from prefect import flow
+    from epcv.flows import prefect_internals
+
+    prefect_internals.import_for_first_flow_run()
+    print("fastapi" in sys.modules, "graphviz" in sys.modules)
+    """
+    assert run_python(code) == "True True\n"
+    with without_a_server():
+        from prefect import Flow
+
+        assert "fastapi.encoders" in inspect.getsource(Flow.serialize_parameters)
+        assert "prefect.utilities.visualization" in inspect.getsource(Flow.__call__)

@@ -148,6 +148,9 @@ class Launch:
 
             from epcv.blocks.agents.diagnosis import require_agents
             from epcv.flows.change import change_flow
+            from epcv.flows.prefect_internals import import_for_first_flow_run
+
+            import_for_first_flow_run()
 
         self.silence_prefect()
         require_agents(run.config, run.change.git.root)

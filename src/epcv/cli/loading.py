@@ -17,5 +17,8 @@ def loading() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-        # Reading a large plan makes thousands of short-lived objects. The usual 700 would keep starting full walks.
-        gc.set_threshold(20_000)
+
+
+def collect_seldom() -> None:
+    """Raise the garbage collector's threshold, which imports and large plans would reach thousands of times."""
+    gc.set_threshold(20_000)

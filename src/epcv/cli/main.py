@@ -47,6 +47,7 @@ from epcv.cli.commands import (
     worker,
 )
 from epcv.cli.help import Command, Group
+from epcv.cli.loading import collect_seldom
 from epcv.cli.output import say, warn
 from epcv.cli.streams import prepare_streams
 from epcv.errors import EpcvError, Exit, Refused, explain
@@ -110,6 +111,7 @@ def _ensure_home_has_a_name() -> None:
 
 def main() -> None:
     """Run the command, and turn any error into a message and an exit code."""
+    collect_seldom()
     prepare_streams()
     _ensure_home_has_a_name()
     try:

@@ -100,6 +100,8 @@ def activate(connection: Connection) -> None:
     if connection.embedded:
         _forget_other_servers()
         settings |= embedded.private_settings(Home())
+        # It runs this very version of Prefect.
+        settings["PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED"] = "false"
         settings["PREFECT_API_SSL_CERT_FILE"] = str(_one_certificate())
     else:
         user = UserSettings()
