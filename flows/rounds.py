@@ -28,6 +28,9 @@ from epcv.text import one_line
 ESCAPE_ROUND = 3
 # Subflows that start together fight over SQLite, and all start later than if they queue.
 _ONE_START = threading.Lock()
+# So does a subflow that ends while the next one starts. Nothing waits for the one that ends, so it goes second.
+_STARTED = threading.Condition()
+_LONGEST_START = 0.4
 
 
 def one_round(job: Job) -> Failure | None:
@@ -85,6 +88,8 @@ def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None])
 
     def attempt(change: str, task: str) -> State[None]:
         starting.close()
+        with _STARTED:
+            _STARTED.notify_all()
         try:
             laid_out.result()
             state = _round_as_state(job, log)
@@ -99,6 +104,8 @@ def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None])
             finally:
                 over.set_exception(error)
         # The scheduler has gone on by now.
+        with _STARTED:
+            _STARTED.wait(_LONGEST_START)
         log.publish(page)
         return state
 
