@@ -1,7 +1,7 @@
 """What is to be done next: which phase, and which task in it."""
 
 from collections.abc import Collection
-from functools import lru_cache
+from functools import cache, lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 from epcv.change.plan import Plan, Task
@@ -161,16 +161,18 @@ def running_order(state: State, plan: Plan, jobs: int = 1) -> list[Task]:
     tasks_of: dict[int, list[Task]] = {number: [] for number in state.phases}
     for task in plan.tasks:
         tasks_of[task.phase].append(task)
-    phases = {}
-    for number, tasks in tasks_of.items():
-        waiting = {task.id for task in tasks if state.tasks[task.id].status in ("pending", "running")}
-        phases[number] = ReadyTasks(state, tasks, waiting, chains)
+
+    @cache
+    def ready_in(phase: int) -> ReadyTasks:
+        waiting = {task.id for task in tasks_of[phase] if state.tasks[task.id].status in ("pending", "running")}
+        return ReadyTasks(state, tasks_of[phase], waiting, chains)
 
     order: list[Task] = []
     for task_id, record in state.tasks.items():
         if record.out_of_turn and record.status == "pending":
-            order += phases[record.phase].finish_in_order(until=task_id)
-    for ready in phases.values():
+            order += ready_in(record.phase).finish_in_order(until=task_id)
+    for phase in state.phases:
+        ready = ready_in(phase)
         order += ready.finish_in_order()
         if ready.waiting:
             break
