@@ -48,25 +48,33 @@ def _write(home: Path, shape: str, count: int) -> Path:
     return path
 
 
-def dry_run_seconds(home: Path, shape: str, count: int) -> float:
+Timer = Callable[[], float]
+"""Does its work once more, and returns the seconds for one plan."""
+
+
+def dry_run_timer(home: Path, shape: str, count: int) -> Timer:
     """Time the whole command."""
     command = [*EPCV, "batch", str(_write(home, shape, count)), "--dry-run", "--jobs", "4"]
-    started = time.monotonic()
-    subprocess.run(command, cwd=home, env=bare_environment(home), capture_output=True, check=True)
-    return time.monotonic() - started
+
+    def seconds() -> float:
+        started = time.monotonic()
+        subprocess.run(command, cwd=home, env=bare_environment(home), capture_output=True, check=True)
+        return time.monotonic() - started
+
+    return seconds
 
 
-def order_seconds(home: Path, shape: str, count: int) -> float:
+def order_timer(home: Path, shape: str, count: int) -> Timer:
     """Time the scheduler's way through the whole plan."""
-    return _seconds(home, shape, count, lambda state, plan: running_order(state, plan, 4))
+    return _timer(home, shape, count, lambda state, plan: running_order(state, plan, 4))
 
 
-def next_seconds(home: Path, shape: str, count: int) -> float:
+def next_task_timer(home: Path, shape: str, count: int) -> Timer:
     """Time one choice of the scheduler's, as a run makes it before each task."""
-    return _seconds(home, shape, count, lambda state, plan: next_task(state, plan, 1, (), 4))
+    return _timer(home, shape, count, lambda state, plan: next_task(state, plan, 1, (), 4))
 
 
-def _seconds(home: Path, shape: str, count: int, schedule: Callable[[State, Plan], object]) -> float:
+def _timer(home: Path, shape: str, count: int, schedule: Callable[[State, Plan], object]) -> Timer:
     """Time `schedule` on one plan. Each size goes through as many tasks, so that the processor's cache helps alike."""
     # The sizes differ a little, or the order that is cached for one plan would serve the next.
     plans = [read_plan(_write(home, shape, count - extra % 3)) for extra in range(_TASKS_IN_ALL // count)]
@@ -78,4 +86,4 @@ def _seconds(home: Path, shape: str, count: int, schedule: Callable[[State, Plan
         for state, plan in zip(states, plans, strict=True):
             schedule(state, plan)
 
-    return min(timeit.repeat(schedule_all, number=1, repeat=5)) / len(plans)
+    return lambda: timeit.timeit(schedule_all, number=1) / len(plans)

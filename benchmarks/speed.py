@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.batches import batch, beside_small_plans
-from benchmarks.large_plans import SHAPES, dry_run_seconds, next_seconds, order_seconds
+from benchmarks.large_plans import SHAPES, dry_run_timer, next_task_timer, order_timer
 from tests.support.project import EPCV, FOLDER, Project, bare_environment, plan_reply
 
 Row = tuple[str, str, float, float]
@@ -94,11 +94,13 @@ def cold_start(home: Path) -> Iterator[Row]:
 
 
 def large_plans(home: Path) -> Iterator[Row]:
-    measures = {"--dry-run": dry_run_seconds, "Running order": order_seconds, "Next task": next_seconds}
+    measures = {"--dry-run": (dry_run_timer, 3), "Running order": (order_timer, 25), "Next task": (next_task_timer, 25)}
     for shape in SHAPES:
-        for what, measure in measures.items():
-            pairs = [(measure(home, shape, 5000), measure(home, shape, 500)) for _ in range(2)]
-            many, few = (min(side) for side in zip(*pairs, strict=True))
+        for what, (timer, turns) in measures.items():
+            time_many = timer(home, shape, 5000)
+            time_few = timer(home, shape, 500)
+            pairs = [(time_many(), time_few()) for _ in range(turns)]
+            many, few = (statistics.median(side) for side in zip(*pairs, strict=True))
             yield f"{what}, {shape}, 5,000 tasks over 500", f"{many:.4f} s / {few:.4f} s", many / few, 12
 
 
