@@ -125,7 +125,8 @@ def main(names: list[str]) -> int:
         home = Path(scratch)
         try:
             batch(home, 3)
-            for name in names or by_name:
+            # Always in this order: a child's peak memory includes its parent's, which `large_plans` raises.
+            for name in [name for name in by_name if name in names or not names]:
                 for what, sides, value, target in by_name[name](home):
                     missed |= value > target
                     print(
