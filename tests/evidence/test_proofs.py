@@ -58,7 +58,7 @@ def test_a_server_that_does_not_come_up_fails_the_round(lab, port, command, why)
     project = lab(SITE, serve=serve(port, command) | {"timeout": 1})
     (finding,) = project.examine({"new": ""}, task={"proof": ("true",)}).failures
     # The shell may add "Terminated".
-    assert why in finding.message and finding.detail.splitlines()[0] == "broken"
+    assert why in finding.message and finding.detail in ("broken", "broken\nTerminated")
 
 
 def test_a_port_that_is_taken_stops_the_run(lab, port):
