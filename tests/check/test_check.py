@@ -126,9 +126,11 @@ def test_a_kill_leaves_no_copy_and_no_process(shop):
     shop.write("shop/a.py", "A = 1\n")
     run = shop.start("check")
     shop.held()
+    [copy] = (shop.scratch / "home").glob("**/_check/*/copy")
+    assert list(copy.rglob("prices.py"))
     run.kill()
     run.wait()
-    wait_for(lambda: not list((shop.scratch / "home").rglob("prices.py")), "the copy to go")
+    wait_for(lambda: not copy.exists(), "the copy to go")
     assert not is_alive(int((shop.scratch / "holding").read_text()))
 
 
