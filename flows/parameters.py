@@ -63,8 +63,10 @@ class Parameters:
         except ValueError as error:
             raise Refused(f"until: {self.until} is no date and time. Write it as 2030-01-31T07:00+01:00.") from error
 
-    def within_budget(self, config: Config) -> Config:
-        """Return the configuration with the lower of its own and this run's limits."""
+    def applied_to(self, config: Config) -> Config:
+        """Return the configuration with this run's base branch, and with the lower of its own and this run's limits."""
+        if self.base_branch:
+            config = config.with_forge(base=self.base_branch)
         budget = Budget(
             dollars=_lower_limit(self.dollars, config.budget.dollars),
             tokens=_lower_limit(self.tokens, config.budget.tokens),

@@ -42,9 +42,14 @@ def night_with(run: FlowRun) -> str | None:
     return next((tag.removeprefix(prefix) for tag in run.tags if tag.startswith(prefix)), None)
 
 
-def night_of(run: FlowRun) -> str:
-    """Return the id of a nightly run's night. One that restarts a crashed run goes by the first one's id."""
+def first_id(run: FlowRun) -> str:
+    """Return the run's id, or if it restarts a crashed run, that of the first in the row."""
     return str(label_of(run, "first", run.id))
+
+
+def night_of(run: FlowRun) -> str:
+    """Return the id of a nightly run's night."""
+    return first_id(run)
 
 
 def is_scheduled(run: FlowRun) -> bool:
@@ -71,7 +76,7 @@ def restart(server: Server, crashed: FlowRun) -> FlowRun | None:
         crashed.parameters,
         set(crashed.tags) - {"auto-scheduled"},
         once=f"after-{crashed.id}",
-        labels={"crashes": crashes, "first": night_of(crashed), "scheduled": is_scheduled(crashed)},
+        labels={"crashes": crashes, "first": first_id(crashed), "scheduled": is_scheduled(crashed)},
     )
     label(server, crashed.id, followed=str(successor.id))
     return successor

@@ -42,7 +42,7 @@ class WorkerHost(Host):
 
     @property
     def lost_claim(self) -> bool:
-        """Another push came before the claim's. That may have been a rival's claim, or only an edit."""
+        """Whether the claim's push was rejected, because another run or a person had pushed first."""
         return isinstance(self.push_failure, Overtaken) and not self._has_claim
 
     @property
@@ -93,6 +93,9 @@ class WorkerHost(Host):
         try:
             self._clone.push()
         except Stopped as error:
+            if isinstance(error, Overtaken) and self._may_merge_later(run):
+                self._push_beside_branch(run)
+                return
             self.push_failure = error
             run.runner.interrupt(str(error))
             if isinstance(error, HoldsSecret):
@@ -105,8 +108,17 @@ class WorkerHost(Host):
             with contextlib.suppress(ServiceError):
                 pool_runs.label(self._server.with_retries(FEW_RETRIES), self._flow_run.id, crashes=0)
 
+    def _may_merge_later(self, run: Run) -> bool:
+        """Return whether to go on without pushing, because a watch merges what people have pushed once this run ends.
+
+        A gate has to be pushed, since any worker may take its answer.
+        """
+        if not run.options.watching or run.state.gate:
+            return False
+        return self._clone.is_only_behind(str(self._flow_run.id))
+
     def _push_beside_branch(self, run: Run) -> None:
-        """Push the work to refs of its own, because the branch is no longer this run's to push."""
+        """Push the work to refs of its own, because the branch cannot be pushed."""
         commits = list(loose_work(run.state))
         tip = run.change.tip()
         if tip and run.pacing.steps:

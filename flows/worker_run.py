@@ -13,7 +13,7 @@ from uuid import UUID
 
 from prefect import State, get_run_logger, runtime, tags
 from prefect.client.schemas.objects import StateType
-from prefect.states import Cancelled, Completed, Failed
+from prefect.states import Cancelled, Failed
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from epcv.blocks.agents.diagnosis import require_agents
@@ -34,7 +34,7 @@ from epcv.flows.lifecycle import as_state, lifecycle
 from epcv.flows.notifications import announce, repository_name
 from epcv.flows.parameters import Parameters
 from epcv.flows.prefect_internals import LeaveFlowRun, hide_tracebacks_of_endings
-from epcv.flows.worker_forge import forge_credentials, hand_to_watch
+from epcv.flows.worker_forge import RequestOpener
 from epcv.flows.worker_host import WorkerHost
 from epcv.run.context import Run
 from epcv.run.display import Display
@@ -45,7 +45,6 @@ from epcv.run.options import Options
 from epcv.run.result import RunResult
 from epcv.run.signals import interrupting
 from epcv.run.startup import open_run
-from epcv.tasks.finish import finish_change
 from epcv.team.claims import Claimed
 from epcv.team.clones import Cache, Clone
 from epcv.team.night import OVER
@@ -159,10 +158,9 @@ class WorkerRun:
     ) -> tuple[Run, RunResult, WorkerHost]:
         """Claim the change, and run it once."""
         host = WorkerHost(self._server, self._flow_run, clone)
-        config = self._parameters.within_budget(self._config)
         try:
             with (
-                open_run(clone.change, options, config, self._log, request, host) as run,
+                open_run(clone.change, options, self._config, self._log, request, host) as run,
                 tags(TAG, change_tag(self._name)),
             ):
                 if request:
@@ -205,8 +203,8 @@ class WorkerRun:
 
     def _lock_clone(self, cache: Cache, held: contextlib.ExitStack) -> tuple[Clone, Request | None]:
         with cache.fresh() as config:
-            self._config = config
-            change, request = self._parameters.change_in(cache.git, config)
+            self._config = self._parameters.applied_to(config)
+            change, request = self._find_change(cache)
             self._name_flow_run(change.name)
             self._require_due(change, latest_state(change, None))
             clone = Clone(cache, change, self._log.warn)
@@ -217,6 +215,9 @@ class WorkerRun:
             cache.prune()
             clone.update()
         return clone, request
+
+    def _find_change(self, cache: Cache) -> tuple[Change, Request | None]:
+        return self._parameters.change_in(cache.git, self._config)
 
     def _name_flow_run(self, change: str) -> None:
         """Give the flow run the change's name and tags, which one from the UI's form lacks."""
@@ -230,13 +231,20 @@ class WorkerRun:
         pool_runs.require_unclaimed(self._server, state, but_by=self._flow_run.id)
         if self._is_done(change, state) and not self._parameters.pull_request:
             raise _NothingToDo(f"{state.change} is done already.")
-        if self._parameters.queued_only and not state.queued:
+        if self._parameters.queued_only and not state.queued and not self._owes_request(state):
             raise _NothingToDo(f"{state.change} is not queued.")
         if pool_runs.label_of(self._flow_run, "crashes", 0) >= supervisor.MOST_CRASHES:
             raise Stopped(
                 f"{supervisor.MOST_CRASHES} runs of {state.change} in a row have crashed, so it is not tried again. "
                 "Look at the workers' memory and logs."
             )
+
+    def _owes_request(self, state: ChangeState) -> bool:
+        """Return whether this flow run may have finished the change, and lost its process before the pull request."""
+        if not self._parameters.pull_request or not is_finished(state):
+            return False
+        own_id = str(self._flow_run.id)
+        return state.flow_run_id == own_id or supervisor.first_id(self._flow_run) != own_id
 
     def _is_done(self, change: Change, state: ChangeState) -> bool:
         """Return whether every task is done, and the branch, if it still exists, is verified."""
@@ -273,7 +281,7 @@ class WorkerRun:
         now = time.time()
         limited_since = now
         if not has_progressed:
-            limited_since = pool_runs.label_of(self._flow_run, "limited", now)
+            limited_since = pool_runs.label_of(self._flow_run, "limited") or now
         if limit.until.timestamp() - limited_since > run.config.max_wait:
             return limit
         # An agent that does not say when its limit ends is asked less and less often.
@@ -313,37 +321,15 @@ class WorkerRun:
         """Open a pull request if one is due, and return the final state."""
         ending = as_state(result)
         wants_request = self._parameters.pull_request
+        opener = RequestOpener(self._server, self._flow_run, self._parameters, self._log)
         if result.exit_code == Exit.DONE:
             if wants_request:
-                ending = self._open_pull_request(clone)
+                ending = opener.open(clone.change, self._config)
             clone.shrink()
         elif result.exit_code == Exit.FAILED and wants_request and is_finished(run.state):
             # Its tip is red, so the request is a draft that says so.
-            self._log.warn(self._open_pull_request(clone).message or "")
+            self._log.warn(opener.open(clone.change, self._config).message or "")
         return ending
-
-    def _open_pull_request(self, clone: Clone) -> State[None]:
-        try:
-            # The run has just verified the tip, and no check is to see the token.
-            with forge_credentials():
-                result = finish_change(
-                    clone.change, self._config, pr=True, hooks=False, verify=False, tell=self._log.warn
-                )
-        except EpcvError as error:
-            message = f"{self._name} has no tasks left, but has no pull request. {mask(str(error))}"
-            return Failed(name="NoPullRequest", message=one_line(message, 1000))
-        if self._parameters.queued_only and result.request and result.request.state == "open":
-            self._hand_to_watch()
-        address = result.request.url if result.request else clone.change.branch
-        standing = "done" if result.complete else "a draft"
-        return Completed(message=f"{self._name} is {standing}: {address}")
-
-    def _hand_to_watch(self) -> None:
-        watch = hand_to_watch(self._server, self._flow_run, self._parameters.repository, self._name)
-        if watch:
-            self._log.say(f"Its pull request is followed by {self._server.connection.run_url(watch.id)}")
-        else:
-            self._log.warn("Nothing follows its pull request: this pool has no epcv-watch. Run epcv deploy again.")
 
     def _announce(self, ending: State[None]) -> None:
         if self._is_in_a_digest():

@@ -23,6 +23,9 @@ class WatchHost(ABC):
     def config(self) -> Config:
         """Return the settings as they are now."""
 
+    def use_base(self, branch: str) -> None:  # noqa: B027
+        """Adjust the settings to the request's base, which has just been fetched. A terminal's need no change."""
+
     @abstractmethod
     def status(self) -> Status:
         """Return where the change stands now."""
@@ -60,6 +63,15 @@ class Standing:
     message: str
     final: bool = False
     """Another poll would change nothing."""
+
+
+def ended(state: str, url: str) -> Standing | None:
+    """Return where a request stands that has been merged or closed, or None if it is open."""
+    if state == "merged":
+        return Standing(Exit.DONE, f"Merged: {url}", final=True)
+    if state == "closed":
+        return Standing(Exit.FAILED, f"Closed without merging: {url}", final=True)
+    return None
 
 
 def waiting(what: str) -> Standing:

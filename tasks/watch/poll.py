@@ -26,7 +26,7 @@ from epcv.run.lookup.status import latest_state
 from epcv.run.options import Options
 from epcv.run.review.model import Kind
 from epcv.run.review.reading import read_review
-from epcv.tasks.watch.host import Standing, WatchHost, waiting
+from epcv.tasks.watch.host import Standing, WatchHost, ended, waiting
 from epcv.tasks.watch.request import Conversation, Followed, find_request
 from epcv.text import counted, some
 
@@ -38,13 +38,11 @@ def poll(host: WatchHost, *, merge: bool) -> Standing:
     if lock.holder(host.change.store.run_lock) is not None:
         return Standing(Exit.STOPPED, f"Waiting for another run of {host.change.name} to end.")
     forge = host.forge()
-    followed = find_request(forge, host.change)
+    followed = find_request(forge, host.change.name)
     for _ in range(_MOST_PASSES):
         progress = forge.progress(followed.request.number)
-        if progress.state == "merged":
-            return Standing(Exit.DONE, f"Merged: {followed.request.url}", final=True)
-        if progress.state == "closed":
-            return Standing(Exit.FAILED, f"Closed without merging: {followed.request.url}", final=True)
+        if ending := ended(progress.state, followed.request.url):
+            return ending
         try:
             standing = _Pass(host, forge, followed, progress).take_step(merge=merge)
         except Refused as error:
@@ -65,13 +63,14 @@ class _Pass:
         self._progress = progress
         self._change = host.change
         self._number = followed.request.number
-        self._config = host.config()
-        remote_name = f"{self._config.forge.remote}/{followed.branch}"
+        remote_name = f"{host.config().forge.remote}/{followed.branch}"
         self._seen = last_seen(self._change) or self._change.git.commit_id(f"refs/remotes/{remote_name}")
         # The forge's own record of the head lags behind a push.
         tips = host.fetch(progress.base, followed.branch)
         if len(tips) < 2:
             raise Refused(f"The remote lacks {followed.branch} or {progress.base}. See {followed.request.url}")
+        host.use_base(progress.base)
+        self._config = host.config()
         self._head = tips[followed.branch]
         self._status = host.status()
         self._base = replace(find_base(self._change, self._status.state, self._config, progress.base), local=None)
@@ -152,9 +151,13 @@ class _Pass:
         state = self._status.state
         for task_id, follow_up in state.follow_ups.items():
             is_stuck = follow_up.kind == "fix" and state.tasks[task_id].status in transitions.STUCK
-            if is_stuck and (not self._cycles or (self._status.verified and not self._own_failures())):
+            if is_stuck and (not self._cycles or self._has_no_failure()):
                 return task_id
         return None
+
+    def _has_no_failure(self) -> bool:
+        # A worker's own commits start CI again, so having no result yet shows nothing.
+        return self._status.verified and self._is_ci_over and not self._own_failures()
 
     def _verify(self) -> Standing | None:
         status = self._status
@@ -213,7 +216,7 @@ class _Pass:
     def _begin_cycle(
         self, what: str, signature: str, order: Callable[[State], object] | None = None
     ) -> Standing | None:
-        """Count one more cycle, in the same update as the `order` for its work. Or stop, if none is left."""
+        """Record a cycle and the `order` for its work in one update, unless it is recorded. Stop if none is left."""
         if signature in self._cycles:
             return None
         most = self._config.forge.watch_cycles

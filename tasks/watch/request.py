@@ -10,7 +10,6 @@ from epcv.change.status import Status
 from epcv.errors import Refused
 from epcv.run.finish.squash import squash_branch
 from epcv.run.follow_up.comments import answered_in, is_fixed, marker, replies_due
-from epcv.run.lookup.locate import Change
 
 _LONGEST_REPLY = 20_000
 
@@ -24,13 +23,14 @@ class Followed:
     squashed: bool
 
 
-def find_request(forge: Forge, change: Change) -> Followed:
+def find_request(forge: Forge, change: str) -> Followed:
     """Return the change's open request, or else the one that ended last."""
+    squashed = squash_branch(change)
     found = []
-    for branch in (change.branch, squash_branch(change.name)):
-        found += [Followed(request, branch, branch != change.branch) for request in forge.requests(branch)]
+    for branch in (f"epcv/{change}", squashed):
+        found += [Followed(request, branch, branch == squashed) for request in forge.requests(branch)]
     if not found:
-        raise Refused(f"{change.name} has no {forge.noun} to follow. Open one with: epcv finish {change.name} --pr")
+        raise Refused(f"{change} has no {forge.noun} to follow. Open one with: epcv finish {change} --pr")
     return max(found, key=lambda item: (item.request.state == "open", item.request.number))
 
 

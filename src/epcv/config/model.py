@@ -1,6 +1,7 @@
 """The whole of epcv.toml."""
 
 import posixpath
+from typing import Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -63,3 +64,7 @@ class Config(EvidenceSettings):
             if role_file and not role_file.startswith(("/", "~", "..")):
                 paths.append(posixpath.normpath(role_file))
         return self.protect + [f"/{path}" for path in dict.fromkeys(paths)]
+
+    def with_forge(self, **settings: str) -> Self:
+        """Return a copy with some settings of `[forge]` replaced."""
+        return self.model_copy(update={"forge": self.forge.model_copy(update=settings)})

@@ -9,9 +9,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from epcv.change import lock
+from epcv.change.store import STATE_FILE, DamagedState, parse_state
 from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
-from epcv.errors import ConfigError, Stopped
+from epcv.errors import ConfigError, GitError, Stopped
 from epcv.run.checkout.recovery import clear_stale_locks, recover
 from epcv.run.checkout.setup import run_setup
 from epcv.run.lookup.locate import Change
@@ -54,7 +55,9 @@ class Cache:
             remote = self.connect(self.git)
             remote.fetch("--prune", f"+refs/heads/*:{_BRANCHES}", "+refs/epcv/*:refs/epcv/*")
             self._check_out_base(remote)
-            yield load_config(self.git.root)
+            config = load_config(self.git.root)
+            # The setting is the remote's name in people's clones.
+            yield config.with_forge(remote="origin")
 
     def connect(self, git: Git) -> Remote:
         """Make this cache's remote the `origin` of a repository, and return it."""
@@ -151,6 +154,19 @@ class Clone:
         """Push these commits, and all that this clone has saved, beside the branch."""
         saved = self.git.refs(self._saved).values()
         self._remote.push_work(self.change.name, [*commits, *saved], self._warn)
+
+    def is_only_behind(self, flow_run_id: str) -> bool:
+        """Fetch the branch, and return whether it has only gained commits and is still claimed by this flow run."""
+        branch = self.change.branch
+        remote_branch = self._remote.copy_of(branch)
+        last_seen = self.git.commit_id(remote_branch)
+        try:
+            self._remote.fetch("--no-prune", f"+refs/heads/{branch}:{remote_branch}")
+            exported = self.git.read(remote_branch, self.change.path_of(STATE_FILE))
+            claimant = parse_state(exported or b"", STATE_FILE).flow_run_id
+        except (GitError, DamagedState):
+            return False
+        return claimant == flow_run_id and last_seen is not None and self.git.is_ancestor(last_seen, remote_branch)
 
     def give_up_branch(self) -> None:
         """Make the next run start from the remote's branch, and not from commits that cannot be pushed."""

@@ -8,6 +8,7 @@ from epcv.errors import Refused, Stopped
 from epcv.run import admission
 from epcv.run.context import Run
 from epcv.run.display import Display
+from epcv.run.lookup.base import branch_named
 from epcv.run.lookup.locate import Change
 from epcv.run.lookup.request import Request
 from epcv.run.options import Options
@@ -43,12 +44,22 @@ def hand_over(run: Run, place: Place, title: str, *, queued: bool, warn: Callabl
         state.on_worker = False
     try:
         run.checkouts.enter_branch(keeping_edits=True)
+        if place.remote:
+            _name_base_without_remote(run, place.remote)
         run.commits.checkpoint(title)
         _publish(run.change, place, warn)
     except (Refused, Stopped):
         with run.store.update() as state:
             state.queued = was_queued
         raise
+
+
+def _name_base_without_remote(run: Run, remote: str) -> None:
+    """Store a base such as `upstream/release` as `release`, because a worker has another name for the remote."""
+    branch = branch_named(run.change.git, run.state.base_branch or "", remote)
+    if branch and branch != run.state.base_branch:
+        with run.store.update() as state:
+            state.base_branch = branch
 
 
 def _publish(change: Change, place: Place, warn: Callable[[str], None]) -> None:

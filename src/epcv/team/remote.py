@@ -25,6 +25,10 @@ class Overtaken(Stopped):
     """The remote's branch has commits that this clone lacks."""
 
 
+class Declined(GitError):
+    """The remote itself refused a push, as a rule on the branch or a token without the right does."""
+
+
 class HoldsSecret(Stopped):
     """A commit was not pushed, because it holds a secret."""
 
@@ -167,7 +171,7 @@ class Remote:
         self._run("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", self.name, refspec)
 
     def _run(self, *args: str) -> str:
-        """Run a git command that uses the network, again if it fails, and return its output."""
+        """Run a git command that uses the network, and return its output. Retry it once after each of the pauses."""
         retrying = Retrying(
             retry=retry_if_result(lambda outcome: outcome.code != 0),
             wait=wait_chain(*map(wait_fixed, self._pauses), wait_none()),
@@ -176,7 +180,11 @@ class Remote:
         try:
             outcome = retrying(self._run_once, *args)
         except RetryError as gave_up:
-            raise GitError(f"git {args[0]} failed: {_reason(gave_up.last_attempt.result())}") from None
+            failure = gave_up.last_attempt.result()
+            message = f"git {args[0]} failed: {_reason(failure)}"
+            if b"\t[remote rejected]" in failure.output:
+                raise Declined(message) from None
+            raise GitError(message) from None
         return os.fsdecode(outcome.output)
 
     def _run_once(self, *args: str) -> _Outcome:

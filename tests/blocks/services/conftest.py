@@ -8,11 +8,15 @@ import pytest
 
 from epcv.blocks.forges.choose import forge_for
 from epcv.config.model import Config
+from epcv.run.options import Options
 from tests.blocks.services.followed_github import FollowedGitHub, LogStorage
 from tests.blocks.services.followed_gitlab import FollowedGitLab
 from tests.blocks.services.hosting import GiteaHosting, LoopbackHosting
 from tests.blocks.services.shop import Shop, git
+from tests.blocks.services.watching import WithoutPrefect
+from tests.run import jobs
 from tests.support.gitea import Gitea
+from tests.support.project import KEY, Project
 
 
 @pytest.fixture(scope="session")
@@ -83,6 +87,31 @@ def opened(hosting, project, monkeypatch):
     forge = forge_for(project.root, Config(forge=tomllib.loads(project.read("epcv.toml"))["forge"]))
     forge.publish("epcv/rates", "main", "Add rates", "Two rates.", draft=False)
     return forge
+
+
+@pytest.fixture
+def propose(tmp_path, hosting, monkeypatch):
+    """Finishes a change of one task, opens its request, and returns the project and a host to poll with."""
+
+    def propose(forge="", plan=None, squashed=False):
+        project = Project(tmp_path, tmp_path / "home")
+        project.configure("fix_rounds = 0\nmutation = false", tables=f"{hosting.host(project)}\n{forge}")
+        for name in set(os.environ) - {"PYTEST_CURRENT_TEST"}:
+            monkeypatch.delenv(name)
+        for name, value in project.env.items():
+            monkeypatch.setenv(name, value)
+        if plan:
+            project.commit_on("main", {plan: "- [ ] 1. Add the first rate\n"})
+        else:
+            project.write_plan(1)
+        project.git("push", "--quiet", "origin", "main")
+        jobs.follow(project, Options("batch"), plan or KEY)
+        host = WithoutPrefect(project, plan or KEY)
+        host.publish(squashed=squashed)
+        (project.scratch / "calls.jsonl").write_text("")
+        return project, host
+
+    return propose
 
 
 @pytest.fixture

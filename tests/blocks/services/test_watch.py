@@ -1,18 +1,10 @@
 """Following a pull request: on a real Gitea, and on the loopback GitHub and GitLab. The agent is scripted."""
 
-import os
-from dataclasses import replace
-
 import pytest
 
-from epcv.cli.launch import Launch
-from epcv.cli.watching import Terminal
 from epcv.errors import Exit
-from epcv.run.lookup.locate import find_change
-from epcv.run.options import Options
-from epcv.tasks.watch.poll import poll
 from tests.run import jobs
-from tests.support.project import KEY, Project, miss, plan_reply, wait_for
+from tests.support.project import KEY, miss, plan_reply, wait_for
 
 FILE = "shop/rate01.py"
 THEIRS = "PERCENT = 1\nOWNER = 'billing'\n"
@@ -79,46 +71,6 @@ def test_a_request_is_merged_after_red_ci_a_review_and_a_conflict(project, hosti
     assert hosting.is_merged() and len(project.calls()) == calls and len(hosting.replies()) == 2
     project.git("fetch", "--quiet", "origin")
     assert project.git("show", "origin/main:shop/rate02.py") == "PERCENT = 2"
-
-
-class WithoutPrefect(Terminal):
-    def __init__(self, project, name):
-        super().__init__(find_change(name, project.root), Launch(Options("batch")))
-        self.project, self.yes = project, True
-
-    def run(self, options):
-        elsewhere = not self.change.git.is_on(self.change.branch)
-        options = replace(options, yes=self.yes, wait=False, worktree=elsewhere, watching=True)
-        return jobs.follow(self.project, options, self.change.name)[0]
-
-    def poll(self, merge=False):
-        standing = poll(self, merge=merge)
-        return standing.exit_code, standing.message
-
-
-@pytest.fixture
-def propose(tmp_path, hosting, monkeypatch):
-    """Finishes a change of one task, opens its request, and returns the project and a host to poll with."""
-
-    def propose(forge="", plan=None, squashed=False):
-        project = Project(tmp_path, tmp_path / "home")
-        project.configure("fix_rounds = 0\nmutation = false", tables=f"{hosting.host(project)}\n{forge}")
-        for name in set(os.environ) - {"PYTEST_CURRENT_TEST"}:
-            monkeypatch.delenv(name)
-        for name, value in project.env.items():
-            monkeypatch.setenv(name, value)
-        if plan:
-            project.commit_on("main", {plan: "- [ ] 1. Add the first rate\n"})
-        else:
-            project.write_plan(1)
-        project.git("push", "--quiet", "origin", "main")
-        jobs.follow(project, Options("batch"), plan or KEY)
-        host = WithoutPrefect(project, plan or KEY)
-        host.publish(squashed=squashed)
-        (project.scratch / "calls.jsonl").write_text("")
-        return project, host
-
-    return propose
 
 
 @on_one_forge

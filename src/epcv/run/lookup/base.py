@@ -65,7 +65,7 @@ def find_base(change: Change, state: State, config: Config, branch: str | None =
     """Return the base: `branch`, or the one in epcv.toml, or else the one that the change began on."""
     git = change.git
     remote = config.forge.remote
-    branch = branch or config.forge.base or _branch_named(git, state.base_branch or "", remote)
+    branch = branch or config.forge.base or branch_named(git, state.base_branch or "", remote)
     start = git.commit_id(state.base) if state.base else None
     if not branch or branch == change.branch:
         return Base(git, None, None, None, start)
@@ -74,7 +74,7 @@ def find_base(change: Change, state: State, config: Config, branch: str | None =
     return Base(git, branch, local_tip, remote_tip, start)
 
 
-def _branch_named(git: Git, base: str, remote: str) -> str | None:
+def branch_named(git: Git, base: str, remote: str) -> str | None:
     """Return the branch that `--base` named, perhaps as a remote's. Return None for a tag or a commit."""
     name = base.removeprefix("refs/heads/").removeprefix("refs/remotes/").removeprefix(f"{remote}/")
     if name == "HEAD":

@@ -88,6 +88,14 @@ def with_merged_checks(change: Change, config: Config, source: MergeSource) -> C
     return _with_changed_checks(config, git.read(shared, CONFIG_FILE) or b"", theirs, source.name)
 
 
+def with_bases_checks(git: Git, config: Config, usual_base: str, base: str) -> Config:
+    """Return `config`, which is that of the commit `usual_base`, with the checks of the commit `base`."""
+    theirs = git.read(base, CONFIG_FILE)
+    if theirs is None:
+        return config
+    return _with_changed_checks(config, git.read(usual_base, CONFIG_FILE) or b"", theirs, base)
+
+
 def _with_changed_checks(config: Config, at_fork: bytes, on_branch: bytes, branch: str) -> Config:
     if on_branch == at_fork:
         return config
@@ -161,7 +169,7 @@ def new_verification(change: Change, state: State, plan: Plan, root: Path, confi
 
 
 def add_verification(state: State, record: Verification) -> None:
-    """Keep the latest few, so that going back to a commit that has passed costs nothing."""
+    """Add a record. The latest few are kept, so that going back to a commit that has passed costs nothing."""
     earlier = [old for old in state.verifications if old.outcome != "not run"]
     if record.outcome != "not run":
         earlier = [old for old in earlier if _subject(old) != _subject(record)]
