@@ -32,9 +32,6 @@ class _Pull(Shape):
     draft: bool = False
     merged_at: str | None = None
     head: _Side
-    base: _Side
-    mergeable: bool | None = None
-    mergeable_state: str = ""
 
     def _state(self) -> Literal["open", "closed", "merged"]:
         if self.state == "open":
@@ -51,6 +48,14 @@ class _Pull(Shape):
             draft=self.draft,
             commit=self.head.sha,
         )
+
+
+class _WholePull(_Pull):
+    """A request that is fetched by its number. GitHub leaves out of a list whether each can be merged."""
+
+    base: _Side
+    mergeable: bool | None = None
+    mergeable_state: str = ""
 
 
 class GitHubPullRequests(Forge):
@@ -144,8 +149,8 @@ class GitHubPullRequests(Forge):
         method = rules.merge_method(self._api(), self._repo, self._pull(number).base.ref)
         self._api().send_once("PUT", f"{self._pulls}/{number}/merge", {"sha": commit, "merge_method": method})
 
-    def _pull(self, number: int) -> _Pull:
-        return self._api().get(f"{self._pulls}/{number}", _Pull)
+    def _pull(self, number: int) -> _WholePull:
+        return self._api().get(f"{self._pulls}/{number}", _WholePull)
 
     @property
     def _repo(self) -> str:
