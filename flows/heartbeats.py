@@ -49,7 +49,7 @@ def _send(server: Server, flow_run_id: UUID, ended: threading.Event) -> None:
 
 @dataclass
 class Silence:
-    """For how long a run has shown no sign of life, counting only time in which the server could have had one."""
+    """How long a run has sent neither a heartbeat nor a log line, without the time when the server took none."""
 
     heartbeat: object
     seconds: float = 0

@@ -1,4 +1,4 @@
-"""Manual mode, one phase at a time: `epcv explore`, `code`, `verify` and `commit`."""
+"""Manual mode, one step at a time: `epcv explore`, `code`, `verify` and `commit`."""
 
 from epcv.change.report import evidence_report
 from epcv.change.state import Failure
@@ -17,7 +17,7 @@ from epcv.tasks.verify import verify
 
 
 def one_step(run: Run) -> Exit:
-    """Run the phase that the command names, and say which command comes next."""
+    """Run the step that the command names, and say which command comes next."""
     if run.state.rejected:
         raise Refused(rejection(run.state))
     if run.options.mode == "explore":
@@ -52,7 +52,7 @@ def _work(run: Run) -> Exit:
         try:
             job.claim()
             job.begin()
-            failure = _run_phase(job)
+            failure = _run_step(job)
             if failure:
                 _note_failure(job, failure)
         finally:
@@ -69,13 +69,13 @@ def _work(run: Run) -> Exit:
     return Exit.DONE
 
 
-def _run_phase(job: Job) -> Failure | None:
+def _run_step(job: Job) -> Failure | None:
     mode = job.run.options.mode
     if mode == "code":
         return code(job)
     if mode == "commit":
         return commit(job)
-    # A person has had the coder's turn, and the rules look for conflict markers.
+    # The person may have resolved the conflicts. The rules find any markers that are left.
     job.forget_conflicts()
     job.keep(job.tree, "coded", examined="")
     return verify(job)

@@ -171,7 +171,7 @@ def _total_limit(tonight: float, spent: float | None) -> float:
 
 
 def _leave_while_changes_run(server: Server, run: FlowRun, night: Night) -> None:
-    """Give the worker back if changes are under way. The flow then starts again later, from the top."""
+    """Reschedule this flow run if changes are still running, to free its worker. It restarts from the top."""
     now = datetime.now(UTC)
     under_way = supervisor.under_way(server, supervisor.night_of(run))
     if not under_way or now >= night.until + _GRACE:

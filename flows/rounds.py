@@ -26,9 +26,9 @@ from epcv.tasks.verify import verify
 from epcv.text import one_line
 
 ESCAPE_ROUND = 3
-# Subflows that start together fight over SQLite, and all start later than if they queue.
+# Subflows start one at a time. Simultaneous starts contend for SQLite, and are all slower.
 _ONE_START = threading.Lock()
-# So does a subflow that ends while the next one starts. Nothing waits for the one that ends, so it goes second.
+# A subflow that ends contends for it too. Nothing waits for that one, so it lets the next one start first.
 _STARTED = threading.Condition()
 _LONGEST_START = 0.4
 
@@ -82,7 +82,7 @@ def run_rounds(job: Job, subflows: Executor) -> None:
 
 
 def _subflow(job: Job, retries: int, laid_out: Future[None], over: Future[None]) -> None:
-    """Run the job's rounds as a subflow. They have the job to themselves from `laid_out` until `over`."""
+    """Run the job's rounds as a subflow. No other thread uses the job between `laid_out` and `over`."""
     starting = contextlib.ExitStack()
     log = TaskLog(job)
 

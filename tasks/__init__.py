@@ -1,1 +1,1 @@
-"""The phases, each a Prefect task."""
+"""The steps of the workflow, each a Prefect task."""

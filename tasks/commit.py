@@ -1,4 +1,4 @@
-"""Commit: the one queue in which verified work reaches the branch, in a straight line."""
+"""Commit: add verified work to the branch, one task at a time and with no merge commit."""
 
 from epcv.change.schedule import may_stay_red
 from epcv.change.state import Failure

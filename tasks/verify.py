@@ -131,13 +131,15 @@ def _verdict(job: Job, passed_over: Sequence[Finding] = ()) -> VerifierReply:
 
 
 def _as_failure(reply: VerifierReply) -> Failure:
+    """Return the verifier's FAIL as a failure, whose message is the first of its reasons."""
     reasons = [f"Criterion {item.number} is not met: {item.evidence}" for item in reply.criteria if not item.met]
     reasons += filter(None, [reply.summary, reply.fix])
     if not reasons:
         return failure("verifier", "The verifier failed the work, and gave no reason.")
     first, *details = reasons
     if len(first) > 500:
-        details = reasons  # As a message, it is cut short.
+        # A long message is shortened, so the details repeat it whole.
+        details = reasons
     return failure("verifier", first, "\n\n".join(details))
 
 
@@ -160,7 +162,7 @@ def _gaps(reply: VerifierReply, criteria_count: int) -> Iterator[str]:
 
 
 def _bounded(diff: str) -> str:
-    """Shorten a diff. Long files give way first, so that a lock file does not crowd out the code."""
+    """Shorten a diff by cutting its longest files first, so that a lock file does not use up the limit."""
     files = []
     for part in re.split(r"(?m)^(?=diff --git )", diff):
         if "\0" in part:

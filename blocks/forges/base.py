@@ -33,7 +33,7 @@ class PullRequest:
 
 
 class Forge(Block, ABC):
-    """A host of pull requests. A subclass implements `requests`, `create` and `update`."""
+    """A host of pull requests. A subclass implements the abstract methods, and for `epcv watch` those after them."""
 
     noun: ClassVar[str]
     body_limit: ClassVar[int]

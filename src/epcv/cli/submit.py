@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from epcv.change import lock
 from epcv.change.decisions import QUEUED, REQUESTED, requester
@@ -136,10 +136,8 @@ def submit(change: Change, config: Config, options: Options, request: Request | 
                 with run.store.update() as state:
                     state.record(REQUESTED, actor=person(change.git))
             handover.hand_over(run, place, f"Hand {change.name} to the pool", queued=run.state.queued, warn=warn)
-        repository = deployment["parameters"].get("repository") or place.url
-        parameters = _flow_parameters(change, repository, options)
-        flow_run = pool.submit(api, deployment["id"], change.name, parameters, [pool.change_tag(change.name)])
-        say(f"Submitted {change.name}: {api.connection.run_url(flow_run['id'])}")
+        url = _start(api, deployment, place, change, _flow_parameters(change, options))
+        say(f"Submitted {change.name}: {url}")
         say(f"Follow it with: epcv status {change.name}")
         _warn_if_no_worker(api, deployment["work_pool_name"])
 
@@ -153,20 +151,27 @@ def submit_watch(change: Change, config: Config, *, local: bool, yes: bool, merg
         deployment = pool.require_deployment(api, "watch", place)
         with _opened_for_pool(api, change, config) as run:
             handover.hand_over(run, place, f"Hand {change.name} to the pool", queued=False, warn=warn)
-        repository = deployment["parameters"].get("repository") or place.url
-        parameters = {"repository": repository, "change": change.name, "yes": yes, "merge": merge}
-        flow_run = pool.submit(api, deployment["id"], change.name, parameters, [pool.change_tag(change.name)])
-        say(f"A worker follows the pull request of {change.name}: {api.connection.run_url(flow_run['id'])}")
+        url = _start(api, deployment, place, change, {"change": change.name, "yes": yes, "merge": merge})
+        say(f"A worker follows the pull request of {change.name}: {url}")
         _warn_if_no_worker(api, deployment["work_pool_name"])
 
 
-def _flow_parameters(change: Change, repository: str, options: Options) -> dict[str, object]:
+def _start(api: "Api", deployment: dict[str, Any], place: Place, change: Change, parameters: dict[str, object]) -> str:
+    """Start a run of a deployment for the change, and return its address."""
+    from epcv.team import pool
+
+    repository = deployment["parameters"].get("repository") or place.url
+    parameters = parameters | {"repository": repository}
+    flow_run = pool.submit(api, deployment["id"], change.name, parameters, [pool.change_tag(change.name)])
+    return api.connection.run_url(flow_run["id"])
+
+
+def _flow_parameters(change: Change, options: Options) -> dict[str, object]:
     """Return the options as parameters of the deployed `change` or `batch` flow."""
     parameters: dict[str, object] = {
         "jobs": options.jobs,
         "hitl": options.hitl,
         "allow_red": options.allow_red,
-        "repository": repository,
     }
     if options.supervised:
         parameters.update(request=change.name, yes=options.yes, plan_all=options.plan_all)

@@ -90,7 +90,7 @@ class _Progress:
         self.last_updated = _day(state.log[-1].time if state.log else state.started)
 
     def status(self, task: Task) -> PlanStatus:
-        """Return the task's status in the state or, if the state does not know the task, in the plan."""
+        """Return the status to show: the stored one, or the plan's for a task that is new or has been sent back."""
         record = self.state.tasks.get(task.id)
         if not record:
             return task.status

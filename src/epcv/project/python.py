@@ -62,7 +62,7 @@ def _unittest_command(folder: Folder, tests: list[str], python: str) -> str:
 
 
 def _mypy_command(folder: Folder, tools: dict[str, Any]) -> str | None:
-    """Return the mypy command, with a target unless its settings name one. None if the project has no settings."""
+    """Return the mypy command, or None if mypy is not configured. It gets a target unless its settings have one."""
     ini = "".join(folder.text(name) for name in ("mypy.ini", ".mypy.ini", "setup.cfg"))
     if "mypy" not in tools and "[mypy]" not in ini:
         return None

@@ -94,7 +94,7 @@ def require_checks(config: Config, plan: Plan | None, warn: Callable[[str], None
 
 
 def warn_of_idle_protection(config: Config, warn: Callable[[str], None]) -> None:
-    """Name the `protect` patterns that can match no file, since a person believes those files to be safe."""
+    """Warn of the `protect` patterns that can match no file, since a person believes those files to be safe."""
     if idle := [pattern for pattern in config.protect if not can_match(pattern)]:
         warn(f"`protect` in epcv.toml has {some(idle)}, which can match no file in the repository.")
 

@@ -90,7 +90,7 @@ def _commit_edited_plan(run: Run) -> None:
 
 
 def _warn_of_new_dependencies(run: Run, home: Checkout) -> None:
-    """Name the manifests that jobs have changed, since they installed the dependencies only in their worktrees."""
+    """Warn of the manifests that jobs have changed, since they installed the dependencies only in their worktrees."""
     changed = new_dependencies(home, home.workspace.head_tree)
     if changed:
         run.reporter.warn_once(f"This run has changed {some(changed)}. Install the dependencies here too.")

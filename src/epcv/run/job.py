@@ -24,7 +24,7 @@ from epcv.workspace.submodules import restore_submodules
 
 
 class WorkFacts(TypedDict, total=False):
-    """The fields of `Work` that a phase sets."""
+    """The fields of `Work` that a step sets."""
 
     reply: CoderReply | None
     examined: str
@@ -157,7 +157,7 @@ class Job:
 
     @property
     def _must_end_green(self) -> bool:
-        """Whether the task is a merge or a fix, which is the last word on the checks even if they began red."""
+        """Whether every check must pass after this task, even one that was red before: true for a merge or a fix."""
         follow_up = self.run.state.follow_ups.get(self.task.id)
         return follow_up is not None and follow_up.kind != "review"
 
@@ -269,7 +269,7 @@ class Job:
             record.work = work.model_copy(update=changes)
 
     def fail(self, why: Failure) -> None:
-        """Spend a round. The work goes back to the coder."""
+        """Record a failed attempt, and send the work back to the coder."""
         with self.run.store.update_task(self.task.id) as record:
             record.failures.append(masked(why))
             record.attempts = len(record.failures)

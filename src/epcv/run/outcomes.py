@@ -56,8 +56,8 @@ def wait_in_task(job: Job, until: float) -> None:
     job.checkout.guard.pin_plan()
 
 
-def require_none_vanished(run: Run, also: BaseException | None) -> None:
-    """Stop if a task's file was deleted while jobs ran. The next run takes the deletion for a person's."""
+def require_none_vanished(run: Run, other_error: BaseException | None) -> None:
+    """Stop if a task's file was deleted while jobs ran, as an agent may have done it. The next run accepts that."""
     if not run.plan_sync.trust_statuses:
         with contextlib.suppress(PlanError):
             run.plan_sync.sync()
@@ -68,9 +68,9 @@ def require_none_vanished(run: Run, also: BaseException | None) -> None:
         f"The file of task {some(gone)} was deleted while agents were running, and one of them may have done it. "
         "Bring it back from git, or go on without it."
     )
-    if also:
-        message += f" {explain(also)}"
-    raise Stopped(message) from also
+    if other_error:
+        message += f" {explain(other_error)}"
+    raise Stopped(message) from other_error
 
 
 def skip_if_complete(run: Run, task: Task) -> bool:

@@ -50,7 +50,7 @@ def run_phase(run: Run, phase: int, rounds: Rounds, on_progress: Callable[[], No
                 stop = stop or future.exception()
             on_progress()
     # This comes before any other reason, because a worker goes on by itself after a rate limit.
-    require_none_vanished(run, also=stop)
+    require_none_vanished(run, other_error=stop)
     if stop:
         raise stop
 

@@ -60,7 +60,7 @@ class Guard:
         self._patterns = list(patterns)
 
     def pin_plan(self) -> None:
-        """Make each watch go by the plan as it is now, until `unpin_plan`. An edit between two is then undone too."""
+        """Copy the plan's files now, and restore that copy after every agent or check until `unpin_plan`."""
         if matching(self._patterns, self._workspace.excluded.plan):
             # Protected files are read afresh for each watch, or a person's edit would fail the agent's round.
             self._pinned_plan = None
@@ -197,7 +197,7 @@ class Guard:
         )
 
     def _without_the_lost(self, altered: list[str], manifest: Manifest, who: str) -> list[str]:
-        """Name the files of which there is no copy, and return the rest, sorted."""
+        """Warn of the altered files that cannot be restored, and return the others, sorted."""
         lost = [path for path in altered if not self._kept.can_put_back(path, manifest[path])]
         if lost:
             self._workspace.tell(

@@ -35,14 +35,14 @@ Manifest = dict[str, Signature | None]
 
 
 def signature(path: str | Path) -> Signature | None:
-    """Return the signature of a file or link, or None for anything else."""
+    """Return the mode, size, inode and time of a file or link. Return None if it is missing, or is neither."""
     try:
         status = os.lstat(path)
     except OSError:
         return None
     if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
         return None
-    # A large file gets a hard link, and making one changes its ctime.
+    # A large file is backed up by a hard link, and making one changes its ctime.
     changed = status.st_mtime_ns if status.st_size > LARGEST_COPY else status.st_ctime_ns
     return Signature(status.st_mode, status.st_size, status.st_ino, changed)
 
@@ -220,7 +220,7 @@ class KeptFiles:
         return None
 
     def _begins_with_copy(self, file: Path, path: str) -> bool:
-        """Whether `file` begins with all that the copy of `path` holds. With no copy, nothing says otherwise."""
+        """Return whether `file` begins with the saved copy of `path`. That is true if there is no copy."""
         if not self.copy_of(path).exists():
             return True
         with self.copy_of(path).open("rb") as copy, file.open("rb") as grown:

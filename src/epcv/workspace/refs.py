@@ -220,16 +220,16 @@ class RefWatch:
                 continue
             old_tip = before.heads[ref]
             if ref in after.heads:
-                self._name_move(ref, old_tip, after.heads[ref], when)
+                self._warn_of_move(ref, old_tip, after.heads[ref], when)
             elif self._git.commit_id(old_tip):
                 name = ref.removeprefix(_BRANCHES)
-                self._save_and_name(ref, old_tip, f"The branch {name} has been removed, by you or an agent.", name)
+                self._save_and_warn(ref, old_tip, f"The branch {name} has been removed, by you or an agent.", name)
 
-    def _name_move(self, ref: str, old_tip: str, new_tip: str, when: str) -> None:
-        """Name a move that loses commits. In a person's checkout, also name one that may be the agent's."""
+    def _warn_of_move(self, ref: str, old_tip: str, new_tip: str, when: str) -> None:
+        """Save a moved branch's old tip and warn, if it lost commits or an agent may have added some to it."""
         name = ref.removeprefix(_BRANCHES)
         if name == f"epcv/{self._workspace.change}":
-            return  # Other jobs land on it all the time, and landing notices any other move.
+            return  # Other jobs commit to it, and the commit step detects any other move.
         only_gained = self._git.is_ancestor(old_tip, new_tip)
         if only_gained and (not self._owns_checkout or _belongs_to_a_change(ref)):
             return
@@ -242,11 +242,11 @@ class RefWatch:
         notice = f"The branch {name} was moved {when}, and is left so."
         if is_checked_out:
             # Git does not force a branch that is checked out.
-            self._save_and_name(ref, old_tip, notice, f"{name}-saved")
+            self._save_and_warn(ref, old_tip, notice, f"{name}-saved")
         else:
-            self._save_and_name(ref, old_tip, notice, "-f", name)
+            self._save_and_warn(ref, old_tip, notice, "-f", name)
 
-    def _save_and_name(self, ref: str, old_tip: str, notice: str, *branch_arguments: str) -> None:
+    def _save_and_warn(self, ref: str, old_tip: str, notice: str, *branch_arguments: str) -> None:
         """Keep a branch's old tip, and give the `git branch` command that brings it back."""
         if self._named.add(ref, old_tip, self._since):
             command = shlex.join(["git", "branch", *branch_arguments, self._workspace.keep_commit(old_tip)])

@@ -325,14 +325,14 @@ class Workspace:
     # Saving work
 
     def save(self, before: str, after: str, why: str = "") -> Saved | None:
-        """Keep the step between two trees under refs/epcv/. The person is told with a `why`, or in their checkout."""
+        """Save the difference between two trees under refs/epcv/. Say so, given a `why` or in a person's checkout."""
         saved = self._saved_work.keep_edits(before, after, why or "Left behind by a check", self.head)
         if not saved:
             return None
         if why:
             self.tell(f"{why}: {saved}")
         elif self.is_persons:
-            self._name_once(saved)
+            self._tell_once(saved)
         return saved
 
     def hold(self, tree: str, name: str) -> str:
@@ -358,8 +358,8 @@ class Workspace:
         """Return a new path, which outlives any worktree, for what no git tree can hold."""
         return self.writer.place_aside(name)
 
-    def _name_once(self, saved: Saved) -> None:
-        """Name what was taken out. Checks make the same new files on every run, and those are named only once."""
+    def _tell_once(self, saved: Saved) -> None:
+        """Tell the person what was removed. Checks make the same new files on every run, so those are told of once."""
         subjects = {saved.ref} if saved.touches_existing else set(saved.paths)
         if not subjects <= self._already_named:
             self._already_named |= subjects

@@ -66,7 +66,7 @@ def demo(
 
 
 def prepare(folder: Path | None) -> "Git":
-    """Return a repository that holds the example, configured and committed. An earlier demo's is kept as it is."""
+    """Create the demo's repository in `folder`, or in a temporary one. An earlier demo's is used as it is."""
     from epcv.workspace.git.commands import Git
 
     if not shutil.which("git"):

@@ -113,7 +113,7 @@ class Checkout:
         return dirty
 
     def follow(self, plan: Plan | None, plan_files: Iterable[str], task: Task | None = None) -> None:
-        """Take up the plan as it reads now, and the task that is about to be worked on."""
+        """Set the current task, and take the protected patterns, the checks and the plan's files from `plan`."""
         context = self._context
         patterns: list[str] = []
         self._plan_checks = ()

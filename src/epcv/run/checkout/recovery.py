@@ -46,7 +46,7 @@ def recover(root: Path, warn: Callable[[str], None], *, shared: bool) -> None:
     if shared:
         death = Death.read(records, private / CLAIM_FILE)
     else:
-        # Nobody else works here, so nothing counts as later than the death.
+        # No person edits this worktree, so every change in it is the killed run's.
         never = time.time() + 3600
         death = Death(never, never)
     workspace = Workspace(root, claim.change, tell=warn, is_persons=shared, excluded=claim.belongings)

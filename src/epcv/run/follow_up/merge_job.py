@@ -51,7 +51,7 @@ class MergeJob(Job):
         return replace(super().attempt(), merges=True)
 
     def examine(self, attempt: Attempt) -> Evidence:
-        """Apply the rules, which hold the work to the other side's tests. Then hold it to all that the branch had."""
+        """Apply the rules, which run the other side's tests. Then run the branch's own tests, checks and proofs."""
         evidence = examine(attempt)
         if evidence.failures:
             return evidence

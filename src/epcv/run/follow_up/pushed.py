@@ -85,7 +85,7 @@ class RequestBranch:
         return True
 
     def persons_unpushed_commits(self) -> list[str]:
-        """Name the commits here that a person has made and not pushed. They may be unfinished."""
+        """List the commits here that a person has made and not pushed. They may be unfinished."""
         published = [self.head, *filter(None, [self.base.remote])]
         if squash := self._last_squash():
             for commit in self._git("rev-list", "--first-parent", self._tip, "--not", *published, "--").split():

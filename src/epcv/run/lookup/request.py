@@ -108,7 +108,7 @@ def _change_of_path(path: Path) -> Change | None:
 
 
 def read_request(text: str, cwd: Path) -> str:
-    """Return the request: the content of the file that `text` names, or else `text` itself."""
+    """Return the content of the file that `text` names, or else `text` itself. Refuse it if empty or too long."""
     path = cwd / text
     if text.strip() and exists(path) and not path.is_dir():
         text = _read_request_file(path, name=text)

@@ -63,7 +63,7 @@ class PlanSync:
         self.git = Git(root)
         """The working tree that has the plan's files."""
         self.entered = False
-        """That working tree has been put on the change's branch. From then on, another branch's plan says nothing."""
+        """Whether that working tree has been put on the change's branch. After that, no other branch's plan is read."""
         self.lock = threading.RLock()
         self.commits: dict[str, TaskCommit] = {}
         self.trust_statuses = True

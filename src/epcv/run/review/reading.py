@@ -85,7 +85,7 @@ def _merging(base: Base, tip: str) -> Merging:
 
 
 def other_commits(git: Git, tip: str, excluded: Sequence[str], is_plans: Callable[[str], bool]) -> list[str]:
-    """Name the commits that epcv did not make and that change more than the plan, back to the `excluded` ones."""
+    """List the commits that epcv did not make and that change more than the plan, back to the `excluded` ones."""
     search = ("--reverse", "--invert-grep", f"--grep=^{CHANGE_TRAILER}: ", "--format=%H %P%x00%s", "--ignore-missing")
     names = []
     for line in git("log", *search, tip, "--not", *excluded, "--").splitlines():

@@ -35,7 +35,7 @@ _ONLY_THE_WORDS = (
 
 
 class _Unusable(Exception):
-    """A working tree can say nothing about the tip. The message is a sentence that says why."""
+    """A working tree cannot be used to verify the tip. The message is a sentence that says why."""
 
 
 @dataclass(frozen=True)
