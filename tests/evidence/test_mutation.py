@@ -32,6 +32,11 @@ def test_a_function_that_the_tests_do_without_is_a_concern(lab):
     assert places(lab(PROJECT, checks=[UNITTEST]).examine(BLIND).concerns) == [("calc.py", 1)]
 
 
+def test_a_function_that_only_lost_lines_is_changed_too(lab):
+    evidence = lab(PROJECT | BLIND, checks=[UNITTEST]).examine({"calc.py": "def cap(n):\n    return n\n"})
+    assert places(evidence.concerns) == [("calc.py", 1)]
+
+
 def test_a_small_mutant_that_survives_is_only_a_note_and_git_never_sees_one(lab):
     project = lab(PROJECT, checks=[UNITTEST])
     evidence = project.examine(GOOD)

@@ -175,3 +175,14 @@ def test_another_language_is_said_not_to_be_examined(lab):
     for name, ruling in rulings(lab, work("py") | {"Span.java": "class Span {}\n"}).items():
         result = ruling.result(name)
         assert result.outcome == "not run" and "Span.java" in result.gaps[0]
+
+
+@pytest.mark.parametrize(("language", "line"), [("py", "    assert got == 600"), ("ts", "  expect(got).toBe(600);")])
+def test_a_test_that_only_lost_its_assertion_is_hollow(lab, language, line):
+    before = work(language, test=f'got = seconds("10m")\n{line}')
+    assert concerns(lab, work(language, test='got = seconds("10m")'), before) == [("hollow tests", PATHS[language][1])]
+
+
+def test_a_function_that_only_lost_its_body_is_a_stub(lab):
+    before = work("py", f'"""Return the seconds."""\n    {REAL_CODE["py"]}')
+    assert concerns(lab, work("py", '"""Return the seconds."""'), before) == [("stubs", "span.py")]

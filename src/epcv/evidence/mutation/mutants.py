@@ -37,8 +37,8 @@ class Function:
 
     @property
     def line(self) -> int:
-        """Its first changed line, so that a reader of the diff finds the place."""
-        return min(self.file.added.intersection(self.node.lines))
+        """Its first new line, so that a reader of the diff finds the place. If it has none, its first line."""
+        return min(self.file.added.intersection(self.node.lines), default=self.node.line)
 
     @property
     def is_new(self) -> bool:

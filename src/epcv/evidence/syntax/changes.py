@@ -105,9 +105,18 @@ class Changes:
         """The names that the tests' new lines call."""
         return {name_of(call) for file in self.files for call in file.in_tests(Role.CALL)}
 
+    def tests_in(self, file: ChangedFile) -> list[Node]:
+        """Return a file's new or changed tests, with those that only lost lines."""
+        tests = [test for test in file.new.find(Role.TEST) if file.is_test_code(test)]
+        return [test for test in tests if file.touches(test) or not self.existed(Role.TEST, file.new, test)]
+
     def _changed_functions(self, file: ChangedFile) -> Iterator[Node]:
-        for function in file.in_product(Role.FUNCTION):
-            if (name_of(function), file.new.code(function["BODY"])) not in self._old_bodies:
+        if not file.is_product:
+            return
+        # A function that only lost lines has no new one, so each body is compared.
+        for function in file.new.find(Role.FUNCTION):
+            is_as_before = (name_of(function), file.new.code(function["BODY"])) in self._old_bodies
+            if not is_as_before and not file.is_test_code(function):
                 yield function
 
     @cached_property

@@ -36,7 +36,7 @@ def find_hollow_tests(changes: Changes) -> list[Lead]:
 
 def _judge(changes: Changes, file: ChangedFile) -> Iterator[tuple[Node, Strength]]:
     """Yield each new or changed test with its strength, apart from those that were as hollow before."""
-    tests = file.in_tests(Role.TEST)
+    tests = changes.tests_in(file)
     if not tests:
         return
     now = Assertions(file.new, changes.function_names)
