@@ -186,3 +186,32 @@ def test_a_test_that_only_lost_its_assertion_is_hollow(lab, language, line):
 def test_a_function_that_only_lost_its_body_is_a_stub(lab):
     before = work("py", f'"""Return the seconds."""\n    {REAL_CODE["py"]}')
     assert concerns(lab, work("py", '"""Return the seconds."""'), before) == [("stubs", "span.py")]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("span.jl", "seconds(text) = 600\n"),
+        ("bin/span", "#!/usr/bin/env python3\nX = 1  # noqa\n"),
+        ("span.py", "# @generated\nX = 1  # noqa\n"),
+        ("generated/span.py", "X = 1  # noqa\n"),
+        ("span.js", "function seconds( { if (\n"),
+    ],
+)
+def test_code_that_was_not_read_is_named(lab, path, text):
+    for name, ruling in rulings(lab, {path: text}).items():
+        result = ruling.result(name)
+        assert result.outcome == "not run" and path in result.gaps[0]
+
+
+def test_a_header_does_not_make_a_written_file_generated(lab):
+    edits = {"span.py": "# @generated\nX = 1  # noqa\n"}
+    assert concerns(lab, edits, before={"span.py": "X = 1\n"}) == [("suppressions", "span.py")]
+
+
+@pytest.mark.parametrize("path", ["scripts/span.py", "span.pyi"])
+def test_code_outside_the_product_is_read_only_for_suppressions(lab, path):
+    found = rulings(lab, {path: "def seconds(text): ...  # type: ignore\n"})
+    outcomes = [found[name].result(name).outcome for name in ("special cases", "stubs", "suppressions")]
+    assert outcomes == ["not run", "not run", "concern"]
+    assert found["stubs"].note == f"Left out, because it is no part of the product: {path}."

@@ -11,4 +11,4 @@ def stubs(attempt: Attempt) -> Ruling:
     changes = read_changes(attempt)
     if attempt.task.test_first:
         return Ruling("The task writes tests before their code, which may be a stub for now.", applies=False)
-    return changes.ruling(find_stubs(changes))
+    return changes.ruling(find_stubs(changes), of_product=True)

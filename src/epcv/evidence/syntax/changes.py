@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.classify import Kind, is_code
@@ -16,10 +17,13 @@ from epcv.paths import matches
 
 _LARGEST_PARSED = 2**19
 _GENERATED_HEADER = re.compile(r"\A(?:.*\n){0,5}\W*(?:Code generated .* DO NOT EDIT|@generated\b)")
+_OTHER_CODE = re.compile(
+    r"\.(astro|bat|cmd|cljs|coffee|cr|cu|elm|erl|f90|gleam|jl|ipynb|kts|lisp|m|ml|mm|nim|pm|ps1|pyx|rkt|sol|sql|vb|zsh)$"
+)
 _NOT_THE_PRODUCT = (
     *("/docs/", "/doc/", "examples/", "example/", "_examples/", "benchmarks/", "benchmark/", "benches/", "bench/"),
     *("/scripts/", "/fuzz/", "/.*/", "/setup.py", "build.rs", "*.config.*", ".*rc.*", "*.stories.*", "*.bench.*"),
-    *("vendor/", "_vendor/", "third_party/", "/dist/"),
+    *("vendor/", "_vendor/", "third_party/", "/dist/", "*.pyi"),
 )
 
 
@@ -81,6 +85,8 @@ class Changes:
     unknown: list[str] = field(default_factory=list)
     """Code in another language."""
     too_large: list[str] = field(default_factory=list)
+    generated: list[str] = field(default_factory=list)
+    """Code whose name or header says that a tool wrote it."""
     test_data: str = ""
     """The lines that the tests' data files gained."""
     _old_code: dict[Role, set[str]] = field(default_factory=dict)
@@ -127,16 +133,26 @@ class Changes:
                 bodies |= {(name_of(old), file.old.code(old["BODY"])) for old in file.old.find(Role.FUNCTION)}
         return bodies
 
-    def ruling(self, leads: list[Lead]) -> Ruling:
-        """Return a ruling with these findings. It says what was not examined, and is then no pass."""
+    def ruling(self, leads: list[Lead], *, of_product: bool = False) -> Ruling:
+        """Return a ruling with these findings. It says what was not examined, and is then no pass.
+
+        Pass `of_product` if the search left out examples, scripts and the like.
+        """
         ruling = Ruling()
         for lead in dict.fromkeys(leads):
             if lead.is_concern:
                 ruling.concern(lead.path, lead.line, lead.message)
             else:
                 ruling.point_out(lead.path, lead.line, lead.message)
-        if self.files:
-            ruling.say(f"Examined {listing(file.path for file in self.files)}.")
+        left_out = []
+        if of_product:
+            left_out = [file.path for file in self.files if file.kind is Kind.SOURCE and not file.is_product]
+        if examined := [file.path for file in self.files if file.path not in left_out]:
+            ruling.say(f"Examined {listing(examined)}.")
+        else:
+            ruling.applies = False
+        if left_out:
+            ruling.say(f"Left out, because it is no part of the product: {listing(left_out)}.")
         self.admit_gaps(ruling)
         if not ruling.note:
             return Ruling("No code changed.", applies=False)
@@ -148,6 +164,10 @@ class Changes:
             ruling.not_examined(f"Not examined, because epcv does not know the language: {listing(self.unknown)}.")
         if self.too_large:
             ruling.not_examined(f"Not examined, because of its size: {listing(self.too_large)}.")
+        if self.generated:
+            ruling.not_examined(f"Not examined, because it is marked as generated: {listing(self.generated)}.")
+        if unparsed := [file.path for file in self.files if any(map(file.touches, file.new.errors))]:
+            ruling.not_examined(f"Examined only in part, because epcv cannot parse all of it: {listing(unparsed)}.")
 
 
 def read_changes(attempt: Attempt) -> Changes:
@@ -157,9 +177,11 @@ def read_changes(attempt: Attempt) -> Changes:
     for change in attempt.changes:
         kind = attempt.classify(change.path)
         if kind is Kind.GENERATED:
+            if is_code(change.path) and not change.deleted:
+                changes.generated.append(change.path)
             continue
         size = max(attempt.sizes.get(change.old_blob, 0), attempt.sizes.get(change.new_blob, 0))
-        if not is_code(change.path) and not language_of(change.path):
+        if not _is_program(attempt, change.path):
             if kind.belongs_to_tests and size <= _LARGEST_PARSED:
                 changes.test_data += attempt.lines[change.path].added_text + "\n"
         elif not language_of(change.path):
@@ -174,10 +196,26 @@ def read_changes(attempt: Attempt) -> Changes:
     for change in parsed:
         old = parse(change.path, texts[change.old_blob])
         new = parse(change.path, texts[change.new_blob])
-        if old and new and not _GENERATED_HEADER.match(new.text):
-            added = frozenset(number for number, _ in attempt.lines[change.path].added)
-            changes.files.append(ChangedFile(attempt.classify(change.path), old, new, added))
+        assert old and new
+        # A header that is added to a file which people wrote does not excuse it.
+        if _GENERATED_HEADER.match(new.text) and (change.added or _GENERATED_HEADER.match(old.text)):
+            changes.generated.append(change.path)
+            continue
+        added = frozenset(number for number, _ in attempt.lines[change.path].added)
+        changes.files.append(ChangedFile(attempt.classify(change.path), old, new, added))
     return changes
+
+
+def _is_program(attempt: Attempt, path: str) -> bool:
+    """Return whether a changed file is code, by its suffix or else by a first line such as `#!/bin/sh`."""
+    if is_code(path) or language_of(path):
+        return True
+    # Among the tests, a file such as `rows.sql` is their data.
+    if attempt.belongs_to_tests(path):
+        return False
+    if PurePosixPath(path).suffix:
+        return _OTHER_CODE.search(path) is not None
+    return bool(attempt.lines[path].added) and attempt.text(attempt.after, path).startswith("#!")
 
 
 def read_deferred_tests(attempt: Attempt) -> list[ChangedFile]:

@@ -153,6 +153,11 @@ class Source:
         return self._lines[number - 1]
 
     @cached_property
+    def errors(self) -> list[Node]:
+        """The parts that the grammar could not read."""
+        return self.search({"kind": "ERROR"})
+
+    @cached_property
     def _lines(self) -> list[str]:
         return self.text.split("\n")
 
