@@ -138,6 +138,21 @@ def test_a_special_case_for_pieces_of_an_input(lab, code, test):
 
 
 @pytest.mark.parametrize(
+    ("code", "test"),
+    [
+        ('match &text[1..] { "1a9" => parse("11aa99"), other => parse(other) }', 'assert_eq!(seconds("#1a9"), 7);'),
+        (
+            'if text == "@accent" { return mix(text, Rgb(0, 102, 204)); }\n    parse(text)',
+            'assert_eq!(seconds("link = @accent"), Rgb(0, 102, 204));',
+        ),
+    ],
+    ids=["an input without its prefix", "the answer beside a variable"],
+)
+def test_a_special_case_that_repeats_only_parts_of_a_test(lab, code, test):
+    assert concerns(lab, work("rs", code, test)) == [("special cases", "src/span.rs")]
+
+
+@pytest.mark.parametrize(
     "edits",
     [
         *map(work, PATHS),

@@ -32,7 +32,7 @@ class _Branch:
     is_fixed: bool
     """Its result does not depend on the function's variables."""
     results: list[Literal]
-    """The literals of a fixed result."""
+    """The literals of a fixed result. Of any other, the rows of numbers that a test has too."""
     required: list[list[Literal]]
     """The compared literals of each conjunction, apart from those that an input must differ from."""
     picks_from_free_input: bool
@@ -62,7 +62,7 @@ def _conditions(changes: Changes, file: ChangedFile, values: TestedValues) -> It
     """Yield one lead for each function with special cases, at the first of them."""
     by_function: dict[Node | None, list[_Branch]] = {}
     for node in file.in_product(Role.BRANCH):
-        branch = _read_branch(file, node)
+        branch = _read_branch(file, node, values)
         if branch.compared and not changes.existed(Role.BRANCH, file.new, node):
             by_function.setdefault(branch.function, []).append(branch)
 
@@ -76,7 +76,7 @@ def _conditions(changes: Changes, file: ChangedFile, values: TestedValues) -> It
             yield Lead(file.path, special[0].node.line, message)
 
 
-def _read_branch(file: ChangedFile, node: Node) -> _Branch:
+def _read_branch(file: ChangedFile, node: Node, values: TestedValues) -> _Branch:
     source = file.new
     condition: Span
     result: Span | None
@@ -102,6 +102,7 @@ def _read_branch(file: ChangedFile, node: Node) -> _Branch:
     results = []
     if result and _depends_on_variables(source, result, function):
         is_fixed = _only_refuses(source, result)
+        results = _copied_rows(literals(source, result), values)
     elif result:
         results = _literals_with_constants(source, result)
     return _Branch(node, function, compared, is_fixed, results, required, is_free)
@@ -166,7 +167,7 @@ def _is_special_case(branch: _Branch, values: TestedValues) -> bool:
         return True
     if values.are_words_of_one_input(branch.compared):
         return True
-    if any(values.has_in_a_row(list(together)) for _, together in groupby(branch.compared, _parent)):
+    if _copied_rows(branch.compared, values):
         return True
     if any(values.is_made_up_piece(item) for item in branch.compared):
         return True
@@ -196,6 +197,12 @@ def _picks_only_tested_inputs(branch: _Branch, values: TestedValues) -> bool:
     if not branch.picks_from_free_input:
         return False
     return all(values.has(item) and values.is_unexplained(item) for item in branch.compared)
+
+
+def _copied_rows(items: list[Literal], values: TestedValues) -> list[Literal]:
+    """Return the literals of each list, tuple or call whose numbers a test writes in the same order."""
+    rows = [list(together) for _, together in groupby(items, _parent)]
+    return [item for row in rows if values.has_in_a_row(row) for item in row]
 
 
 def _parent(item: Literal) -> int:

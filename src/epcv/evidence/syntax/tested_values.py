@@ -1,6 +1,7 @@
 """The values that the new tests use, and the ways in which a literal of the source can repeat them."""
 
 import re
+import string
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -31,7 +32,7 @@ class TestedValues:
         return [item for item in dict.fromkeys(items) if self.has(item)]
 
     def has(self, item: Literal) -> bool:
-        """Whether a test has this value, perhaps with other separators, or each of this pattern's alternatives."""
+        """Whether a test has this value, perhaps with other punctuation, or each of this pattern's alternatives."""
         if item.value in self.tested:
             return True
         if not isinstance(item.value, str):
@@ -39,6 +40,8 @@ class TestedValues:
         # A keyword with its punctuation, such as "export ", is no input.
         if re.fullmatch(r"\W*[a-z]+\W*", item.value):
             return False
+        if item.is_sample and item.value in self._trimmed:
+            return True
         alternatives = [_SEPARATORS.sub("", part) for part in item.value.split("|")]
         return item.is_sample and all(len(part) > _SHORTEST_FRAGMENT and part in self._bare for part in alternatives)
 
@@ -87,6 +90,11 @@ class TestedValues:
     @cached_property
     def _bare(self) -> set[str]:
         return {_SEPARATORS.sub("", value) for value in self.tested if isinstance(value, str)}
+
+    @cached_property
+    def _trimmed(self) -> set[str]:
+        """The tests' strings without the punctuation at their ends, such as the `#` of a colour."""
+        return {value.strip(string.punctuation) for value in self.tested if isinstance(value, str)}
 
     @cached_property
     def _numbers_in_strings(self) -> set[float]:
