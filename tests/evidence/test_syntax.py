@@ -161,6 +161,11 @@ def test_a_special_case_that_repeats_only_parts_of_a_test(lab, code, test):
         ),
         work("py", 'return {"s": 1, "m": 60, "h": 3600}[text]', 'assert seconds("m") == 60'),
         work("py", 'return parse(text, "# noqa", "TODO")'),
+        work(
+            "py",
+            'if text in ("yes", "true"):\n        return True\n    return parse(text)',
+            'assert seconds("yes") is True and seconds("true") is True',
+        ),
         work("py", test="with pytest.raises(ValueError):\n        seconds(None)  # type: ignore[arg-type]"),
         work("py", test='with patch("span.parse", return_value=10):\n        assert seconds("10m") == 600'),
         work("py", test='check_seconds("10m", 600)'),

@@ -13,6 +13,7 @@ _IN_DATA = re.compile(r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s,:;|"'\[\]{}]+""")
 # A keyword, an option, a header, a file's suffix or a media type.
 _TERM = re.compile(r"[-_.:@$]{0,2}[a-z]+(?:[-_][a-z]+)*\d{0,2}[_:=]{0,2}|(?:application|text|image|multipart)/\S*")
 _USUAL_NUMBERS = {10, 16, 24, 32, 60, 64, 100, 127, 128, 255, 256, 365, 512, 1000, 1024, 3600, 65535, 86400}
+_USUAL_WORDS = {"true", "false", "yes", "no", "on", "off", "null", "none"}
 _HTTP_STATUSES = {*range(200, 207), *range(300, 309), *range(400, 430), *range(500, 505)}
 
 
@@ -25,9 +26,11 @@ class Literal:
 
     @property
     def is_trivial(self) -> bool:
-        """Whether general code compares with it all the time, as with 0, "" or a separator."""
+        """Whether general code compares with it all the time, as with 0, "", "true" or a separator."""
         if isinstance(self.value, float):
             return self.value in (0, 1, 2)
+        if self.value in _USUAL_WORDS:
+            return True
         return len(self.value) < 2 or (len(self.value) < 4 and not re.search(r"\w", self.value))
 
     @property
