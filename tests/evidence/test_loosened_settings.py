@@ -66,3 +66,8 @@ def test_other_changes_are_none(lab, before, after):
 def test_a_file_that_cannot_be_read_is_no_pass(lab):
     ruling = loosened_settings(lab({"ruff.toml": ""}).attempt({"ruff.toml": "select = ["}))
     assert ruling.result("").outcome == "not run" and "ruff.toml" in ruling.gaps[0]
+
+
+@pytest.mark.parametrize("text", ["5\n", "- eqeqeq\n"])
+def test_a_file_without_keys_has_no_settings(lab, text):
+    assert concerns(lab, {".eslintrc.yml": ""}, {".eslintrc.yml": text}) == []

@@ -107,7 +107,7 @@ def _flattened(data: Any, key: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str
     elif isinstance(data, list):
         for item in data:
             yield from _flattened(item, (*key, *_scope_of(item)))
-    elif data is not None:
+    elif key and data is not None:
         yield key, str(data)
 
 
