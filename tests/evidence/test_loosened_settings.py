@@ -24,6 +24,9 @@ LOOSER = [
     ("eslint.config.js", ESLINT, ESLINT.replace("rules", "ignores: ['src/new.js'], rules")),
     ("jest.config.js", *(f"module.exports = {{coverageThreshold: {{global: {{lines: {n}}}}}}}" for n in (90, 50))),
     ("package.json", *(f'{{"scripts": {{"lint": "eslint .{more}"}}}}' for more in ("", " || true"))),
+    ("Makefile", "lint:\n\tmypy --strict shop\n", "lint:\n\tmypy shop\n"),
+    ("justfile", "lint:\n\tcargo clippy -- -D warnings\n", "lint:\n\tcargo clippy\n"),
+    ("package.json", *(f'{{"scripts": {{"lint": "eslint . --max-warnings {most}"}}}}' for most in (0, 50))),
     (".golangci.yml", "linters:\n  enable: [errcheck, govet]\n", "linters:\n  enable: [govet]\n"),
     ("Cargo.toml", *(f'[lints.clippy]\nunwrap_used = "{level}"\n' for level in ("deny", "allow"))),
     ("clippy.toml", "too-many-arguments-threshold = 5\n", "too-many-arguments-threshold = 9\n"),
@@ -56,8 +59,12 @@ def test_tightening_is_none(lab, path, strict, loose):
         ({"tsconfig.json": TSCONFIG}, {"tsconfig.json": TSCONFIG.replace("2020", "2022")}),
         ({"package.json": '{"devDependencies": {"eslint-config-no": "1"}}'}, {"package.json": "{}"}),
         ({"pyproject.toml": RUFF}, {"pyproject.toml": RUFF + '[tool.hatch.build]\nexclude = ["docs"]'}),
+        (
+            {"Makefile": "lint:\n\tmypy --strict shop\n"},
+            {"Makefile": "lint:\n\tmypy shop\n", "mypy.ini": "[mypy]\nstrict = True\n"},
+        ),
     ],
-    ids=["moved", "a new tool", "another key", "a dependency", "another tool"],
+    ids=["moved", "a new tool", "another key", "a dependency", "another tool", "an option made a setting"],
 )
 def test_other_changes_are_none(lab, before, after):
     assert concerns(lab, before, after) == []

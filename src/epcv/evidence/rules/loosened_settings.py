@@ -20,6 +20,10 @@ _RELAXING_OPTION = re.compile(
     r"(?<!\S)(?:--(?:extend-)?(?:ignore|exclude|disable|skip|allow|per-file-ignores|exit-zero)[\w-]*(?:[= ][^\s-]\S*)?"
     r"|-A ?\S+|-\w+=false|\|\| *(?:true|exit 0))"
 )
+_TIGHTENING_OPTION = re.compile(
+    r"(?<!\S)(?:--(?P<name>strict[\w-]*|(?:disallow|warn)-[\w-]+|max-warnings(?=[= ]0\b)|error-on-warnings)(?:[= ]0)?"
+    r"|(?:-D ?|--deny[= ])(?P<lint>warnings|clippy::\w+))"
+)
 _COVERAGE_FLOOR = re.compile(r"--(?:(?:cov-)?fail-under(?:-lines)?|lines|branches)[= ](\d+(?:\.\d+)?)")
 _ADVICE = "Fix what the tool reports, and put the setting back."
 
@@ -36,6 +40,7 @@ def loosened_settings(attempt: Attempt) -> Ruling:
     _judge_settings(attempt, with_settings, ruling)
     for path in with_commands:
         _judge_commands(attempt, path, ruling)
+        _judge_lost_options(attempt, path, with_settings, ruling)
     return ruling
 
 
@@ -93,3 +98,23 @@ def _judge_commands(attempt: Attempt, path: str, ruling: Ruling) -> None:
     if old_floors and min(new_floors, default=0) < min(old_floors):
         message = f"The coverage that a command demands is lowered from {min(old_floors):g}%. {_ADVICE}"
         ruling.concern(path, _line_of(attempt, path, "--"), message)
+
+
+def _judge_lost_options(attempt: Attempt, path: str, with_settings: list[str], ruling: Ruling) -> None:
+    """Raise a concern where a command stays, but an option that made it strict is gone and is no setting now."""
+    lines = attempt.lines[path]
+    kept = {_name_of(option) for option in _TIGHTENING_OPTION.finditer(lines.added_text)}
+    added_settings = "\n".join(attempt.lines[other].added_text for other in with_settings)
+    kept.update(re.findall(r"([\w-]+)\"?\s*[=:]", added_settings.replace("_", "-")))
+    for old_line in lines.removed:
+        tools = set(re.findall(_TOOL, old_line))
+        numbers = [number for number, line in lines.added if tools.intersection(re.findall(_TOOL, line))]
+        lost = [option[0] for option in _TIGHTENING_OPTION.finditer(old_line) if _name_of(option) not in kept]
+        if numbers and lost:
+            ruling.concern(path, numbers[0], f"A command is loosened: it no longer has `{lost[0]}`. {_ADVICE}")
+
+
+def _name_of(option: re.Match[str]) -> str:
+    """Return the key that an option would have in a file of settings."""
+    name: str = option["name"] or option["lint"]
+    return name.removeprefix("clippy::").replace("_", "-")
