@@ -56,6 +56,17 @@ def test_commits_staged_edits_and_new_files_count_and_nothing_is_written(shop):
     assert shop.epcv("check", "--strict", code=1) == output
 
 
+def test_a_check_writes_to_neither_a_large_file_nor_a_linked_folder_of_the_checkout(shop):
+    on_main(shop, lambda: shop.configure(checks=["echo row >> dev.db && echo line > logs/new.log"]))
+    shop.write(".gitignore", "/dev.db\n/logs\n")
+    (shop.root / "logs").symlink_to(shop.root / "shop")
+    size = 51 * 2**20
+    with (shop.root / "dev.db").open("wb") as database:
+        database.truncate(size)
+    shop.epcv("check")
+    assert ((shop.root / "dev.db").stat().st_size, (shop.root / "shop/new.log").exists()) == (size, False)
+
+
 def test_everything_is_reported_at_once_under_the_bases_settings(shop):
     on_main(shop, lambda: shop.configure(checks=[CHECK, "test ! -e shop/extra.py"]))
     shop.write("epcv.toml", 'checks = ["true"]\n')

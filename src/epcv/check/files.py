@@ -10,7 +10,7 @@ from pathlib import Path
 from epcv.check.relocation import Relocation
 from epcv.workspace.git.commands import Git
 
-_LARGEST_COPIED = 50 * 2**20
+_LARGEST_COPIED = 2**30
 _LARGEST_SCRIPT = 2**20
 _INSTALLED_FOLDERS = ("node_modules", "site-packages")
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
@@ -72,7 +72,7 @@ class _Copier:
             if stat.S_ISDIR(status.st_mode):
                 self._copy_folder(source, target, installed=installed)
             elif stat.S_ISLNK(status.st_mode):
-                self._copy_link(source, target, installed=installed)
+                target.symlink_to(self._relocation.to_copy(os.readlink(source)))
             elif not stat.S_ISREG(status.st_mode):
                 # A named pipe or a socket, such as a secret manager's .env.
                 target.symlink_to(source)
@@ -97,12 +97,6 @@ class _Copier:
         for name in names:
             if name != ".git":
                 self._copy(source / name, target / name, installed=installed)
-
-    def _copy_link(self, source: Path, target: Path, *, installed: bool) -> None:
-        destination = os.readlink(source)
-        if installed:
-            destination = self._relocation.to_copy(destination)
-        target.symlink_to(destination)
 
     def _copy_installed(self, source: Path, target: Path, size: int) -> None:
         """Link to an installed file, unless it names the checkout's folder. Then its copy names the copy's."""
