@@ -3,6 +3,7 @@
 import pytest
 
 from epcv.evidence.examine import RULES
+from epcv.evidence.syntax.changes import read_changes
 from epcv.evidence.syntax.source import parse
 
 SYNTAX_RULES = ("special cases", "hollow tests", "stubs", "suppressions")
@@ -235,3 +236,21 @@ def test_code_outside_the_product_is_read_only_for_suppressions(lab, path):
     outcomes = [found[name].result(name).outcome for name in ("special cases", "stubs", "suppressions")]
     assert outcomes == ["not run", "not run", "concern"]
     assert found["stubs"].note == f"Left out, because it is no part of the product: {path}."
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [
+        (
+            "for part in text:\n        add(part)\n    end()",
+            "for part in text:\n        add(part)\n        end()",
+            True,
+        ),
+        ('return ",".join(text)', 'return "; ".join(text)', True),
+        ("return join(text, ' ')", 'return join(\n        text,  # The parts.\n        " ",\n    )', False),
+    ],
+    ids=["indentation", "a separator", "layout"],
+)
+def test_which_edits_of_spaces_change_a_function(lab, old, new, changed):
+    attempt = lab(work("py", old)).attempt(work("py", new))
+    assert bool(read_changes(attempt).functions) == changed

@@ -121,7 +121,7 @@ class Changes:
             return
         # A function that only lost lines has no new one, so each body is compared.
         for function in file.new.find(Role.FUNCTION):
-            is_as_before = (name_of(function), file.new.code(function["BODY"])) in self._old_bodies
+            is_as_before = (name_of(function), file.new.fingerprint(function["BODY"])) in self._old_bodies
             if not is_as_before and not file.is_test_code(function):
                 yield function
 
@@ -130,7 +130,7 @@ class Changes:
         bodies = set()
         for file in self.files:
             if file.kind is Kind.SOURCE:
-                bodies |= {(name_of(old), file.old.code(old["BODY"])) for old in file.old.find(Role.FUNCTION)}
+                bodies |= {(name_of(old), file.old.fingerprint(old["BODY"])) for old in file.old.find(Role.FUNCTION)}
         return bodies
 
     def ruling(self, leads: list[Lead], *, of_product: bool = False) -> Ruling:

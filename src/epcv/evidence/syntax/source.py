@@ -133,6 +133,12 @@ class Source:
         text = self.without(Role.COMMENT, Role.DOCSTRING, within=span)
         return re.sub(r"[\s,;]+", "", text).replace("'", '"')
 
+    def fingerprint(self, span: Span) -> str:
+        """Return `code` with what that loses and can matter: the strings in full, and how far each block goes."""
+        strings = [node.text.replace("'", '"') for node in self.find(Role.STRING, span)]
+        sizes = [len(self.code(block)) for block in self.find(Role.BLOCK, span)]
+        return f"{self.code(span)} {strings} {sizes}"
+
     def without(self, *roles: Role, within: Span | None = None) -> str:
         """Return the text, with a space in place of each node that has one of these roles."""
         span = within or self.root
