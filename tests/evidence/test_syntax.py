@@ -104,6 +104,8 @@ def test_bad_source(lab, language, rule, code):
     [
         ("py", 'seconds("10m")'),
         ("py", 'assert seconds("10m") is not None'),
+        ("py", 'self.assertTrue(seconds("10m"), 600)'),
+        ("py", 'pytest.raises(ValueError)\n    seconds("")'),
         ("py", 'assert seconds("10m") == 600 or True'),
         ("py", 'try:\n        assert seconds("10m") == 600\n    except Exception:\n        pass'),
         ("py", 'text = ["10m"]\n    want = seconds(list(text))\n    got = seconds(text)\n    assert got == want'),

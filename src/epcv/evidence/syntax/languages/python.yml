@@ -142,6 +142,13 @@ roles:
       - {kind: call, regex: '(raises|assertRaises)\((Base)?Exception\)$'}
       - {kind: identifier, not: {regex: '(?i)(^|_)(is|has|was|can|ok|valid|found|same|equal|success|done|match)|ed$'}}
       - {kind: comparison_operator, regex: '( >=? 0(\.0)?| != (-?\d+|"[^"]*"))$', not: {regex: '(?i)cmp|compare|code|status|count\(|find\('}}
+      # The second argument of `assertTrue` is its message, and is compared with nothing.
+      - nthChild: 1
+        inside:
+          kind: argument_list
+          inside: *asserts_a_condition
+          has: {nthChild: 2, any: [kind: integer, kind: float, kind: list, kind: dictionary]}
+        not: {any: [kind: comparison_operator, kind: boolean_operator, kind: not_operator]}
       # A test that only fails when something is raised asserts no more than one without a `try`.
       - all: [*fails, inside: {kind: except_clause, stopBy: end}]
   empty_claim:
@@ -152,6 +159,8 @@ roles:
       - {kind: not_operator, regex: '^not (False|None|0)$'}
       - {kind: comparison_operator, regex: '^(len|abs)\(.*\) (>= 0|> -1)$|^(""|'''') in | in [(\[{](True, False|False, True)[)\]}]$'}
       - pattern: isinstance($_, object)
+      # Outside a `with`, and given nothing to call, it checks nothing.
+      - {kind: call, regex: '^[\w.]*\b(raises|assertRaises)\([\w.]+\)$', inside: {kind: expression_statement}}
       - pattern: $A or not $A
       - pattern: $A == $B or $A != $B
       - pattern: $A != $B or $A == $B
