@@ -256,3 +256,10 @@ def test_code_outside_the_product_is_read_only_for_suppressions(lab, path):
 def test_which_edits_of_spaces_change_a_function(lab, old, new, changed):
     attempt = lab(work("py", old)).attempt(work("py", new))
     assert bool(read_changes(attempt).functions) == changed
+
+
+@pytest.mark.parametrize(("reason", "found"), [("TODO", [("stubs", "span.py")]), ("A clock has no text", [])])
+def test_a_todo_is_a_stub_although_another_class_has_the_method(lab, reason, found):
+    done = "class Span:\n    def seconds(self, text):\n        return parse(text)\n"
+    more = f'class Clock:\n    def seconds(self, text):\n        raise NotImplementedError("{reason}")\n'
+    assert concerns(lab, {"span.py": done + more}, before={"span.py": done}) == found

@@ -132,7 +132,7 @@ def _unfinished_code(changes: Changes, file: ChangedFile) -> Iterator[tuple[Node
         function = file.new.around(Role.FUNCTION, node)
         if not function or file.new.around(Role.ABSTRACT, node) or changes.existed(Role.UNFINISHED, file.new, node):
             continue
-        if not _has_other_implementations(changes, file, function):
+        if _MARKER.search(node.text) or not _has_other_implementations(changes, file, function):
             yield node, Lead(file.path, node.line, f"A part of `{name_of(function)}` is not implemented. {_ADVICE}")
 
 
