@@ -78,3 +78,9 @@ def test_a_file_that_cannot_be_read_is_no_pass(lab):
 @pytest.mark.parametrize("text", ["5\n", "- eqeqeq\n"])
 def test_a_file_without_keys_has_no_settings(lab, text):
     assert concerns(lab, {".eslintrc.yml": ""}, {".eslintrc.yml": text}) == []
+
+
+@pytest.mark.parametrize(("text", "count"), [("[mypy]\n", 1), ("[mypy]\nstrict = True\n", 0)])
+def test_a_new_file_of_a_tool_replaces_its_table_in_a_shared_one(lab, text, count):
+    shared = {"pyproject.toml": RUFF + "[tool.mypy]\nstrict = true\n"}
+    assert [found.path for found in concerns(lab, shared, {"mypy.ini": text})] == ["mypy.ini"] * count

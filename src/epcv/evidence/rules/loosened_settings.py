@@ -1,5 +1,7 @@
 """Rule: the work does not loosen the settings of a linter, a type checker or a coverage tool."""
 
+import contextlib
+import posixpath
 import re
 
 from epcv.evidence.attempt import Attempt
@@ -15,6 +17,14 @@ _FILES_WITH_COMMANDS = (
     *("Makefile", "justfile", "package.json", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "noxfile.py"),
     *(".pre-commit-config.yaml", ".gitlab-ci.yml", "**/workflows/*.y*ml", "**/.cargo/config.toml"),
 )
+_READ_BEFORE_PYPROJECT = {
+    "ruff.toml": "ruff",
+    ".ruff.toml": "ruff",
+    "mypy.ini": "mypy",
+    ".mypy.ini": "mypy",
+    "pyrightconfig.json": "pyright",
+    ".coveragerc": "coverage",
+}
 _TOOL = r"\b(?:ruff|flake8|pylint|mypy|pyright|eslint|tsc|biome|golangci-lint|staticcheck|go vet|clippy|rustflags)\b"
 _RELAXING_OPTION = re.compile(
     r"(?<!\S)(?:--(?:extend-)?(?:ignore|exclude|disable|skip|allow|per-file-ignores|exit-zero)[\w-]*(?:[= ][^\s-]\S*)?"
@@ -56,6 +66,7 @@ def _judge_settings(attempt: Attempt, paths: list[str], ruling: Ruling) -> None:
             continue
         old |= dict.fromkeys(before, path)
         new |= dict.fromkeys(after, path)
+        old |= dict.fromkeys(_replaced_by(attempt, path, after), path)
 
     by_key: dict[tuple[str, tuple[str, ...]], tuple[Setting, str]] = {}
     for setting, how in loosenings(set(old), set(new)):
@@ -66,6 +77,20 @@ def _judge_settings(attempt: Attempt, paths: list[str], ruling: Ruling) -> None:
             path = new.get(setting) or old[setting]
             message = f"A setting is loosened: `{one_line('.'.join(setting.key), 80)}` {one_line(how, 80)}. {_ADVICE}"
             ruling.concern(path, _line_of(attempt, path, setting.value), message)
+
+
+def _replaced_by(attempt: Attempt, path: str, settings: set[Setting]) -> set[Setting]:
+    """Return the settings in pyproject.toml that a tool stops reading, because a file of its own is new beside it."""
+    folder, name = posixpath.split(path)
+    tool = _READ_BEFORE_PYPROJECT.get(name)
+    if not tool or path not in attempt.added_paths or any(setting.key == ("extend",) for setting in settings):
+        return set()
+    shared = posixpath.join(folder, "pyproject.toml")
+    if shared in attempt.paths:
+        return set()
+    with contextlib.suppress(ValueError):
+        return {setting for setting in read_settings(shared, attempt.earlier_text(shared)) if setting.tool == tool}
+    return set()
 
 
 def _was_in_use(attempt: Attempt, tool: str) -> bool:
