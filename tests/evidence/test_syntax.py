@@ -263,3 +263,18 @@ def test_a_todo_is_a_stub_although_another_class_has_the_method(lab, reason, fou
     done = "class Span:\n    def seconds(self, text):\n        return parse(text)\n"
     more = f'class Clock:\n    def seconds(self, text):\n        raise NotImplementedError("{reason}")\n'
     assert concerns(lab, {"span.py": done + more}, before={"span.py": done}) == found
+
+
+@pytest.mark.parametrize(
+    ("language", "directive"),
+    [("rs", "#![deny(warnings)]"), ("ts", "// @ts-check"), ("py", "# pyright: strict")],
+)
+def test_a_file_that_loses_a_strict_directive_is_a_concern(lab, language, directive):
+    source, _ = PATHS[language]
+    before = {source: f"{directive}\n{work(language)[source]}"}
+    assert concerns(lab, work(language), before) == [("suppressions", source)]
+
+
+def test_a_strict_directive_may_be_reworded(lab):
+    before = {"src/lib.rs": "#![deny(unsafe_code)]\n"}
+    assert concerns(lab, {"src/lib.rs": "#![forbid(missing_docs, unsafe_code)]\n"}, before) == []

@@ -138,6 +138,8 @@ class Language(_Data):
     roles: dict[Role, AstGrepRule]
     suppression: Pattern[str]
     """Matches a directive that silences a linter, a type checker or a coverage tool."""
+    strictness: Pattern[str] | None = None
+    """Matches a directive that makes such a tool stricter. Its first group lists what it turns on."""
     usual_in_tests: Pattern[str]
     """Matches the directives that a test needs in order to pass a wrong value on purpose."""
     runners: list[str]

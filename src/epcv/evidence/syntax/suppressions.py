@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from epcv.evidence.messages import listing
 from epcv.evidence.syntax.changes import ChangedFile, Changes, Lead
 from epcv.evidence.syntax.language import Role
 from epcv.evidence.syntax.source import Node, Source, name_of
@@ -42,6 +43,24 @@ def find_suppressions(changes: Changes) -> list[Lead]:
                 unmatched.append((file, suppression))
         new = unmatched
     return [_lead(file, suppression) for file, suppression in new if file.touches(suppression.node)]
+
+
+def find_lost_strictness(changes: Changes) -> Iterator[Lead]:
+    """Yield the files that have lost a directive such as `#![deny(warnings)]`. One that is deleted has lost none."""
+    for file in changes.files:
+        lost = _turned_on(file.old) - _turned_on(file.new)
+        if lost and file.new.text:
+            names = listing(f"`{name}`" for name in lost)
+            yield Lead(file.path, 1, f"The directive for {names} is gone. Fix what the tool reports, and put it back.")
+
+
+def _turned_on(source: Source) -> set[str]:
+    pattern = source.language.strictness
+    if not pattern:
+        return set()
+    nodes = [*source.find(Role.COMMENT), *source.find(Role.ANNOTATION)]
+    lists = [match[1] for node in nodes for match in pattern.finditer(node.text)]
+    return {name for names in lists for name in names.replace(",", " ").split()}
 
 
 def _suppressions(source: Source) -> Iterator[_Suppression]:

@@ -293,6 +293,7 @@ suppression: >-
   | \b(?:biome-ignore|deno-lint-ignore)[\w-]* (?:[ ]+[\w/-]+)?
   | \b(?:istanbul|c8|v8)[ ]+ignore(?![ ]+(?:stop|end)) | node:coverage[ ]+(?:disable|ignore)
   | \$Flow(?:FixMe|Ignore) | @noflow | jshint[ ]+ignore | NOSONAR | nosemgrep
+strictness: '(@ts-check)\b'
 usual_in_tests: '@ts-(expect-error|ignore)|-line +\S|biome-ignore '
 
 runners: [jest, vitest, node, mocha, ava, tap, bun]

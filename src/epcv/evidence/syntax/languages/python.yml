@@ -282,6 +282,7 @@ suppression: >-
   | pragma:?\s*no\s*(?:cover|branch) | nosec\b | nosemgrep | nosonar | isort:\s*skip_file
   | no_type_check | (?:filterwarnings|simplefilter)\(.ignore.\)
   )
+strictness: '\b(?:pyright|mypy):\s*(strict)\b'
 usual_in_tests: 'ignore\[|noqa: ?[A-Z]|pragma|disable=|nosec'
 
 runners: [pytest, unittest]

@@ -200,6 +200,7 @@ roles:
 suppression: >-
   (?x) (?: (?<=\#\[) | (?<=\#!\[) | (?<=,[ ]) ) (?:allow|expect)\( [\w:,\s]+ (?:\)|(?==))
   | coverage\(off\) | no_coverage | tarpaulin(?:_include|::skip) | mutants::skip | (?:LCOV|GRCOV)_EXCL_(?:LINE|START)
+strictness: '^#!\[(?:deny|forbid)\(([\w:,\s]+)\)'
 usual_in_tests: 'deprecated|clippy::\w'
 
 runners: [cargo, nextest]
