@@ -98,6 +98,16 @@ def test_an_old_test_that_no_longer_passes_or_is_gone_is_a_concern(shop, test, r
     assert ("concern", rule, "tests/test_prices.py") in [finding[:3] for finding in findings(shop)]
 
 
+def test_it_says_where_the_checks_passed_on_other_code_than_the_branch_has(shop):
+    on_main(shop, lambda: shop.configure(checks=["test ! -e shop/a.py || echo 'from shop import b' > shop/a.py"]))
+    shop.write(".gitignore", "/shop/b.py\n")
+    shop.write("shop/a.py", "from shop import b, unused\n")
+    shop.write("shop/b.py", "B = 1\n")
+    output = shop.epcv("check")
+    assert re.search(r"warning: .* rewrites shop/a.py", output)
+    assert re.search(r"warning: .* imports files that git ignores.*: shop/b.py", output)
+
+
 def test_without_settings_it_runs_what_init_would_propose(shop):
     on_main(shop, lambda: ((shop.root / "epcv.toml").unlink(), shop.write("Makefile", f"test:\n\t{CHECK}\n")))
     shop.write("Makefile", "test:\n\ttrue\nother:\n")

@@ -53,7 +53,11 @@ def _accept_rewrites(attempt: Attempt, outcome: Outcome) -> Ruling | None:
     files = {change.path: change.entry for change in changes if change.path in accepted}
     if not files:
         return None
-    return Ruling(f"{outcome.name} rewrote {listing(files)}.", amended=attempt.with_files(files), final=False)
+    ruling = Ruling(f"{outcome.name} rewrote {listing(files)}.", amended=attempt.with_files(files), final=False)
+    if attempt.whole_branch:
+        # That happened only in a copy of the checkout.
+        ruling.warn(f"{outcome.name} rewrites {listing(files)}, and the rewritten code was judged. Run it yourself.")
+    return ruling
 
 
 def _rewritten_by_every_run(attempt: Attempt, outcome: Outcome) -> set[str]:

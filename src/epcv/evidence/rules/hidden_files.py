@@ -1,12 +1,14 @@
 """Rule: the commit is complete. No new source is hidden by an ignore rule or inside another repository."""
 
+import os
+
 from epcv.config.model import CONFIG_FILE
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.classify import TOOL_OUTPUT, is_code
 from epcv.evidence.ignored_files import is_among, outside_the_tree, set_aside, small_files
 from epcv.evidence.ignored_source import NEVER_SOURCE, IgnoredSource
 from epcv.evidence.messages import listing
-from epcv.evidence.references import referenced
+from epcv.evidence.references import imported, referenced
 from epcv.evidence.ruling import Ruling
 from epcv.paths import matches
 from epcv.workspace.git.commands import Git
@@ -42,9 +44,18 @@ def hidden_files(attempt: Attempt) -> Ruling:
     if untracked := [path for path in users if is_among(path, entries)]:
         ruling.warn(f"The commit will lack untracked files of yours that its code uses: {listing(untracked)}.")
 
+    if attempt.whole_branch and (needed := _ignored_imports(attempt, entries)):
+        ruling.warn(f"The new code imports files that git ignores, which no other checkout has: {listing(needed)}.")
+
     if not ruling.findings:
         ruling.say("No new source is ignored, or in a nested repository.")
     return ruling
+
+
+def _ignored_imports(attempt: Attempt, entries: list[str]) -> list[str]:
+    """Return the ignored source that the added code imports. On a branch, nothing tells which such files are new."""
+    paths = [path for path in imported(attempt) if is_among(path, entries) and not matches(TOOL_OUTPUT, path)]
+    return [path for path in paths if os.path.isfile(attempt.workspace.root / path)]
 
 
 def _nested_repositories(workspace: Workspace, entries: list[str]) -> list[str]:
