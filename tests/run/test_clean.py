@@ -24,6 +24,12 @@ MERGES = {
 }
 # Each task also rewrites the last line of a file that main changes too.
 EDITS_PRICES = 'sed -i "\\$s/.*/    return net + tax  # $TASK/" shop/prices.py'
+ADDS_TO_PRICES = '[ $TASK = 01 ] && sed -i "1i DEBUG = True" shop/prices.py || echo "# End" >> shop/prices.py'
+TAKINGS_BACK = {
+    "a file": "git rm -q shop/rate02.py",
+    "a line": "sed -i /DEBUG/d shop/prices.py",
+    "everything": "git restore -SW -s main~1 .",
+}
 
 
 def clean(shop, change=None, succeeds=True, **options):
@@ -137,6 +143,72 @@ def test_later_commits_keep_the_branch_until_force(shop, how, edit):
     assert f"Keeping unmerged work in branch {BRANCH} ({mine[:10]}): {mine[:7]} Mine\n" in clean(shop)
     assert shop.git("rev-parse", BRANCH) == mine
     assert f"Removing unmerged work in branch {BRANCH} ({mine[:10]})" in clean(shop, force=True)
+    assert remains(shop) == []
+
+
+@pytest.mark.parametrize("edit", TAKINGS_BACK)
+def test_a_later_commit_or_stash_that_only_takes_work_back_is_kept(shop, edit):
+    shop.work(ADDS_TO_PRICES)
+    merge(shop)
+    shop.shell(f"git checkout -q {BRANCH} && {TAKINGS_BACK[edit]} && git commit -qam Mine && git checkout -q main")
+    mine = shop.git("rev-parse", BRANCH)
+    SavedWork(Git(shop.root), NAME).stash(f"{mine}^{{tree}}", f"epcv {NAME}: failed", f"{mine}^", later=False)
+    said = clean(shop)
+    assert f"Keeping unmerged work in branch {BRANCH} ({mine[:10]}): {mine[:7]} Mine\n" in said
+    assert "Keeping unmerged work in stash" in said
+    assert shop.git("rev-parse", BRANCH) == mine and shop.stashed()
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "git rm -q shop/rate02.py && git commit -qa --amend --no-edit",
+        "touch idea && git add idea && git commit -qm Try && git revert --no-edit HEAD",
+        "git merge -q --no-commit main~1 && git rm -q shop/rate02.py && git commit -qm Sync",
+    ],
+)
+def test_other_ways_of_taking_work_back_keep_the_branch(shop, later):
+    shop.work()
+    commit_on(shop, "main", "touch other")
+    merge(shop)
+    shop.shell(f"git checkout -q {BRANCH} && {later} && git checkout -q main")
+    assert f"Keeping unmerged work in branch {BRANCH}" in clean(shop)
+
+
+def test_going_back_to_what_an_earlier_squash_had_is_kept(shop):
+    shop.work()
+    commit_on(shop, BRANCH, "echo first > shop/rate02.py")
+    merge(shop)
+    commit_on(shop, BRANCH, "echo second > shop/rate02.py")
+    commit_on(shop, "main", f"git checkout {BRANCH} -- shop")
+    mine = commit_on(shop, BRANCH, "echo first > shop/rate02.py")
+    assert f"Keeping unmerged work in branch {BRANCH} ({mine[:10]}): {mine[:7]} Mine\n" in clean(shop)
+
+
+def test_a_taking_back_that_was_merged_too_goes(shop):
+    shop.work()
+    merge(shop)
+    commit_on(shop, BRANCH, TAKINGS_BACK["a file"])
+    merge(shop, f"git cherry-pick {BRANCH}")
+    commit_on(shop, "main", "echo other > shop/rate01.py")
+    clean(shop)
+    assert remains(shop) == []
+
+
+@pytest.mark.parametrize("synced", ["never", "before", "after"])
+def test_a_squash_is_merged_although_a_task_took_back_an_earlier_ones_work(shop, synced):
+    shop.work('touch scratch && echo 1 > notes && sed -i "1i DEBUG = True" shop/prices.py', steps=1)
+    shop.work("rm scratch && echo 2 > notes && sed -i /DEBUG/d shop/prices.py")
+    sync = f"git checkout -q {BRANCH} && git merge -q --no-edit main && git checkout -q main"
+    commit_on(shop, "main", "echo '# End' >> shop/prices.py")
+    if synced == "before":
+        shop.shell(sync)
+    commit_on(shop, "main", "touch other")
+    merge(shop)
+    if synced == "after":
+        shop.shell(sync)
+    commit_on(shop, "main", "echo pass > shop/prices.py && echo 3 > notes")
+    assert "unmerged" not in clean(shop)
     assert remains(shop) == []
 
 

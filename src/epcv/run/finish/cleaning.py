@@ -97,7 +97,7 @@ class Cleaning:
     def judge(self, ref: str, commit: str, merged: Merged) -> Item:
         """Return a ref of the change as an item, with what it holds that `merged` lacks."""
         if ref.startswith(("refs/heads/", "refs/remotes/")):
-            return Item("branch", ref, commit, self._unmerged_commits(commit, merged))
+            return Item("branch", ref, commit, self._unmerged_commits(ref, commit, merged))
         name = ref.removeprefix(f"refs/epcv/{self.change.name}/")
         # `squashed` is a copy of the branch that epcv made, and never a person's commit.
         if name == "squashed" or (merged.commit and name in self._committed_work()):
@@ -143,8 +143,8 @@ class Cleaning:
                 names.add(work_ref(task_id, record.run))
         return names
 
-    def _unmerged_commits(self, tip: str, merged: Merged) -> str:
-        if merged.has_branch(tip):
+    def _unmerged_commits(self, ref: str, tip: str, merged: Merged) -> str:
+        if merged.has_branch(ref, tip):
             return ""
         known = [commit for commit in (merged.commit, self.base.remote or self.base.local) if commit]
         subjects = self._git("log", "--format=%h %s", tip, "--not", *known).splitlines()

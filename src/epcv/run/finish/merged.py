@@ -1,18 +1,13 @@
 """Whether work has been merged, by a merge commit, a rebase or a squash. In doubt the answer is no."""
 
-import os
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
-from epcv.change.history import CHANGE_TRAILER, task_commits
+from epcv.change.history import CHANGE_TRAILER, TASK_TRAILER, task_commits
 from epcv.change.state import State
 from epcv.change.store import STATE_FILE, DamagedState, parse_state
+from epcv.run.finish.edits import Edits, own_edits
 from epcv.run.finish.squash import squash_branch
 from epcv.run.lookup.locate import Change
-from epcv.workspace.git.commands import FileChange, Git
-
-_MOST_COMMITS_TO_COMPARE = 50
 
 
 def merged_ref(change: str) -> str:
@@ -36,11 +31,15 @@ class Merged:
         else:
             self._examine_without_branch()
 
-    def has_branch(self, tip: str) -> bool:
+    def has_branch(self, ref: str, tip: str) -> bool:
         """Return whether a branch of the change holds nothing that is unmerged."""
-        if self.commit and self._git.is_ancestor(tip, self.commit):
+        replaced = self._replaced_tips(ref, tip)
+        if self.commit and not replaced and self._git.is_ancestor(tip, self.commit):
             return True
-        return any(self._has_commit(base, tip) is not False for base in self._base_tips)
+        for base in self._base_tips:
+            if self._has_commit(base, tip, replaced) or self._adds_only_records(base, tip):
+                return True
+        return False
 
     def has_work(self, commit: str) -> bool:
         """Return whether saved work, such as a stash entry, is in a merged commit."""
@@ -100,24 +99,62 @@ class Merged:
             return False
         return exported.started == state.started and exported.generation >= state.generation
 
-    def _has_commit(self, base: str, commit: str) -> bool | None:
-        """Return whether the base has all that a branch has done up to a commit, or None if that is only records."""
+    def _replaced_tips(self, ref: str, tip: str) -> list[str]:
+        """Return the tips in a branch's reflog that an amendment or a rebase has replaced."""
+        earlier = (self._git.attempt("rev-list", "--walk-reflogs", ref, "--") or "").split()
+        history = set(self._git("rev-list", tip, "--not", *self._base_tips, "--").split())
+        others = [commit for commit in dict.fromkeys(earlier) if commit not in history]
+        return [other for other in others if self._git.attempt("merge-base", other, tip) not in (other, tip)]
+
+    def _has_commit(self, base: str, commit: str, replaced: Sequence[str] = ()) -> bool:
+        """Return whether the base has all that a branch has done up to a commit. That must be more than records."""
         fork = self._git.attempt("merge-base", base, commit)
         if not fork:
             return False
         if fork == commit:
             return True
-        is_record = self._records(base, fork, commit)
-        edits = [edit for edit in self._git.changes(fork, commit) if not is_record(edit.path)]
-        if not edits:
-            return None
-        return _has_edits(self._git, base, fork, edits)
+        edits = Edits(self._git, fork, commit, self._records(base, fork, commit), replaced)
+        return bool(edits.net) and edits.are_in(base) and not self._ends_in_undone_work(edits)
+
+    def _ends_in_undone_work(self, edits: Edits) -> bool:
+        """Return whether a branch's last commits, after its tasks', cancel each other.
+
+        The base's files cannot show whether such commits were merged, or were made later.
+        """
+        log = ("log", "--first-parent", f"--format=%H %P%n%(trailers:key={TASK_TRAILER})", "-z")
+        has_edits = False
+        for entry in self._git.paths(*log, edits.commit, f"^{edits.fork}", "--"):
+            commits, _, task = entry.partition("\n")
+            parents = commits.split()[1:]
+            if task.strip() or not parents:
+                break
+            if Edits(self._git, parents[0], edits.commit, edits.is_record).net:
+                has_edits = True
+            elif has_edits:
+                return True
+        return False
+
+    def _adds_only_records(self, base: str, tip: str) -> bool:
+        """Return whether a branch adds nothing but records and merges from the base to what is merged."""
+        fork = self._git.attempt("merge-base", base, tip)
+        if not fork:
+            return False
+        is_record = self._records(base, fork, tip)
+        if Edits(self._git, fork, tip, is_record).net:
+            return False
+        if any(own_edits(self._git, [tip], [fork, self.commit], is_record)):
+            return False
+        # A merge from before the change was merged may have dropped the change's work.
+        if self.commit and self._git.is_ancestor(self.commit, tip):
+            return self._has_commit(fork, self.commit)
+        return True
 
     def _has_files(self, tip: str, commit: str) -> bool:
         fork = self._git.attempt("merge-base", tip, commit)
-        changes = self._git.changes(fork or self._git.empty_tree, commit)
-        edits = [edit for edit in changes if edit.path not in self._change.exports]
-        return not edits or _has_edits(self._git, tip, fork, edits)
+        edits = Edits(self._git, fork, commit, self._change.exports.__contains__)
+        if not edits.net:
+            return not edits.undone
+        return edits.are_in(tip)
 
     def _records(self, base: str, fork: str, commit: str) -> Callable[[str], bool]:
         """Return a test for the files that need not be merged: the exports, and a folder that a squash left out."""
@@ -133,49 +170,3 @@ class Merged:
             work.update(record.task_paths)
         work -= change.exports
         return lambda path: path.startswith(f"{change.folder}/") and path not in work
-
-
-def _has_edits(git: Git, tip: str, fork: str | None, edits: list[FileChange]) -> bool:
-    """Return whether one commit since the fork has all these edits. Later ones may have changed the files again."""
-    for count, theirs in enumerate(_commits_that_change_all(git, tip, fork, edits)):
-        if all(_includes(git, theirs[edit.path], edit) for edit in edits):
-            return True
-        if count == _MOST_COMMITS_TO_COMPARE:
-            break
-    return False
-
-
-def _commits_that_change_all(
-    git: Git, tip: str, fork: str | None, edits: list[FileChange]
-) -> Iterator[dict[str, FileChange]]:
-    """Yield what has changed since the fork, for each commit at which all of these files have. The tip comes first."""
-    paths = {edit.path for edit in edits}
-    revisions = [tip]
-    if fork:
-        revisions.append(f"^{fork}")
-    # Git reads these by the line. A path that is left out only makes the search narrower.
-    lines = [*revisions, "--", *(path for path in sorted(paths) if path.isprintable())]
-    options = ("--full-history", "--topo-order", "--reverse", "--stdin")
-    touching = git("rev-list", *options, stdin=os.fsencode("\n".join(lines) + "\n")).split()
-    for commit in dict.fromkeys([tip, *touching]):
-        changed = {edit.path: edit for edit in git.changes(fork or git.empty_tree, commit)}
-        if paths <= changed.keys():
-            yield changed
-
-
-def _includes(git: Git, theirs: FileChange, edit: FileChange) -> bool:
-    """Return whether one change to a file includes another, so that merging the other would add nothing."""
-    if edit.new_mode not in (edit.old_mode, theirs.new_mode):
-        return False
-    if theirs.new_blob == edit.new_blob:
-        return True
-    if not all(mode.startswith("100") for mode in (edit.old_mode, edit.new_mode, theirs.new_mode)):
-        return False
-    texts = list(git.contents([theirs.new_blob, edit.old_blob, edit.new_blob]))
-    with tempfile.TemporaryDirectory(prefix="epcv-merged-") as scratch:
-        files = [Path(scratch, name) for name in ("theirs", "fork", "edited")]
-        for file, text in zip(files, texts, strict=True):
-            file.write_bytes(text)
-        # Unlike a merge of trees, this uses no merge driver of the repository's, which might drop one side.
-        code, merged, _ = git.execute("merge-file", "--stdout", *map(str, files))
-    return code == 0 and merged == texts[0]
