@@ -221,6 +221,20 @@ def test_a_persons_edit_to_the_plan_that_epcv_committed_after_the_merge_is_kept(
     assert f"Keeping unmerged work in branch {BRANCH}" in clean(shop)
 
 
+def test_the_last_copies_of_a_task_that_was_committed_after_the_merge_are_kept(shop):
+    shop.work(steps=1)
+    merged = shop.git("commit-tree", "-p", "main", "-m", "Rates", f"{BRANCH}^{{tree}}")
+    shop.git("branch", f"epcv/squashed/{NAME}", merged)
+    shop.work()
+    later = shop.git("commit-tree", "-p", merged, "-m", "Rates", f"{BRANCH}^{{tree}}")
+    shop.git("update-ref", f"refs/epcv/{NAME}/squashed", later)
+    merge(shop, f"git merge -q {merged} && git branch -D {BRANCH}")
+    said = clean(shop)
+    assert f"Keeping unmerged work in ref refs/epcv/{NAME}/work/02-1" in said
+    assert f"Keeping unmerged work in ref refs/epcv/{NAME}/squashed" in said
+    assert f"Removing ref refs/epcv/{NAME}/work/01-1" in said
+
+
 def test_a_rebase_that_changed_the_work_keeps_the_branch(shop):
     shop.work()
     last = f"$(git log --format=%H --grep='Epcv-Task: 02' {BRANCH})"

@@ -99,8 +99,12 @@ class Cleaning:
         if ref.startswith(("refs/heads/", "refs/remotes/")):
             return Item("branch", ref, commit, self._unmerged_commits(ref, commit, merged))
         name = ref.removeprefix(f"refs/epcv/{self.change.name}/")
-        # `squashed` is a copy of the branch that epcv made, and never a person's commit.
-        if name == "squashed" or (merged.commit and name in self._committed_work()):
+        if name == "squashed":
+            # This is a copy of the branch that epcv made. Once the branch is gone, it may be the only one.
+            if self._tip:
+                return Item("ref", ref, commit)
+            return Item("ref", ref, commit, self._unmerged_commits(ref, commit, merged))
+        if name in self._committed_work(merged):
             return Item("ref", ref, commit)
         return Item("ref", ref, commit, self._unmerged_work(commit, merged))
 
@@ -134,12 +138,13 @@ class Cleaning:
                 break
         return base
 
-    def _committed_work(self) -> set[str]:
-        """Return the names of the refs that held the work which became the tasks' commits."""
+    def _committed_work(self, merged: Merged) -> set[str]:
+        """Return the names of the refs that held the work which became the tasks' merged commits."""
         names = set()
         for task_id, record in self.state.tasks.items():
-            is_on_branch = not self._tip or task_id in self._status.commits
-            if record.status == "done" and record.landed and not record.work and is_on_branch:
+            found = merged.task_commits.get(task_id)
+            is_merged = found is not None and found.run >= record.run
+            if record.status == "done" and record.landed and not record.work and is_merged:
                 names.add(work_ref(task_id, record.run))
         return names
 

@@ -1,8 +1,9 @@
 """Whether work has been merged, by a merge commit, a rebase or a squash. In doubt the answer is no."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
-from epcv.change.history import CHANGE_TRAILER, TASK_TRAILER, task_commits
+from epcv.change.history import CHANGE_TRAILER, TASK_TRAILER, TaskCommit, task_commits
 from epcv.change.state import State
 from epcv.change.store import STATE_FILE, DamagedState, parse_state
 from epcv.run.finish.edits import Edits, own_edits
@@ -30,6 +31,14 @@ class Merged:
             self._examine_branch(tip)
         else:
             self._examine_without_branch()
+
+    @cached_property
+    def task_commits(self) -> dict[str, TaskCommit]:
+        """The tasks' commits up to the one that is merged."""
+        if not self.commit:
+            return {}
+        state = self._state
+        return task_commits(self._git, self._change.name, self.commit, state.first_base or state.base, state.renaming)
 
     def has_branch(self, ref: str, tip: str) -> bool:
         """Return whether a branch of the change holds nothing that is unmerged."""
