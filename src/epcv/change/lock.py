@@ -26,6 +26,14 @@ def wait_until_free(path: Path) -> None:
 
 
 @contextlib.contextmanager
+def if_free(path: Path) -> Iterator[bool]:
+    """Yield whether nobody holds the lock. If so, nobody can take it until the block ends."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        yield _try_lock(file.fileno(), fcntl.LOCK_SH)
+
+
+@contextlib.contextmanager
 def running(path: Path, what: str) -> Iterator[None]:
     """Hold the lock for a whole run, or refuse and name the process that does."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from epcv.change import lock
 from epcv.errors import Stopped
 from epcv.run.checkout.advice import worktree_warnings
 from epcv.run.checkout.held import CLAIM_FILE, Checkout, CheckoutContext
@@ -28,6 +29,7 @@ from epcv.workspace.workspace import PRIVATE_FOLDER, Workspace
 # An untracked file larger than this is data, which an explorer has no use for.
 _LARGEST_UNTRACKED = 2**20
 _ALL_UNTRACKED = 16 * 2**20
+_READING = "reading"
 
 
 class WorktreePool:
@@ -101,7 +103,7 @@ class WorktreePool:
     def copy_of(self, source: Git, commit: str | None = None) -> Iterator[Checkout]:
         """Lend a copy of `commit`, or else of the working tree `source` as it is now."""
         head = commit or source("rev-parse", "HEAD")
-        checkout = self.make("reading", head, set_up=False)
+        checkout = self.make(_READING, head, set_up=False)
         try:
             checkout.claim(None, ())
             if not commit:
@@ -128,22 +130,34 @@ class WorktreePool:
             index.unlink(missing_ok=True)
 
     def clear(self, *, keep_home: bool = False) -> None:
-        """Remove the change's worktrees, after saving any work that is still in one."""
-        change = self.context.change
+        """Remove the change's worktrees, after saving any work that is still in one.
+
+        The scratch copy stays while an explorer answers a question in it, which `epcv ask` does beside a run.
+        """
         for checkout in self._idle:
             checkout.release()
         for root, directory in sorted(registered_worktrees(self._git, self.folder).items(), reverse=True):
-            if (root / ".git").exists() and (directory / PRIVATE_FOLDER / CLAIM_FILE).exists():
-                recover(root, self.context.warn, shared=False)
-            if root.name == "home" and (root / ".git").exists():
-                if keep_home:
-                    continue
-                save_edits(Workspace(root, change.name, tell=self.context.warn, is_persons=False), change)
-            remove_worktree(self._git, root)
+            if root.name != _READING:
+                self._remove(root, directory, keep_home)
+                continue
+            with lock.if_free(self.context.change.store.question_lock) as has_no_question:
+                if has_no_question:
+                    self._remove(root, directory, keep_home)
         self._idle.clear()
         with contextlib.suppress(OSError):
             self.folder.rmdir()
             self.folder.parent.rmdir()
+
+    def _remove(self, root: Path, directory: Path, keep_home: bool) -> None:
+        """Save the work in one worktree, whose git directory is `directory`, and remove it."""
+        change = self.context.change
+        if (root / ".git").exists() and (directory / PRIVATE_FOLDER / CLAIM_FILE).exists():
+            recover(root, self.context.warn, shared=False)
+        if root.name == "home" and (root / ".git").exists():
+            if keep_home:
+                return
+            save_edits(Workspace(root, change.name, tell=self.context.warn, is_persons=False), change)
+        remove_worktree(self._git, root)
 
     def left_home(self) -> Path | None:
         """Return the home that a --worktree run has made, if it is still there and on the branch."""

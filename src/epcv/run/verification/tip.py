@@ -62,6 +62,7 @@ def verify_at_rest(change: Change, config: Config, say: Tell, warn: Tell) -> Sta
         change = replace(change, git=Git(place))
 
     with contextlib.ExitStack() as stack:
+        lock.wait_until_free(change.store.question_lock)
         end_dead_runs(change.git, change.name)
         can_use_checkout = place is not None and _hold_checkout(stack, change.git)
         if can_use_checkout:
