@@ -60,15 +60,22 @@ def _from_remote(server: Server, entry: Entry, run: FlowRun | None) -> Entry:
     claimant = server.flow_run(status.state.flow_run_id)
     if claimant and not has_ended(claimant):
         unfinished.append(claimant)
-    has_other_run = any(not run or other.id != run.id for other in unfinished)
-    return with_outcome(entry, status, _ending(entry, run, has_other_run))
+    others = [other for other in unfinished if not run or other.id != run.id]
+    return with_outcome(entry, status, _ending(server, entry, run, others))
 
 
-def _ending(entry: Entry, run: FlowRun | None, has_other_run: bool) -> Ending:
+def _ending(server: Server, entry: Entry, run: FlowRun | None, others: list[FlowRun]) -> Ending:
+    """Return what Prefect says of the night's run for a change, and of the change's `others` that have not ended."""
+    has_other_run = bool(others)
     if not run or not run.state:
         return Ending(entry.outcome or "Deleted", entry.details, has_other_run=has_other_run)
     wants_pull_request = bool(run.parameters.get("pull_request"))
-    return Ending(str(run.state_name), run.state.message or "", wants_pull_request, has_other_run)
+    is_followed = any(_is_watch(server, other) for other in others)
+    return Ending(str(run.state_name), run.state.message or "", wants_pull_request, has_other_run, is_followed)
+
+
+def _is_watch(server: Server, run: FlowRun) -> bool:
+    return any(deployment.id == run.deployment_id for deployment in pool_runs.deployments(server, "watch"))
 
 
 def _notify(repositories: list[str], entries: list[Entry], url: str, digest_url: str) -> None:

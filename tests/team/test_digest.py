@@ -43,6 +43,31 @@ def test_the_changes_own_state_decides(status, ending, outcome):
     assert entry.needs_a_person == (outcome not in ("Completed", "Skipped"))
 
 
+@pytest.mark.parametrize(
+    ("status", "outcome"),
+    [
+        (status_of("done", "passed"), "Completed"),
+        (status_of("running", on_worker=True), "Completed"),
+        (status_of("done", on_worker=True), "Completed"),
+        (status_of("failed"), "Failed"),
+        (status_of(gate=Gate(key="plan-1", kind="plan", suspended=True)), "Waiting"),
+    ],
+)
+def test_a_change_that_the_night_finished_is_reported_while_its_request_is_followed(status, outcome):
+    message = "rates is done: https://forge/pull/7"
+    ending = Ending("Completed", message, wants_pull_request=True, has_other_run=True, is_followed=True)
+    entry = with_outcome(Entry(repository="shop", change="rates"), status, ending)
+    assert entry.outcome == outcome
+    assert "https://forge/pull/7" in entry.details and "is being followed" in entry.details
+    assert entry.report
+
+
+@pytest.mark.parametrize(("state_name", "outcome"), [("Failed", "Failed"), ("Skipped", "Skipped")])
+def test_a_followed_request_does_not_make_a_change_done(state_name, outcome):
+    ending = Ending(state_name, "", wants_pull_request=True, has_other_run=True, is_followed=True)
+    assert with_outcome(Entry(repository="shop"), status_of("running", on_worker=True), ending).outcome == outcome
+
+
 def test_the_total_counts_only_tonights_calls():
     status = status_of("failed", calls=[Call(role="coder", dollars=dollars) for dollars in (100, 1, 2)])
     entries = [with_outcome(Entry(repository="shop", earlier_calls=calls), status, SKIPPED) for calls in (1, 2, None)]

@@ -29,9 +29,11 @@ def test_a_night_hands_its_request_to_a_run_that_holds_no_process_between_polls(
         shop.deploy("--pool", "epcv", "--pr", *(f"--secret={name}" for name in forge.env))
         shop.draft("rates", "01")
         shop.epcv("queue", "rates")
-        shop.start_run("nightly")
+        night = shop.start_run("nightly")
         run = slowly(lambda: shop.runs("watch"), "the watch run")[0]["id"]
         shop.reaches(run, "Watching")
+        shop.reaches(night, "Completed")
+        assert "Its pull request is being followed." in shop.artifacts(night)["nightly-digest"]
 
         forge.report_ci("failed", "rate01.py has no comment")
         forge.review("reviewer", FILE, 1, "Add a second rate.")

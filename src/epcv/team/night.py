@@ -22,6 +22,7 @@ OVER = ("done", "failed", "rejected")
 """The standings of a change in which a night finds nothing to run."""
 _BRANCHES = "refs/remotes/origin/epcv"
 _COLUMNS = ("Repository", "Change", "Outcome", "Details", "Tonight")
+_FOLLOWED = "Its pull request is being followed."
 _FETCH_FIRST = (
     "\nThat work is on the remote. `epcv status` fetches it; so does `git fetch origin 'refs/epcv/*:refs/epcv/*'`.\n"
 )
@@ -64,11 +65,16 @@ class Ending:
     wants_pull_request: bool = False
     has_other_run: bool = False
     """A run that is not this night's has it."""
+    is_followed: bool = False
+    """That other run follows its pull request."""
 
 
 def with_outcome(entry: Entry, status: Status, ending: Ending) -> Entry:
     """Return the entry, filled in from the change's own state. How its run ended only explains an unfinished one."""
-    outcome, details = _outcome(status, ending)
+    if ending.is_followed and ending.state_name != "Skipped":
+        outcome, details = _followed_outcome(status, ending)
+    else:
+        outcome, details = _outcome(status, ending)
     entry = entry.model_copy(update={"outcome": outcome, "details": details})
     if entry.earlier_calls is not None:
         entry.calls = status.state.calls[entry.earlier_calls :]
@@ -152,6 +158,20 @@ def _outcome(status: Status, ending: Ending) -> tuple[str, str]:
     if not state.queued and not state.on_worker and standing != "done":
         return "Skipped", "It was withdrawn from the queue."
     return "Unfinished", f"It is not finished, and no run has it. {state.stopped or ending.message}"
+
+
+def _followed_outcome(status: Status, ending: Ending) -> tuple[str, str]:
+    """Return the outcome and details of a change whose pull request is followed, since the night's run opened it.
+
+    The follower's work under way does not take back what the night did. Its gates and failures need a person.
+    """
+    outcome, details = _outcome(status, replace(ending, wants_pull_request=False, has_other_run=False))
+    if ending.state_name != "Completed":
+        return outcome, f"{_FOLLOWED} {details}"
+    # The run's message has the request's address.
+    if outcome in ("Waiting", "Failed", "Rejected"):
+        return outcome, f"{ending.message} {_FOLLOWED} Since then: {details}"
+    return "Completed", f"{ending.message} {_FOLLOWED}"
 
 
 def _why_failed(status: Status) -> str:
