@@ -19,6 +19,7 @@ from epcv.errors import Refused
 from epcv.flows.client import Server, open_server
 from epcv.flows.deployed import batch, change
 from epcv.flows.nightly import nightly
+from epcv.flows.pool_alert import PoolAlert
 from epcv.flows.watch_deployed import watch
 from epcv.flows.worker import ensure_pool
 from epcv.server.api import Api
@@ -33,7 +34,7 @@ FIRST_CRON = "0 2 * * *"
 
 
 def deploy_repository(api: Api, git: Git, config: Config, options: DeployOptions, say: Tell, warn: Tell) -> None:
-    """Make or update the repository's pool, blocks and four deployments. What `options` leaves out stays as it is."""
+    """Make or update the repository's pool, blocks, deployments and automation. What `options` leaves out stays."""
     place = Place.of(git, config)
     with open_server(api.connection) as server:
         earlier = _nightly_deployment(server, place.name)
@@ -50,6 +51,7 @@ def deploy_repository(api: Api, git: Git, config: Config, options: DeployOptions
             _deploy(server, flow, place.name, pool_name, {"repository": place.name})
         parameters = _nightly_parameters(options, earlier, place)
         night = _deploy(server, nightly, place.name, pool_name, parameters, schedules)
+        PoolAlert(server, place.name, repository, pool_name).save(config.team, warn)
     note_team(git)
 
     say(f"Deployed {repository.url} as {place.name}: {api.connection.page_url('deployments')}")
