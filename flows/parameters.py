@@ -64,9 +64,13 @@ class Parameters:
             raise Refused(f"until: {self.until} is no date and time. Write it as 2030-01-31T07:00+01:00.") from error
 
     def applied_to(self, config: Config) -> Config:
-        """Return the configuration with this run's base branch, and with the lower of its own and this run's limits."""
+        """Return the configuration with this run's base branch and limits."""
         if self.base_branch:
             config = config.with_forge(base=self.base_branch)
+        return self.within_budget(config)
+
+    def within_budget(self, config: Config) -> Config:
+        """Return the configuration with the lower of its own and this run's limits."""
         budget = Budget(
             dollars=_lower_limit(self.dollars, config.budget.dollars),
             tokens=_lower_limit(self.tokens, config.budget.tokens),
