@@ -3,16 +3,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-quick coverage lint test-agents test-team test-ticket test-package bench
+.PHONY: demo test test-quick test-slow coverage lint test-agents test-team test-ticket test-package bench
 
 demo: $(READY)
 	@$(BIN)/epcv demo
 
 test: $(READY)
-	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal -m 'not (slow or agents or team or package)'
 
 test-quick: $(READY)
 	$(BIN)/pytest -q --numprocesses 2 --dist worksteal -m 'not (flows or slow or agents or team or package)'
+
+test-slow: $(READY)
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal -m 'slow and not (agents or team or package)'
 
 coverage: $(READY)
 	$(BIN)/coverage erase

@@ -11,6 +11,7 @@ from tests.support.project import NAME
 
 
 @pytest.mark.flows
+@pytest.mark.slow
 def test_a_few_kills_do_no_harm(tmp_path):
     command = [sys.executable, "-m", "benchmarks.soak", "--kills", "3", "--seed", "2", "--folder", tmp_path]
     done = subprocess.run(command, cwd=Path(soak.__file__).parents[1], capture_output=True, text=True)

@@ -37,6 +37,7 @@ def roles(project):
 
 
 @pytest.mark.flows
+@pytest.mark.slow
 def test_a_request_is_merged_after_red_ci_a_review_and_a_conflict(project, hosting):
     project.configure(tables=hosting.host(project))
     project.git("push", "--quiet", "origin", "main")
