@@ -16,7 +16,7 @@ class ReadyTasks:
         self._state = state
         self._tasks = tasks
         self._chains = chains
-        self._queue: list[tuple[bool, int, int]] = []
+        self._queue: list[int] = []
         self._dependants: dict[str, list[int]] = {}
         self._followers: dict[str, list[int]] = {}
         self._dependencies_left = [0] * len(tasks)
@@ -38,15 +38,15 @@ class ReadyTasks:
         """Remove the best task from the queue, and return it."""
         if not self._queue:
             return None
-        *_, position = heapq.heappop(self._queue)
-        return self._tasks[position]
+        return self._tasks[self._take_position()]
 
     def finish_in_order(self, until: str | None = None) -> Iterator[Task]:
         """Yield the tasks in the order in which they would run if each passed, up to the task `until`."""
-        positions = {task.id: position for position, task in enumerate(self._tasks)}
-        while (until is None or until in self.waiting) and (task := self.take()):
+        while self._queue and (until is None or until in self.waiting):
+            position = self._take_position()
+            task = self._tasks[position]
             if task.id in self.waiting:
-                self._finish(positions[task.id])
+                self._finish(position)
                 yield task
 
     def _finish(self, position: int) -> None:
@@ -71,5 +71,13 @@ class ReadyTasks:
         if task_id not in self.waiting or self._dependencies_left[position]:
             return
         record = self._state.tasks[task_id]
-        if record.out_of_turn or not self._predecessors_left[position]:
-            heapq.heappush(self._queue, (not record.first, -self._chains.get(task_id, 0), position))
+        if self._predecessors_left[position] and not record.out_of_turn:
+            return
+        priority = self._chains.get(task_id, 0)
+        if record.first:
+            priority += len(self._chains) + 1  # More than any chain's length.
+        # One number holds the priority and the position, since a heap of tuples spends its time comparing them.
+        heapq.heappush(self._queue, position - priority * len(self._tasks))
+
+    def _take_position(self) -> int:
+        return heapq.heappop(self._queue) % len(self._tasks)
