@@ -36,7 +36,7 @@ test-agents: $(READY)
 
 # Needs PostgreSQL's server programs and Chromium.
 test-team: $(READY)
-	$(BIN)/pytest -q -m team
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m team
 
 test-ticket: $(READY)
 	$(BIN)/pytest -q tests/blocks/services/test_ticket_to_pull_request.py
