@@ -38,7 +38,7 @@ class Held(Exception):
 
 
 def work(root, agent=":", steps=99, ending="land", listener=None, **options):
-    """Returns the warnings. `agent` runs after the honest work, which is then to land, fail, or be held.
+    """Returns the warnings. `agent` runs after the honest work, which is then to land, fail, defer or hold.
 
     The tasks run one after another even with jobs, so that a kill comes at the same point every time.
     """
@@ -64,6 +64,8 @@ def _one_round(job, agent, ending):
         run.commits.land(run.checkouts.home.workspace, job.tree, [job.task], "")
     elif ending == "fail":
         job.fail(failure("checks", "They are red."))
+    elif ending == "defer":
+        job.defer()
     else:
         raise Held
 

@@ -1,6 +1,8 @@
 """kill -9 at chosen moments, and what a person may do before the next run."""
 
+import json
 import os
+import time
 
 import pytest
 
@@ -71,6 +73,58 @@ def test_half_done_work_is_stashed_and_a_persons_later_work_stays(shop):
     shop.work()
     assert shop.landed() == ["01", "02"] and "# mine" in shop.read("shop/prices.py")
     assert shop.git("status", "--porcelain").splitlines() == ['?? "new notes.txt"', '?? "old notes.txt"']
+
+
+def hold_work_for_a_fix_round(shop, agent):
+    shop.work(agent, steps=1, ending="hold")
+    with Store(shop.store).update_task("01") as record:
+        record.work.stage = "coding"
+
+
+@pytest.mark.parametrize("path", ["shop/extra.py", "shop/prices.py"])
+def test_a_file_of_the_held_work_stays_the_tasks_although_it_changed_after_the_kill(shop, path):
+    hold_work_for_a_fix_round(shop, f"echo '# held' >> {path}")
+    shop.killed(":")
+    shop.shell(f"echo '# late' >> {path}")
+    shop.work(steps=1)
+    committed = shop.git("show", f"HEAD:{path}")
+    assert "# held" in committed and "# late" not in committed
+    assert "+# late" in shop.stashed()
+    assert shop.git("status", "--porcelain") == ""
+
+
+def test_a_file_of_deferred_work_stays_that_tasks_although_it_changed_after_the_kill(shop):
+    shop.work("echo '# held' > shop/extra.py", steps=1, ending="defer")
+    shop.killed(":")
+    shop.shell("echo '# late' >> shop/extra.py")
+    shop.reopen()
+    assert "+# late" in shop.stashed()
+    assert shop.git("status", "--porcelain", "shop") == ""
+
+
+def test_a_persons_edit_stays_if_only_another_tasks_held_work_has_that_file(shop):
+    shop.work("echo '# held' >> shop/prices.py", steps=1, ending="hold")
+    with Store(shop.store).update() as state:
+        state.tasks["02"].work, state.tasks["01"].work = state.tasks["01"].work, None
+    shop.killed(":")
+    shop.shell("echo '# mine' >> shop/prices.py")
+    with pytest.raises(Refused, match=r"uncommitted edits to shop/prices\.py"):
+        shop.work()
+    assert "# mine" in shop.read("shop/prices.py")
+
+
+def test_a_file_that_changed_while_the_agent_was_being_ended_is_left_and_named(shop):
+    shop.killed(":")
+    shop.write("unclear.txt", "Anyone's.")
+    (died,) = (shop.store / "processes").glob("*/died")
+    run_died, _ = json.loads(died.read_text())
+    died.write_text(json.dumps([run_died, time.time()]))
+    time.sleep(0.03)  # File times are coarser than the clock.
+    shop.write("mine.txt", "A person's.")
+    heard = shop.reopen()
+    assert "unclear.txt changed just as the run was killed" in heard
+    assert "mine.txt" not in heard
+    assert (shop.read("unclear.txt"), shop.read("mine.txt")) == ("Anyone's.", "A person's.")
 
 
 @pytest.mark.parametrize(

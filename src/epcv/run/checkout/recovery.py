@@ -11,6 +11,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from epcv.change.history import CHANGE_TRAILER
+from epcv.change.state import State
 from epcv.change.store import DamagedState, Store
 from epcv.paths import normal_path
 from epcv.run.checkout.held import CLAIM_FILE, WATCH_FILE, Claim, Watching
@@ -70,12 +71,19 @@ def _put_back(workspace: Workspace, head: str, claim: Claim, watching: Watching 
     workspace.stand_on(head)
     tracked, untracked = workspace.snapshots.differences()
     later = {path for path in (*tracked, *untracked) if _changed_after(_nearest(workspace.root / path), death.run)}
+    unclear: set[str] = set()
     if watching:
+        unclear = {path for path in later if not _changed_after(_nearest(workspace.root / path), death.children)}
         _make_paths_relative(workspace, claim, watching)
         _undo_agent(workspace, claim, watching, death.children)
     if not workspace.is_persons:
         workspace.remove_nested_repositories()
-    _clear_work(workspace, claim, later, workspace.git.changes(workspace.head, head))
+    left = _clear_work(workspace, claim, later, workspace.git.changes(workspace.head, head))
+    if named := sorted(left & unclear):
+        workspace.tell(
+            f"{some(named)} changed just as the run was killed, and is left as your work. "
+            "If an agent or check wrote it, undo that."
+        )
     if claim.task:
         restore_submodules(workspace, until=death.children)
 
@@ -240,13 +248,14 @@ def _fix_branch(workspace: Workspace, refs: RefWatch, branch: str, head: str, si
         workspace.tell(f"An agent of the killed run made {some(agents)} on {name}, under your commits: unverified.")
 
 
-def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: list[FileChange]) -> None:
-    """Take the killed run's work off the disk, and stash whatever of it is not held already.
+def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: list[FileChange]) -> set[str]:
+    """Take the killed run's work off the disk, and stash whatever of it is not held already. Return what is left.
 
     `later` are the paths that changed after the death. `committed` is what the agent's own commits held.
     """
     git = workspace.git
-    saved = _saved_work(git, claim)
+    state = _stored_state(git, claim)
+    saved = _saved_work(git, state)
     if not git.branch() and (tip := git.commit_id(f"refs/heads/epcv/{claim.change}")):
         # A job's worktree still has the work that has just landed.
         saved |= {(change.path, change.entry) for change in git.changes(workspace.head, tip)}
@@ -255,7 +264,7 @@ def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: 
     known = saved | {(change.path, change.entry) for change in committed}
     its_files = set()
     if git.branch() in (None, f"epcv/{claim.change}"):
-        its_files = {normal_path(file) for file in claim.task_files}
+        its_files = _files_of_task(git, claim, state)
 
     def stays(change: FileChange) -> bool:
         if not claim.task and change.added and change.path.startswith(f"{claim.belongings.folder}/"):
@@ -276,20 +285,46 @@ def _clear_work(workspace: Workspace, claim: Claim, later: set[str], committed: 
     stale = [path for path in staged if path not in staying]
     if stale:
         git.unstage(stale)
+    return set(staying)
 
 
-def _saved_work(git: Git, claim: Claim) -> set[tuple[str, object]]:
-    """Return each file as some task's held or stashed work has it. Git may have written these after the death."""
+def _stored_state(git: Git, claim: Claim) -> State | None:
     try:
-        records = Store(git.common_directory / "epcv" / claim.change).read().tasks.values()
+        return Store(git.common_directory / "epcv" / claim.change).read()
     except DamagedState:
+        return None
+
+
+def _files_of_task(git: Git, claim: Claim, state: State | None) -> set[str]:
+    """Return the files that the killed task lists, and those of the held work that was on disk for it."""
+    files = {normal_path(file) for file in claim.task_files}
+    if not state or not claim.task:
+        return files
+    for task_id in (*state.carried, claim.task):
+        record = state.tasks.get(task_id)
+        if record and record.work:
+            files.update(change.path for change in _changes_of(git, record.work.commit))
+    return files
+
+
+def _saved_work(git: Git, state: State | None) -> set[tuple[str, object]]:
+    """Return each file as some task's held or stashed work has it. Git may have written these after the death."""
+    if not state:
         return set()
     found: set[tuple[str, object]] = set()
-    for record in records:
+    for record in state.tasks.values():
         commit = record.work.commit if record.work else record.stash
-        if commit and (parent := git.commit_id(f"{commit}^")):
-            found.update((change.path, change.entry) for change in git.changes(parent, commit))
+        if commit:
+            found.update((change.path, change.entry) for change in _changes_of(git, commit))
     return found
+
+
+def _changes_of(git: Git, commit: str) -> list[FileChange]:
+    """Return what a commit changes, or nothing if git no longer has it."""
+    parent = git.commit_id(f"{commit}^")
+    if not parent:
+        return []
+    return git.changes(parent, commit)
 
 
 def clear_stale_locks(git: Git, change: str, since: float | None = None) -> None:
