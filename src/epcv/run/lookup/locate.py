@@ -161,7 +161,7 @@ def _require_same_repository(path: Path) -> None:
 
 def request_file(folder: Path) -> Path | None:
     """Return the folder's request, such as 00.request.md or 00.jira-request.txt."""
-    for path in sorted(folder.glob("0*")):
+    for path in sorted(folder.glob("0*request.*")):
         if re.fullmatch(r"0[01][.-][\w.-]*request\.\w+", path.name):
             return path
     return None
