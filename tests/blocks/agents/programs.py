@@ -66,7 +66,9 @@ def _copilot(url):
 def _gemini(url):
     config = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
+        # Its lists of files and of skills can differ between two starts, and with them the start of a request.
         "context": {"includeDirectoryTree": False},
+        "skills": {"enabled": False},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
