@@ -17,8 +17,9 @@ from epcv.flows.rounds import run_rounds
 from epcv.run.checkout.held import Checkout
 from epcv.run.coding import coding
 from epcv.run.context import Run
+from epcv.run.follow_up.abandoning import abandon_merge
 from epcv.run.follow_up.merge import PlannedMerge, plan_merge
-from epcv.run.follow_up.merge_job import MergeJob, abandon_merge, broken_by_the_base, merge_if_green
+from epcv.run.follow_up.merge_job import MergeJob, broken_by_the_base, merge_if_green
 from epcv.run.follow_up.texts import merge_task
 from epcv.run.scheduler import run_job
 from epcv.tasks.verify_tip import verify_tip

@@ -1,4 +1,4 @@
-"""What an edit to the plan does to held work: which work the state lets go of, so that it has to be stashed."""
+"""Held work: the ref that holds it, and which of it the state lets go of after an edit to the plan."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,10 +6,19 @@ from enum import Enum, auto
 
 from epcv.change.edits import Edit, Kind, diff
 from epcv.change.history import TaskCommit
-from epcv.change.plan import Plan, TaskStatus
+from epcv.change.plan import Plan, TaskStatus, digest
 from epcv.change.reconcile import apply_edits
 from epcv.change.state import State, TaskRecord, Work
 from epcv.change.transitions import undefer, work_built_on
+from epcv.text import slug
+
+
+def work_ref(task_id: str, run: int) -> str:
+    """Return the name, under refs/epcv/<change>/, at which this run of a task holds its work."""
+    name = slug(task_id)
+    if name != task_id.lower():
+        name = digest(task_id)[:8]
+    return f"work/{name}-{run}"
 
 
 class Why(Enum):

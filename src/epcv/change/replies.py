@@ -158,6 +158,11 @@ class CoderReply(Reply):
         return self.summary
 
 
+def empty_reply() -> CoderReply:
+    """Return the reply that stands in for a coder's, for work that no coder has described."""
+    return CoderReply(status="done", summary="")
+
+
 # The verifier's judgement of one acceptance criterion, counted from 1.
 class Criterion(Reply):
     number: int

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import TypedDict, Unpack
 
 from epcv.change import transitions
-from epcv.change.plan import Task, digest
-from epcv.change.replies import CoderReply
+from epcv.change.held_work import work_ref
+from epcv.change.plan import Task
+from epcv.change.replies import CoderReply, empty_reply
 from epcv.change.schedule import may_stay_red
 from epcv.change.state import Failure, Finding, Stage, TaskRecord, Work
 from epcv.evidence.attempt import Attempt
@@ -18,7 +19,7 @@ from epcv.run.checkout.setup import install_again, new_dependencies
 from epcv.run.context import Run
 from epcv.run.conversation import delete_conversation
 from epcv.run.layout import Layout, lay_out
-from epcv.text import one_line, slug
+from epcv.text import one_line
 from epcv.workspace.masking import mask, masked
 from epcv.workspace.submodules import restore_submodules
 
@@ -31,22 +32,9 @@ class WorkFacts(TypedDict, total=False):
     green: bool
 
 
-def work_ref(task_id: str, run: int) -> str:
-    """Return the name, under refs/epcv/<change>/, at which this run of a task holds its work."""
-    name = slug(task_id)
-    if name != task_id.lower():
-        name = digest(task_id)[:8]
-    return f"work/{name}-{run}"
-
-
 def failure(source: str, message: str, detail: str = "") -> Failure:
     """Return a failed round that has one finding."""
     return Failure(source=source, findings=[Finding(level="fail", message=one_line(message, 600), detail=detail)])
-
-
-def empty_reply() -> CoderReply:
-    """Return the reply that stands in for a coder's, for work that no coder has described."""
-    return CoderReply(status="done", summary="")
 
 
 class Job:

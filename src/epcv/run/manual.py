@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from epcv.change.held_work import is_set_aside
+from epcv.change.held_work import is_set_aside, work_ref
 from epcv.change.plan import Task
-from epcv.change.replies import ChangedTest
+from epcv.change.replies import ChangedTest, empty_reply
 from epcv.change.schedule import next_task, open_phase, waiting_tasks
 from epcv.change.state import Work, task_named
 from epcv.change.transitions import SETTLED
@@ -14,7 +14,6 @@ from epcv.config.model import CONFIG_FILE
 from epcv.errors import Refused
 from epcv.paths import is_listed
 from epcv.run.context import Run
-from epcv.run.job import empty_reply, work_ref
 from epcv.run.plan.planning import use_plan_approval
 from epcv.run.plan.stashing import stash_held_work
 from epcv.text import some

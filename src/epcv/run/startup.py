@@ -23,7 +23,7 @@ from epcv.run.coding import holding_home
 from epcv.run.commits import Commits
 from epcv.run.context import CURRENT_RUN, Host, Run
 from epcv.run.display import Display
-from epcv.run.follow_up.merge_job import abandon_merge
+from epcv.run.follow_up.abandoning import abandon_merge
 from epcv.run.loading import load_state
 from epcv.run.lookup.locate import REQUEST_FILE, Change, request_file
 from epcv.run.lookup.request import Request

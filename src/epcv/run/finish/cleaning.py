@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Literal
 
 from epcv.change import lock
+from epcv.change.held_work import work_ref
 from epcv.change.status import Status
 from epcv.config.model import Config
 from epcv.files import readable_names
 from epcv.run.finish.merged import Merged, merged_ref
 from epcv.run.finish.squash import squash_branch
-from epcv.run.job import work_ref
 from epcv.run.lookup.base import Base, find_base
 from epcv.run.lookup.locate import Change
 from epcv.run.lookup.status import latest_state, read_status

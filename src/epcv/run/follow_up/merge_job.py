@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from epcv.change.follow_ups import remove_follow_up, unfinished_merge
+from epcv.change.held_work import work_ref
 from epcv.change.plan import Task
 from epcv.change.state import Finding, RuleResult, Work
-from epcv.change.transitions import STUCK
 from epcv.evidence.attempt import Attempt
 from epcv.evidence.examine import Evidence, examine, examine_old_tests
 from epcv.run.checkout.held import Checkout
@@ -13,11 +12,9 @@ from epcv.run.checkout.setup import install_again
 from epcv.run.context import Run
 from epcv.run.follow_up.both_sides import both_sides
 from epcv.run.follow_up.merge import PlannedMerge, code_of
-from epcv.run.job import Job, work_ref
-from epcv.run.plan.stashing import stash_held_work
+from epcv.run.job import Job
 from epcv.run.verification.record import finished_tasks
 from epcv.workspace.git.objects import SUBMODULE
-from epcv.workspace.workspace import Workspace
 
 
 class MergeJob(Job):
@@ -119,26 +116,3 @@ def broken_by_the_base(run: Run, home: Checkout, merge: PlannedMerge) -> str | N
             if was_green or not check_runner.recheck(check.key, workspace.head_tree):
                 return check.run
     return None
-
-
-def abandon_merge(run: Run) -> None:
-    """Take the task of an unfinished merge out of the change, if it has one. Its work is stashed."""
-    task_id = unfinished_merge(run.state)
-    if not task_id:
-        return
-    record = run.state.tasks[task_id]
-    stash = record.stash
-    if record.work:
-        stash = stash_held_work(Workspace(run.change.git.root, run.change.name), task_id, record.work)
-    title = record.title
-    saved = f"git stash apply {stash}" if stash else ""
-    with run.store.update() as state:
-        source = state.follow_ups[task_id].merges
-        if source and record.status in STUCK:
-            state.failed_merges.append(source.commit)
-        remove_follow_up(state, task_id)
-        state.record("Not merged", task=task_id, details=f"{record.reason or ''} {saved}".strip())
-    run.plan_sync.sync()
-    run.warn(f"{title}: not done, and the branch's code is as it was.")
-    if saved:
-        run.warn(f"To get the work on that merge back: {saved}")
