@@ -27,6 +27,7 @@ from epcv.config.load import load_config
 from epcv.config.model import CONFIG_FILE, Config
 from epcv.errors import Exit, Refused, explain
 from epcv.flows.local_host import LocalHost
+from epcv.formats.registry import import_formats
 from epcv.run import steering
 from epcv.run.context import Run
 from epcv.run.display import Display
@@ -155,6 +156,7 @@ class Launch:
         self.silence_prefect()
         require_agents(run.config, run.change.git.root)
         if self._starting:
+            _preload()
             wait_until_up(self._starting, run.display.say)
             self._connected = True
         run.runner.raise_if_interrupted()
@@ -174,6 +176,14 @@ class Launch:
         if self.options.mode in ("run", "batch") and not self.options.watching:
             asked = {name: getattr(self.options, name) for name in _REMEMBERED} | {"local": self.local}
             (change.store.folder / "command.json").write_text(json.dumps(asked))
+
+
+def _preload() -> None:
+    """Load, while the server starts, what the first model call would otherwise wait for."""
+    from epcv.roles.prompts import compile_briefs
+
+    compile_briefs()
+    import_formats()
 
 
 def resume_change(text: str | None, verbose: bool) -> None:

@@ -69,6 +69,12 @@ def mark_plan(plan: Plan, marks: Mapping[str, Mark]) -> dict[str, PlanStatus]:
     return _format(plan.format).mark(plan.path, marks)
 
 
+def import_formats() -> None:
+    """Import every format now, and not when it is first reached."""
+    for name in FORMATS:
+        _format(name)
+
+
 @cache
 def _format(name: str) -> Format:
     found: Format = resolve_name(FORMATS[name])()

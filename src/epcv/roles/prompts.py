@@ -30,6 +30,12 @@ def render(brief: str, role: Role, reply: type[BaseModel], workspace: Path, faul
     )
 
 
+def compile_briefs() -> None:
+    """Compile every template now, which `render` would otherwise do when it first needs one."""
+    for name in _templates().list_templates():
+        _templates().get_template(name)
+
+
 @cache
 def schema_of(reply: type[BaseModel]) -> dict[str, Any]:
     """Return a reply's JSON Schema, without the titles that pydantic adds."""
