@@ -18,7 +18,8 @@ RULE = re.compile(r"\s*([-*_])(?:\s*\1){2,}\s*$")
 """A horizontal rule."""
 CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 """Inline code. Group 2 is its content."""
-_CODE_OR_ODD_SPACE = re.compile(rf"{CODE_SPAN.pattern}|[\xa0\u2000-\u200a\u202f\u205f\u3000]")
+_ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]")
+_CODE_OR_ODD_SPACE = re.compile(f"{CODE_SPAN.pattern}|{_ODD_SPACE.pattern}")
 _HEADING = re.compile(r"\s{0,3}(#{1,6})(?:\s+|(?=(?:task|phase)\s))(.*)", re.IGNORECASE)
 _FIELD = re.compile(
     r"\s*(?:[-*+]\s+)?[*_]{0,2}([^\W\d_][\w ()-]{0,30}?)\s?(?:[*_]{1,2}\s*[:：]|[:：](?:[*_]{2})?)\s*(.*)"
@@ -53,10 +54,11 @@ def scan(text: str) -> list[Line]:
     """
     rows = text.split("\n")
     kinds = _code_and_comments(rows)
+    has_odd_spaces = _ODD_SPACE.search(text)
     lines = []
     start = 0
     for index, row in enumerate(rows):
-        if index not in kinds and not row.isascii():
+        if has_odd_spaces and index not in kinds:
             row = _with_plain_spaces(row)
         if index in kinds:
             lines.append(Line(start, row, kinds[index]))
