@@ -32,7 +32,7 @@ def render(brief: str, role: Role, reply: type[BaseModel], workspace: Path, faul
 
 def compile_briefs() -> None:
     """Compile every template now, which `render` would otherwise do when it first needs one."""
-    for name in _templates().list_templates():
+    for name in _templates().list_templates(extensions=["jinja"]):
         _templates().get_template(name)
 
 
