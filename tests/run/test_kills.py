@@ -2,12 +2,15 @@
 
 import json
 import os
+import subprocess
+import sys
 import time
 
 import pytest
 
 from epcv.change.store import Store
 from epcv.errors import Refused
+from epcv.run.checkout import watchdog
 from epcv.run.job import failure
 from epcv.workspace.git.worktrees import worktrees_folder
 from tests.run import bare
@@ -73,6 +76,19 @@ def test_half_done_work_is_stashed_and_a_persons_later_work_stays(shop):
     shop.work()
     assert shop.landed() == ["01", "02"] and "# mine" in shop.read("shop/prices.py")
     assert shop.git("status", "--porcelain").splitlines() == ['?? "new notes.txt"', '?? "old notes.txt"']
+
+
+def test_a_file_written_just_before_the_death_is_not_dated_after_it(shop):
+    records, last = shop.scratch / "records", shop.scratch / "last.txt"
+    records.mkdir()
+    command = [sys.executable, "-m", watchdog.__name__, records, NAME, "0"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        # More than a pipe holds, so that the watchdog is reading by the time this returns.
+        process.stdin.write(b"{}" + b" " * 2**21 + b"\n")
+        process.stdin.flush()
+        time.sleep(0.05)
+        last.write_text("The agent's.")
+    assert last.stat().st_ctime <= watchdog.Death.read(records, records).run
 
 
 def hold_work_for_a_fix_round(shop, agent):
@@ -201,7 +217,7 @@ def test_a_killed_agents_edits_to_the_configuration_and_the_plan_are_not_obeyed(
 
 def test_orphans_end_with_the_run_even_if_they_left_its_session_and_environment(shop):
     escape = "import os, time; os.setsid(); time.sleep(100)"
-    shop.killed(f'env -i {bare.sys.executable} -S -c "{escape}" & echo $$ $! > ../pids; sleep 0.3')
+    shop.killed(f'env -i {sys.executable} -S -c "{escape}" & echo $$ $! > ../pids; sleep 0.3')
     assert not any(is_alive(int(pid)) for pid in (shop.scratch / "pids").read_text().split())
 
 

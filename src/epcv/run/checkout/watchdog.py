@@ -18,8 +18,6 @@ from epcv.workspace.process.temporary_edits import take_back_temporary_edits
 from epcv.workspace.process.tree import GIT_MARKER, end_orphans
 
 _HEARTBEAT = 0.25
-# File times come from a clock that lags by up to one scheduler tick.
-_CLOCK_LAG = 0.004
 _TIME_TO_ANNOUNCE = 2
 _KILLED = "Its process was killed. The same command continues."
 
@@ -90,7 +88,8 @@ def _watch(records: Path, change: str, started: float) -> None:
     news: dict[str, Any] = {}
     for line in sys.stdin.buffer:
         news |= json.loads(line)
-    died = time.time() - _CLOCK_LAG
+    # File times never run ahead of this clock, so nothing that was written before the kill counts as a person's.
+    died = time.time()
     # The disk may be full, or the next run may have cleared the records already.
     with contextlib.suppress(OSError):
         end_orphans(records, just_died=True)
