@@ -118,8 +118,9 @@ def test_a_fresh_clone_goes_on_from_the_branch(shop):
     shop.assert_only("01", "02")
 
 
-def test_work_that_does_not_fit_on_the_disk_is_kept_for_the_next_run(shop):
+def test_work_that_does_not_fit_on_the_disk_is_kept_for_the_next_run(shop, monkeypatch):
     """A limit on file size stands in for the full disk. The agent alone may exceed it."""
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # Coverage's data would not fit either.
     agent = "ulimit -S -f unlimited; head -c 400000 /dev/urandom > shop/big.bin; git hash-object shop/big.bin > ../id"
 
     def limit():

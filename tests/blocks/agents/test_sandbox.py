@@ -23,6 +23,8 @@ def bench(request, monkeypatch):
         bench.home.mkdir()
         monkeypatch.setenv("HOME", str(bench.home))
         monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+        # Coverage could not save its data from inside the sandbox.
+        monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
         bench.runner = Runner(sandbox=True)
         yield bench
 
